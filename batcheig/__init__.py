@@ -1,0 +1,27 @@
+"""Fast eigh and eig on stacks of matrices."""
+
+from batcheig.api.explain import available_backends, explain
+from batcheig.api.functions import funmh
+from batcheig.api.general import eig, eigvals
+from batcheig.api.hermitian import eigh, eigvalsh
+from batcheig.core.errors import BackendError, BatchError
+from batcheig.core.options import get_num_threads, options, set_num_threads
+from batcheig.core.packed import Packed
+from batcheig.core.results import Status
+
+__all__ = [
+    "BackendError",
+    "BatchError",
+    "Packed",
+    "Status",
+    "available_backends",
+    "eig",
+    "eigh",
+    "eigvals",
+    "eigvalsh",
+    "explain",
+    "funmh",
+    "get_num_threads",
+    "options",
+    "set_num_threads",
+]

@@ -1,0 +1,45 @@
+from collections.abc import Sequence
+from typing import Any
+
+class Solver:
+    """One task (native/kernels/task.hpp) on one algorithm of one instruction set."""
+
+    def __init__(
+        self,
+        target: str,
+        algorithm: str,
+        threads: int,
+        blas_threads: int,
+        single: bool,
+        complex: bool,
+        upper: bool,
+        n: int,
+        hermitian: bool,
+        pencil: int,
+        left_vectors: bool,
+        right_vectors: bool,
+        homogeneous: bool,
+        first: int,
+        count: int,
+        order: int,
+        function: int,
+        exponent: float,
+        floor: float,
+        rounding: float,
+    ) -> None: ...
+    def solve(self, a: Any, b: Any, outputs: Sequence[Any], status: Any, scratch: dict[str, Any] | None, /) -> int:
+        """A `backends.protocol.Solve`. It trusts the arrays' shapes and dtypes, and releases the GIL."""
+
+def targets() -> list[str]:
+    """The instruction sets that this build and CPU share, narrowest first."""
+
+def group_size(target: str, algorithm: str, single: bool, /) -> int:
+    """How many matrices the algorithm solves side by side."""
+
+def define_routine(name: str, capsule: object, /) -> str:
+    """Register one of SciPy's LAPACK or BLAS routines, and return its C signature."""
+
+def set_blas_control(
+    get_shared: int = 0, set_shared: int = 0, get_local: int = 0, set_local: int = 0, exchange_local: int = 0
+) -> None:
+    """Addresses of the functions that set the BLAS's thread count (native/blas_threads.hpp)."""

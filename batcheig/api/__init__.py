@@ -1,0 +1,1 @@
+"""The public functions, and SciPy's rules for their arguments."""

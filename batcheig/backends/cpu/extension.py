@@ -1,0 +1,65 @@
+"""The compiled extension: loading it, choosing its instruction set, and handing it a problem."""
+
+import math
+import os
+from functools import cache
+from pathlib import Path
+
+from batcheig.backends.protocol import Solve
+from batcheig.core.problem import Problem
+
+try:
+    import batcheig._native as native
+except ModuleNotFoundError as error:
+    raise ImportError(
+        f"batcheig was imported from {Path(__file__).parents[2]}, which has no compiled extension. If that is a source "
+        "checkout, run `pip install -e .` in it, or start Python in another folder to use the installed package."
+    ) from error
+
+__all__ = ["group_size", "instruction_set", "native", "native_solver"]
+
+_INSTRUCTION_SETS = "baseline", "avx2", "avx512"
+# The enumerations of native/kernels/task.hpp.
+_ORDERS = None, "ascending", "descending", "magnitude", "-magnitude"
+_FUNCTIONS = None, "sqrt", "invsqrt", "log", "exp", "power"
+
+
+@cache
+def instruction_set() -> str:
+    """The widest that the CPU has and BATCHEIG_ISA allows."""
+    cap, built = os.environ.get("BATCHEIG_ISA", "").strip().lower() or _INSTRUCTION_SETS[-1], native.targets()
+    if cap in built:
+        return cap
+    if cap not in _INSTRUCTION_SETS:
+        raise ValueError(f"BATCHEIG_ISA must be one of {', '.join(_INSTRUCTION_SETS)}, not {cap!r}")
+    return [name for name in _INSTRUCTION_SETS[: _INSTRUCTION_SETS.index(cap)] if name in built][-1]
+
+
+def group_size(algorithm: str, problem: Problem) -> int:
+    return native.group_size(instruction_set(), algorithm, problem.is_single)
+
+
+def native_solver(algorithm: str, problem: Problem, threads: int, blas_threads: int = 1) -> Solve:
+    function, exponent = ("power", problem.function) if isinstance(problem.function, float) else (problem.function, 0)
+    return native.Solver(
+        instruction_set(),
+        algorithm,
+        threads=threads,
+        blas_threads=blas_threads,
+        single=problem.is_single,
+        complex=problem.is_complex,
+        upper=not problem.lower,
+        n=problem.n,
+        hermitian=problem.hermitian,
+        pencil=problem.pencil,
+        left_vectors=problem.left_vectors,
+        right_vectors=problem.right_vectors,
+        homogeneous=problem.homogeneous,
+        first=problem.selected.start,
+        count=len(problem.selected),
+        order=_ORDERS.index(problem.order),
+        function=_FUNCTIONS.index(function),
+        exponent=exponent,
+        floor=-math.inf if problem.floor is None else problem.floor,
+        rounding=problem.root_tolerance,
+    ).solve

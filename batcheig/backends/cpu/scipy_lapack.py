@@ -1,0 +1,79 @@
+"""SciPy's LAPACK and BLAS, handed to the extension on first use: importing them takes longer than most calls."""
+
+import ctypes
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from batcheig.backends.cpu.extension import native
+from batcheig.core.problem import Problem
+
+MOST_CALLERS = 64
+"""The OpenBLAS in SciPy's wheels has buffers for this many threads."""
+_LARGEST_N_IN_32_BITS = 32766
+
+
+@dataclass(frozen=True)
+class Library:
+    integer_bits: int
+    description: str
+
+
+@cache
+def load_lapack() -> Library:
+    from scipy.linalg import cython_blas, cython_lapack
+
+    signatures = {
+        name: native.define_routine(name, capsule)
+        for module in (cython_blas, cython_lapack)
+        for name, capsule in module.__pyx_capi__.items()
+    }
+    size_type = signatures["dsterf"].partition("(")[2].partition("*")[0]
+    wide = "64" in size_type or "long" in size_type
+    blas = _blas_behind(cython_lapack.__file__)
+    native.set_blas_control(**(thread_controls(blas) if blas else {}))
+    description = f"{blas.internal_api} {blas.version}" if blas else "a BLAS whose threads cannot be set"
+    return Library(64 if wide else 32, description)
+
+
+def too_large(problem: Problem) -> str | None:
+    """LAPACK's own workspace queries overflow here without an error."""
+    if problem.n > _LARGEST_N_IN_32_BITS and load_lapack().integer_bits == 32:
+        return f"n = {problem.n:,} is past the limit of {_LARGEST_N_IN_32_BITS:,} for a LAPACK with 32-bit integers"
+    return None
+
+
+def _blas_behind(extension_path: str) -> Any:
+    """threadpoolctl's controller of the BLAS that an extension links, among those loaded; NumPy may have another."""
+    from threadpoolctl import ThreadpoolController
+
+    extension = ctypes.CDLL(extension_path)
+    candidates = ThreadpoolController().select(user_api="blas").lib_controllers
+    names = [f"{prefix}dgemm{suffix}" for prefix in ("scipy_", "") for suffix in ("_", "_64_", "")]
+    for blas in candidates:
+        if any(0 != _address(extension, name) == _address(blas.dynlib, name) for name in names):
+            return blas
+    # Behind a dispatching library such as Debian's libblas.so, the addresses differ.
+    return candidates[0] if len(candidates) == 1 else None
+
+
+def thread_controls(blas: Any) -> dict[str, int]:
+    """The library's own functions: a limit set through threadpoolctl can be undone only by the thread that set it."""
+    match blas.internal_api, getattr(blas, "threading_layer", None):
+        case "mkl", _:
+            names = {"get_local": "MKL_Get_Max_Threads", "exchange_local": "MKL_Set_Num_Threads_Local"}
+        case "openblas", "openmp":
+            names = {"get_local": "omp_get_max_threads", "set_local": "omp_set_num_threads"}
+        case api, _:
+            stem = "bli_thread" if api == "blis" else api
+            names = {"get_shared": f"{stem}_get_num_threads", "set_shared": f"{stem}_set_num_threads"}
+    for prefix in "", "scipy_":
+        for suffix in "", "64_", "_64":
+            addresses = {role: _address(blas.dynlib, prefix + name + suffix) for role, name in names.items()}
+            if all(addresses.values()):
+                return addresses
+    return {}
+
+
+def _address(library: Any, name: str) -> int:
+    return ctypes.cast(getattr(library, name, None), ctypes.c_void_p).value or 0

@@ -1,0 +1,43 @@
+"""cpu-simd: one matrix per SIMD lane, groups spread over the pool."""
+
+from batcheig.backends.cpu.extension import group_size, native_solver
+from batcheig.backends.protocol import Backend, Cost, Solve
+from batcheig.core.problem import Problem
+
+_LARGEST_CLAIMED_N = 8
+_LARGEST_WORKSPACE = 4 << 30
+
+
+class SimdBackend(Backend):
+    name = "cpu-simd"
+    family = "cpu"
+    fallback = "cpu-pool"
+
+    def declines(self, problem: Problem) -> str | None:
+        if problem.left_vectors:
+            return "the vector kernels compute right eigenvectors only"
+        if problem.pencil and not problem.hermitian:
+            return "the vector kernels take `b` only in Hermitian problems"
+        if 8 * problem.n**2 * problem.dtype.itemsize * group_size("lanes", problem) > _LARGEST_WORKSPACE:
+            return (
+                f"a vector of {problem.n:,}×{problem.n:,} matrices needs over {_LARGEST_WORKSPACE >> 30} GiB a thread"
+            )
+        return None
+
+    def claims(self, problem: Problem) -> bool:
+        # So that a stack of tiny matrices equals a loop over them, bit for bit.
+        return problem.n <= _LARGEST_CLAIMED_N
+
+    def built_in_cost(self, problem: Problem) -> Cost:
+        n = problem.n
+        work = (
+            (1 if problem.right_vectors else 0.25) * (2 if problem.is_complex else 1) * (1 if problem.hermitian else 6)
+        )
+        return Cost(
+            per_call=3e-6,
+            per_group=3e-8 * n**2 + 2.5e-9 * work * n**3 * (1 + n / 200),
+            group=group_size("lanes", problem),
+        )
+
+    def prepare(self, problem: Problem, threads: int) -> Solve:
+        return native_solver("lanes", problem, threads)

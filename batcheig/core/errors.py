@@ -1,0 +1,54 @@
+"""The exceptions."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from batcheig.core.results import Status
+
+
+class BackendError(ValueError):
+    """A backend is unknown, unavailable, or cannot take the problem."""
+
+
+class BatchError(np.linalg.LinAlgError):
+    """Some matrices of a stack could not be solved.
+
+    Attributes
+    ----------
+    indices : ndarray
+        One row of batch coordinates per failed matrix, as `numpy.argwhere` gives.
+    status : ndarray
+        The `Status` of each of them.
+    """
+
+    def __init__(
+        self, indices: NDArray[np.intp], status: NDArray[np.int8], count: int, not_finite_in: str = "`a`"
+    ) -> None:
+        self.indices, self.status = indices, status
+        self._count, self._not_finite_in = count, not_finite_in
+        causes = " ".join(self._describe(Status(code)) for code in np.unique(status))
+        advice = "get NaN instead" if count == 1 else "solve the others"
+        super().__init__(f'{causes}\nPass on_error="nan" to {advice}.')
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.indices, self.status, self._count, self._not_finite_in)
+
+    def _describe(self, cause: Status) -> str:
+        argument, singular, plural = {
+            Status.NOT_FINITE: (self._not_finite_in, "contains NaN or infinity", "contain NaN or infinity"),
+            Status.NOT_DEFINITE: ("`b`", "is not positive definite", "are not positive definite"),
+            Status.NOT_CONVERGED: ("`a`", "did not converge", "did not converge"),
+            Status.OUT_OF_DOMAIN: (
+                "`a`",
+                "has an eigenvalue outside the domain of `func` (`floor` raises small ones)",
+                "have an eigenvalue outside the domain of `func` (`floor` raises small ones)",
+            ),
+        }[cause]
+        if not self.indices.shape[1]:
+            return f"The matrix {argument} {singular}."
+        affected = self.status == cause
+        failed, first = int(affected.sum()), tuple(self.indices[affected.argmax()].tolist())
+        what = f"{singular}, at" if failed == 1 else f"{plural}, first at"
+        return f"{failed:,} of {self._count:,} matrices in {argument} {what} index {first}."

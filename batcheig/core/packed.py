@@ -1,0 +1,120 @@
+"""Hermitian matrices stored as the entries of one triangle."""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from batcheig.core.problem import DType, Shape
+from batcheig.core.results import Array
+
+Layout: TypeAlias = Literal["upper", "lower", "voigt"]
+
+
+class Packed:
+    """A stack of Hermitian matrices given by the n(n+1)/2 entries of one triangle, which are read in place.
+
+    Parameters
+    ----------
+    components : array, or list of arrays
+        An array with the entries along `axis`, or a list or tuple with one array per entry, which broadcast together.
+    layout : {"upper", "lower", "voigt"}
+        "upper" is the upper triangle row by row (xx, xy, xz, yy, yz, zz), as in scikit-image. "lower" is the lower
+        triangle row by row (xx, yx, yy, zx, zy, zz), as in DIPY and NIfTI. "voigt" is xx, yy, zz, yz, xz, xy, or
+        xx, yy, xy: tensor components, so halve engineering shear strains first.
+    axis : int
+        The axis of the entries, if `components` is one array.
+    """
+
+    __slots__ = ("axis", "components", "layout")
+
+    def __init__(self, components: Array | Sequence[Array], layout: Layout, axis: int = -1) -> None:
+        if layout not in get_args(Layout):
+            raise ValueError(f'`layout` must be "upper", "lower" or "voigt", not {layout!r}')
+        if isinstance(components, list | tuple) and not components:
+            raise ValueError("`components` is empty")
+        self.components = tuple(components) if isinstance(components, list | tuple) else components
+        self.layout = layout
+        self.axis = operator.index(axis)
+
+
+def arrays_in(packed: Packed) -> tuple[Array, ...]:
+    return packed.components if isinstance(packed.components, tuple) else (packed.components,)
+
+
+class Triangle(NamedTuple):
+    """`Packed` as the engine reads it. Each part has the batch's shape and one more axis, for its entries."""
+
+    parts: tuple[Array, ...]
+    """One array with all the entries, or one array for each."""
+    positions: NDArray[np.int32]
+    """Where each entry of the lower triangle is, row by row."""
+    upper: bool
+    """Whether the stored entries are those above the diagonal, and so the conjugates."""
+
+    @classmethod
+    def of(cls, packed: Packed, as_array: Callable[[Any], Array], xp: Any = np) -> "Triangle":
+        """Views of the components, which `as_array` turns into arrays of the library `xp`."""
+        arrays = [as_array(array) for array in arrays_in(packed)]
+        if isinstance(packed.components, tuple):
+            shapes = [tuple(array.shape) for array in arrays]
+            try:
+                batch = np.broadcast_shapes(*set(shapes))
+            except ValueError:
+                raise ValueError(f"`components` have shapes that do not broadcast: {shapes}") from None
+            parts = tuple(xp.broadcast_to(array, batch)[..., None] for array in arrays)
+        elif -arrays[0].ndim <= packed.axis < arrays[0].ndim:
+            parts = (xp.moveaxis(arrays[0], packed.axis, -1),)
+        else:
+            raise ValueError(f"`axis` is {packed.axis}, but `components` has shape {tuple(arrays[0].shape)}")
+        return cls(parts, _positions(packed.layout, len(parts) * parts[0].shape[-1]), packed.layout != "lower")
+
+    @property
+    def shape(self) -> Shape:
+        n = math.isqrt(2 * len(self.positions))
+        return (*self.parts[0].shape[:-1], n, n)
+
+    @property
+    def dtype(self) -> DType:
+        return np.result_type(*{part.dtype for part in self.parts})
+
+    def mapped(self, change: Callable[[Array], Array]) -> "Triangle":
+        return self._replace(parts=tuple(map(change, self.parts)))
+
+    def dense(self, xp: Any = np) -> Array:
+        """The full matrices, as a copy. Uses only operations that the frameworks can trace and differentiate."""
+        n = self.shape[-1]
+        index = np.zeros((n, n), np.intp)
+        rows, columns = np.tril_indices(n)
+        index[rows, columns] = index[columns, rows] = self.positions
+        entries = self.parts[0] if len(self.parts) == 1 else xp.concatenate(self.parts, axis=-1)
+        full = entries[..., index.ravel().tolist()].reshape(self.shape)
+        if "complex" not in str(full.dtype):
+            return full
+        stored, strict = (xp.triu(full), xp.triu(full, 1)) if self.upper else (xp.tril(full), xp.tril(full, -1))
+        return stored + xp.conj(xp.swapaxes(strict, -1, -2))
+
+
+Source: TypeAlias = Array | Triangle
+"""A stack of matrices inside the engine."""
+
+
+@lru_cache(maxsize=64)
+def _positions(layout: Layout, entries: int) -> NDArray[np.int32]:
+    n = math.isqrt(2 * entries)
+    if n * (n + 1) != 2 * entries:
+        raise ValueError(f"a triangle has n(n+1)/2 entries (1, 3, 6, 10, ...), but `components` has {entries}")
+    rows, columns = np.tril_indices(n)
+    if layout == "lower":
+        positions = np.arange(entries)
+    elif layout == "upper":
+        positions = columns * n - columns * (columns + 1) // 2 + rows
+    elif n <= 3:
+        positions = np.where(rows == columns, rows, entries - rows - columns)
+    else:
+        raise ValueError(f'the "voigt" layout has 3 or 6 entries, but `components` has {entries}')
+    return positions.astype(np.int32)

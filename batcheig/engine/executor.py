@@ -1,0 +1,70 @@
+"""Running a job: outputs, ranges, second tries and errors."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from batcheig.backends.registry import BACKENDS
+from batcheig.core.packed import Source
+from batcheig.core.request import Request
+from batcheig.core.results import Array, Status
+from batcheig.engine.failures import raise_failures
+from batcheig.engine.job import Job, job_for
+from batcheig.engine.outputs import initial_status, output_arrays
+from batcheig.engine.planner import Plan
+from batcheig.engine.ranges import boxes, broadcast, flattened, part_of, progress_bar
+
+_SECOND_TRY_ENTRIES = 1 << 19
+
+
+def execute(request: Request, a: Source, b: Source | None, out: Any, where: Array | None) -> tuple[list[Array], Array]:
+    """Return the outputs and the status."""
+    job = job_for(request, a, b)
+    if out is None and where is None:
+        outputs = [np.empty(shape, dtype) for shape, dtype in job.outputs]
+    else:
+        outputs = output_arrays(job.outputs, out, (a, b), masked=where is not None)
+    status = initial_status(job.batch, where)
+    if b is not None:
+        a, b = broadcast(a, job.batch), broadcast(b, job.batch)
+
+    if job.is_one_range:
+        failures = job.solve(a, b, outputs, status, None)
+    else:
+        failures = _solve_ranges(job, a, b, outputs, status, request.progress)
+    if failures:
+        _second_try(job.plan, a, b, outputs, status)
+        raise_failures(request, a, b, status)
+    return outputs, status
+
+
+def _solve_ranges(
+    job: Job, a: Source, b: Source | None, outputs: Sequence[Array], status: Array, progress: bool
+) -> int:
+    """Python sees Ctrl-C between one range and the next."""
+    a, b, status, *outputs = flattened([a, b, status, *map(np.asarray, outputs)], status.ndim)
+    failures, scratch = 0, dict[str, Any]()
+    with progress_bar(status.size, progress) as advance:
+        for box in boxes(status.shape, job.range_size):
+            failures += job.solve(part_of(a, box), part_of(b, box), [x[box] for x in outputs], status[box], scratch)
+            advance(status[box].size)
+    return failures
+
+
+def _second_try(plan: Plan, a: Source, b: Source | None, outputs: Sequence[Array], status: Array) -> None:
+    """Give the matrices that did not converge to the backend's fallback, a few at a time."""
+    fallback = BACKENDS[plan.backend].fallback
+    if fallback is None:
+        return
+    unconverged, step = np.flatnonzero(status == Status.NOT_CONVERGED), 1 + _SECOND_TRY_ENTRIES // plan.problem.n**2
+    for start in range(0, len(unconverged), step):
+        chosen = unconverged[start : start + step]
+        index = np.unravel_index(chosen, status.shape) if status.ndim else np.newaxis
+        problem = replace(plan.problem, count=len(chosen))
+        solved = [np.empty(shape, dtype) for shape, dtype in problem.outputs(chosen.shape)]
+        codes = np.zeros(chosen.shape, np.int8)
+        BACKENDS[fallback].prepare(problem, plan.threads)(part_of(a, index), part_of(b, index), solved, codes, None)
+        for target, values in zip([*outputs, status], [*solved, codes], strict=True):
+            target[index] = values

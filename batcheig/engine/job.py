@@ -1,0 +1,63 @@
+"""Everything about a call that does not depend on its data, worked out once and cached."""
+
+import logging
+from dataclasses import dataclass
+from functools import lru_cache
+
+from batcheig.backends.protocol import Solve
+from batcheig.backends.registry import BACKENDS
+from batcheig.core.cpus import usable_cpus
+from batcheig.core.options import Defaults, current_defaults, thread_count
+from batcheig.core.packed import Source
+from batcheig.core.problem import Problem, Shape, Spec, describe
+from batcheig.core.request import Request
+from batcheig.engine.planner import Plan, make_plan
+
+_RANGE_SECONDS = 0.2
+"""The predicted time between two looks at Ctrl-C and the progress bar."""
+
+_log = logging.getLogger("batcheig")
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    plan: Plan
+    batch: Shape
+    outputs: tuple[Spec, ...]
+    solve: Solve
+    range_size: int
+    is_one_range: bool
+
+
+def plan_for(request: Request, a: Spec, b: Spec | None = None, device: int | None = None) -> Plan:
+    return _plan(describe(request, a, b, device).problem, request, current_defaults())
+
+
+def job_for(request: Request, a: Source, b: Source | None, device: int | None = None) -> Job:
+    return _job(request, (a.shape, a.dtype), None if b is None else (b.shape, b.dtype), device, current_defaults())
+
+
+def forget_plans() -> None:
+    """For when what the planner knows has changed."""
+    _job.cache_clear()
+
+
+def _plan(problem: Problem, request: Request, defaults: Defaults) -> Plan:
+    backend, threads = defaults
+    workers = threads if request.workers is None else thread_count(request.workers)
+    return make_plan(problem, request.backend or backend, min(workers, usable_cpus()))
+
+
+@lru_cache(maxsize=1024)
+def _job(request: Request, a: Spec, b: Spec | None, device: int | None, defaults: Defaults) -> Job:
+    problem, batch, outputs = describe(request, a, b, device)
+    plan = _plan(problem, request, defaults)
+    _log.debug("%s", plan)
+    solve = BACKENDS[plan.backend].prepare(problem, plan.threads) if problem.n and problem.count else _solve_nothing
+    waves = int(problem.count / plan.wave * _RANGE_SECONDS / plan.seconds)
+    range_size = max(1, waves) * plan.wave
+    return Job(plan, batch, outputs, solve, range_size, problem.count <= range_size and not request.progress)
+
+
+def _solve_nothing(*_: object) -> int:
+    return 0

@@ -1,0 +1,75 @@
+"""The arrays that a call fills: new ones, or the caller's `out`; and the mask `where`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from batcheig.core.packed import Source, Triangle
+from batcheig.core.problem import DType, Shape, Spec
+from batcheig.core.results import Array, Status
+
+_OVERLAP_EFFORT = 10_000
+
+
+def nan_of(dtype: DType) -> complex:
+    return complex(np.nan, np.nan) if dtype.kind == "c" else np.nan
+
+
+def initial_status(batch: Shape, where: Array | None) -> Array:
+    status = np.zeros(batch, np.int8)
+    if where is not None:
+        if where.dtype != bool:
+            raise TypeError(f"`where` must be a boolean mask, but its dtype is {where.dtype}")
+        try:
+            np.logical_not(where, out=status.view(bool))
+        except ValueError:
+            raise ValueError(
+                f"`where` of shape {where.shape} does not broadcast to the batch's shape {batch}"
+            ) from None
+        status *= np.int8(Status.SKIPPED)
+    return status
+
+
+def output_arrays(specs: Sequence[Spec], out: Any, inputs: Sequence[Source | None], masked: bool) -> list[Array]:
+    """The arrays in `out`, checked, and new ones where it has None. If `masked`, those start as NaN."""
+    given = list(out) if isinstance(out, tuple | list) else [None] * len(specs) if out is None else [out]
+    if len(given) != len(specs):
+        raise ValueError(f"`out` must hold one array for each of the {len(specs)} outputs, but holds {len(given)}")
+    others = [
+        x
+        for source in inputs
+        if source is not None
+        for x in (source.parts if isinstance(source, Triangle) else [source])
+    ]
+    for k, (array, spec) in enumerate(zip(given, specs, strict=True)):
+        if array is not None:
+            _check(f"`out[{k}]`" if len(specs) > 1 else "`out`", array, spec, others)
+            others.append(array)
+    return [
+        array if array is not None else np.full(shape, nan_of(dtype), dtype) if masked else np.empty(shape, dtype)
+        for array, (shape, dtype) in zip(given, specs, strict=True)
+    ]
+
+
+def _check(name: str, array: Any, spec: Spec, others: Sequence[Array]) -> None:
+    shape, dtype = spec
+    if not isinstance(array, np.ndarray) or isinstance(array, np.ma.MaskedArray):
+        raise TypeError(f"{name} must be the same kind of array as `a`, not {type(array).__name__}")
+    if array.dtype != dtype:
+        raise TypeError(f"{name} must have dtype {dtype}, not {array.dtype}")
+    if array.shape != shape:
+        raise ValueError(f"{name} must have shape {shape}, not {array.shape}")
+    if array.size and any(size > 1 and not stride for size, stride in zip(shape, array.strides, strict=True)):
+        raise ValueError(f"{name} is a broadcast view, whose elements share memory")
+    if not array.flags.writeable:
+        raise ValueError(f"{name} is read-only")
+    if any(_overlap(array, other) for other in others):
+        raise ValueError(f"{name} shares memory with an input or with another output")
+
+
+def _overlap(x: Array, y: Array) -> bool:
+    try:
+        return bool(np.shares_memory(x, y, max_work=_OVERLAP_EFFORT))  # type: ignore[arg-type]
+    except np.exceptions.TooHardError:
+        return True

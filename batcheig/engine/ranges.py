@@ -1,0 +1,70 @@
+"""Cutting a stack into ranges. Each is a box of the batch, so that every array's share of it is a view."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import EllipsisType
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from batcheig.core.packed import Source, Triangle
+from batcheig.core.problem import Shape
+
+Box: TypeAlias = tuple[int | slice | EllipsisType, ...]
+
+_PROGRESS_DELAY_SECONDS = 0.3
+
+
+def boxes(batch: Shape, size: int) -> Iterator[Box]:
+    """Indices that cover the batch in C order, at most `size` matrices each."""
+    if math.prod(batch) <= size:
+        yield (...,)
+        return
+    axis = next(axis for axis in range(len(batch)) if math.prod(batch[axis + 1 :]) <= size)
+    step = size // math.prod(batch[axis + 1 :])
+    for outer in np.ndindex(batch[:axis]):
+        for start in range(0, batch[axis], step):
+            yield (*outer, slice(start, start + step))
+
+
+def part_of(source: Source | None, index: Any) -> Any:
+    """The matrices at an index into the batch."""
+    if isinstance(source, Triangle):
+        return source.mapped(lambda part: part[index])
+    return None if source is None else source[index]
+
+
+def broadcast(source: Source, batch: Shape) -> Source:
+    if source.shape[:-2] == batch:
+        return source
+    if isinstance(source, Triangle):
+        return source.mapped(lambda part: np.broadcast_to(part, batch + part.shape[-1:]))
+    return np.broadcast_to(source, batch + source.shape[-2:])
+
+
+def flattened(sources: list[Any], rank: int) -> list[Any]:
+    """The sources with their first `rank` axes as one, which lets ranges be equal, if none needs a copy for that."""
+
+    def is_even(array: Any) -> bool:
+        axes = [(size, stride) for size, stride in zip(array.shape[:rank], array.strides, strict=False) if size > 1]
+        return all(outer == size * stride for (_, outer), (size, stride) in zip(axes, axes[1:], strict=False))
+
+    if rank < 2 or not all(x is None or (not isinstance(x, Triangle) and is_even(x)) for x in sources):
+        return sources
+    return [None if x is None else x.reshape(math.prod(x.shape[:rank]), *x.shape[rank:]) for x in sources]
+
+
+@contextmanager
+def progress_bar(total: int, wanted: bool) -> Iterator[Any]:
+    """Yields a function that advances the bar by a number of matrices."""
+    if not wanted:
+        yield lambda _: None
+        return
+    from tqdm.auto import tqdm
+
+    class Bar(tqdm):  # type: ignore[misc]
+        monitor_interval = 0  # tqdm would start a thread
+
+    with Bar(total=total, unit=" matrices", unit_scale=True, delay=_PROGRESS_DELAY_SECONDS) as bar:
+        yield bar.update

@@ -1,0 +1,67 @@
+cmake_minimum_required(VERSION 3.22)
+project(batcheig LANGUAGES CXX)
+
+set(BATCHEIG_TARGETS "" CACHE STRING
+  "Instruction sets beside the baseline: avx2, avx512, wide. Default: those of the architecture. `wide` is for tests: AVX-512's vector width on any CPU")
+option(BATCHEIG_FIXED_SIZES "Unrolled kernels for n = 2 to 4" ON)
+set(BATCHEIG_SANITIZE "" CACHE STRING "Passed to -fsanitize=")
+option(BATCHEIG_MODULE "Build the Python module, and not only the library under it" ON)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+if(BATCHEIG_SANITIZE)
+  add_compile_options(-fsanitize=${BATCHEIG_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${BATCHEIG_SANITIZE})
+endif()
+
+if(CMAKE_OSX_ARCHITECTURES)
+  set(architecture ${CMAKE_OSX_ARCHITECTURES})
+else()
+  set(architecture ${CMAKE_SYSTEM_PROCESSOR})
+endif()
+if(NOT BATCHEIG_TARGETS AND architecture MATCHES "^(x86_64|AMD64|amd64)$")
+  set(BATCHEIG_TARGETS avx2 avx512)
+endif()
+
+find_package(Threads REQUIRED)
+add_library(core STATIC arena.cpp batch.cpp blas_threads.cpp pool.cpp solver.cpp worker.cpp lapack/routines.cpp)
+target_compile_options(core PRIVATE -Wall -Wextra)
+target_include_directories(core INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(core PUBLIC Threads::Threads)
+
+# The workers are compiled once per instruction set, each copy in its own namespace.
+file(GLOB worker_sources CONFIGURE_DEPENDS workers/*.cpp)
+function(add_instruction_set name vector_bytes fixed_sizes)
+  add_library(${name} OBJECT ${worker_sources})
+  target_compile_definitions(${name} PRIVATE
+    BATCHEIG_TARGET=${name} BATCHEIG_VECTOR_BYTES=${vector_bytes} BATCHEIG_FIXED_SIZES=$<BOOL:${fixed_sizes}>)
+  # Only explicit FMAs: a contraction could differ between two copies of a loop, and so between positions in a stack.
+  target_compile_options(${name} PRIVATE -ffp-contract=off -fno-math-errno -Wall -Wextra -Wno-psabi
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized> ${ARGN})
+  target_sources(core PRIVATE $<TARGET_OBJECTS:${name}>)
+  target_compile_definitions(core PRIVATE BATCHEIG_HAS_${name})
+endfunction()
+
+# Few x86 CPUs lack AVX2, so there the baseline saves the build time of the unrolled kernels.
+if(avx2 IN_LIST BATCHEIG_TARGETS)
+  add_instruction_set(baseline 16 OFF)
+  add_instruction_set(avx2 32 ${BATCHEIG_FIXED_SIZES} -mavx2 -mfma)
+else()
+  add_instruction_set(baseline 16 ${BATCHEIG_FIXED_SIZES})
+endif()
+if(avx512 IN_LIST BATCHEIG_TARGETS)
+  add_instruction_set(avx512 64 ${BATCHEIG_FIXED_SIZES} -mavx512f -mavx512dq -mavx512vl -mavx512bw -mfma)
+endif()
+if(wide IN_LIST BATCHEIG_TARGETS)
+  add_instruction_set(wide 64 OFF)
+endif()
+
+if(BATCHEIG_MODULE)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(nanobind CONFIG REQUIRED)
+  nanobind_add_module(_native NOMINSIZE bindings.cpp)
+  target_link_libraries(_native PRIVATE core)
+  install(TARGETS _native LIBRARY DESTINATION batcheig)
+endif()

@@ -1,0 +1,46 @@
+// The Algebra of hermitian.hpp with one matrix per lane: Householder reduction, then QL.
+#pragma once
+
+#include "cholesky.hpp"
+#include "matrix_function.hpp"
+#include "rotations.hpp"
+#include "selection.hpp"
+#include "tridiagonalize.hpp"
+
+namespace batcheig::BATCHEIG_TARGET {
+
+template <class S, class Size>
+struct HermitianLanes {
+  using V = Real<S>;
+  using Square = Matrix<S, Size>;
+
+  BATCHEIG_INLINE Mask<V> eigenpairs(const Task& task, Square& a, Vector<V, Size>& w, Square& z, Arena& arena) {
+    const Size n = a.n;
+    Vector<V, Size> e(n, arena), position(n, arena);
+    Vector<S, Size> tau(n, arena);
+    const auto eigenvalues = [&](auto& rotations) {
+      const Mask<V> converged = tridiagonal_ql(n, w.data, e.data, rotations);
+      sort_ascending(n, w.data, position.data);
+      select_and_order(task.first, task.count, task.order, w.data, position.data);
+      return converged;
+    };
+
+    tridiagonalize(a, w, e, tau, arena);
+    if (!task.right_vectors) {
+      NoRotations none;
+      return eigenvalues(none);
+    }
+    Rotations<V, Size> rotations(n, arena);
+    const Mask<V> converged = eigenvalues(rotations);
+    rotations.columns(position.data, task.count, z);
+    apply_reflectors(a, tau, z, task.count);
+    return converged;
+  }
+
+  Mask<V> cholesky(Square& b) { return BATCHEIG_TARGET::cholesky(b); }
+  void reduce(int type, const Square& l, Square& a) { reduce_pencil(type, l, a); }
+  void recover(int type, const Square& l, Square& z, int columns) { recover_pencil_vectors(type, l, z, columns); }
+  void recompose(const Square& z, const V* f, Square& a, Arena&) { BATCHEIG_TARGET::recompose(z, f, a); }
+};
+
+}  // namespace batcheig::BATCHEIG_TARGET

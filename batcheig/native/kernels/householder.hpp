@@ -1,0 +1,89 @@
+// Householder reflectors H = I - tau v vᴴ with v[0] = 1, in LAPACK's convention (xLARFG): Hᴴ x = beta e₁, beta real.
+// Reflector k of a reduction acts on rows k+1 and below, and is kept there in column k. Entries must be scaled to
+// about 1: a tail whose squares would underflow is dropped.
+#pragma once
+
+#include "storage.hpp"
+
+namespace batcheig::BATCHEIG_TARGET {
+
+// Replaces column k below the diagonal by v, and returns beta. A lane with nothing to remove gets H = I.
+template <class S, class Size>
+BATCHEIG_INLINE Real<S> make_reflector(Matrix<S, Size>& a, int k, S& tau) {
+  using V = Real<S>;
+  const S alpha = a(k + 1, k);
+  V rest = imag(alpha) * imag(alpha);
+  for (int i = k + 2; i < a.n; ++i) rest = rest + abs2(a(i, k));
+  const Mask<V> needed = rest > V(Limits<V>::tiny / Limits<V>::eps);
+  const V length = sqrt(select(needed, mul_add(real(alpha), real(alpha), rest), V(1)));
+  const V beta = -signed_like(length, real(alpha));
+  const S gap = alpha - S(beta);
+  tau = select(needed, gap * (V(-1) / beta), zero<S>());
+  const S scale = select(needed, reciprocal(gap), zero<S>());
+  a(k + 1, k) = one<S>();
+  for (int i = k + 2; i < a.n; ++i) a(i, k) = a(i, k) * scale;
+  return select(needed, beta, real(alpha));
+}
+
+// Multiplies `Columns` columns of z, from `column` on, by I - tau v vᴴ, with v from column k of `reflectors`.
+template <int Columns, class S, class Size>
+BATCHEIG_INLINE void reflect_columns(const Matrix<S, Size>& reflectors, int k, const S tau, Matrix<S, Size>& z,
+                                     int column) {
+  const Size n = z.n;
+  const S* const v = &reflectors(0, k);
+  S* x[Columns];
+  S weight[Columns];
+  for (int c = 0; c < Columns; ++c) {
+    x[c] = &z(0, column + c);
+    weight[c] = x[c][k + 1];
+  }
+  for (int i = k + 2; i < n; ++i)
+    for (int c = 0; c < Columns; ++c) weight[c] = conj_mul_add(v[i], x[c][i], weight[c]);
+  for (int c = 0; c < Columns; ++c) {
+    weight[c] = weight[c] * tau;
+    x[c][k + 1] = x[c][k + 1] - weight[c];
+  }
+  for (int i = k + 2; i < n; ++i) {
+    const S vi = v[i];
+    for (int c = 0; c < Columns; ++c) x[c][i] = mul_sub(vi, weight[c], x[c][i]);
+  }
+}
+
+// A real column of one entry needs no reflector; a complex one is made real by it.
+template <class S>
+BATCHEIG_INLINE constexpr int reflector_count(int n) {
+  return n - (is_complex<S> ? 1 : 2);
+}
+
+template <int N>
+struct Count {
+  static constexpr int value = N;
+};
+
+// Calls body(Count<B>, j) to cover columns [begin, end) with blocks of B = `Block`, then 1. Columns are independent,
+// so the blocks change the speed and not the result.
+template <int Block, class Body>
+BATCHEIG_INLINE void for_column_blocks(int begin, int end, Body body) {
+  int j = begin;
+  if constexpr (Block > 1)
+    for (; j + Block <= end; j += Block) body(Count<Block>{}, j);
+  for (; j < end; ++j) body(Count<1>{}, j);
+}
+
+// How many columns of S a reflector works on at once: enough sums in flight, and few enough to stay in registers.
+template <class S, class Size>
+constexpr int reflector_block = is_fixed<Size>  ? 1
+                                : is_complex<S> ? 2
+                                                : 4;
+
+// z ← H₀ H₁ … z, for the first `columns` columns.
+template <class S, class Size>
+BATCHEIG_INLINE void apply_reflectors(const Matrix<S, Size>& reflectors, const Vector<S, Size>& tau, Matrix<S, Size>& z,
+                                      int columns) {
+  for_column_blocks<reflector_block<S, Size>>(0, columns, [&](auto block, int j) {
+    for (int k = reflector_count<S>(z.n) - 1; k >= 0; --k)
+      reflect_columns<decltype(block)::value>(reflectors, k, tau[k], z, j);
+  });
+}
+
+}  // namespace batcheig::BATCHEIG_TARGET

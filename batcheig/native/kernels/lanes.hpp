@@ -1,0 +1,299 @@
+// The number types of the kernels. `Lanes<T, K>` is K hardware vectors of T, one matrix per lane. Plain float and
+// double answer to the same functions at width 1, with bool as their mask, and are all that CUDA sees.
+//
+// The build defines BATCHEIG_TARGET, the namespace of this copy of the kernels, and on CPUs BATCHEIG_VECTOR_BYTES.
+// Every intrinsic of the project is in this file. Kernels do not use the standard library: the linker would merge
+// its inline functions across instruction sets.
+#pragma once
+
+#ifdef __CUDACC__
+#define BATCHEIG_INLINE __forceinline__
+#define BATCHEIG_LIBM(name) ::name
+#else
+#define BATCHEIG_INLINE inline __attribute__((always_inline))
+#define BATCHEIG_LIBM(name) __builtin_##name
+#endif
+
+#if defined(BATCHEIG_VECTOR_BYTES) && defined(__SSE2__)
+#include <immintrin.h>
+#elif defined(BATCHEIG_VECTOR_BYTES) && defined(__aarch64__)
+#include <arm_neon.h>
+#endif
+
+namespace batcheig::BATCHEIG_TARGET {
+
+template <class T>
+struct Format;
+template <>
+struct Format<float> {
+  using Bits = unsigned;
+  static constexpr int mantissa_bits = 23, bias = 127;
+  static constexpr float eps = 0x1p-23f, tiny = 0x1p-126f, sqrt_tiny = 0x1p-63f;
+};
+template <>
+struct Format<double> {
+  using Bits = unsigned long long;
+  static constexpr int mantissa_bits = 52, bias = 1023;
+  static constexpr double eps = 0x1p-52, tiny = 0x1p-1022, sqrt_tiny = 0x1p-511;
+};
+
+template <class V>
+struct LaneTraits {
+  using Element = V;
+  using Mask = bool;
+  static constexpr int width = 1;
+};
+template <class V>
+using Element = typename LaneTraits<V>::Element;
+template <class V>
+using Mask = typename LaneTraits<V>::Mask;
+template <class V>
+using Limits = Format<Element<V>>;
+template <class V>
+constexpr int width = LaneTraits<V>::width;
+
+template <class To, class From>
+BATCHEIG_INLINE To bit_cast(From from) {
+  To to;
+  BATCHEIG_LIBM(memcpy)(&to, &from, sizeof to);
+  return to;
+}
+
+// The exponent field of x as a number, and the reverse. X is T or a vector of T, and Bits its unsigned twin. Both go
+// through the low bits of 2^mantissa_bits, because AVX2 cannot convert 64-bit integers.
+template <class T, class Bits, class X>
+BATCHEIG_INLINE X exponent_field(X x) {
+  constexpr T pivot = 1 / Format<T>::eps;
+  const Bits field = bit_cast<Bits>(x) >> Format<T>::mantissa_bits;
+  return bit_cast<X>(field | bit_cast<typename Format<T>::Bits>(pivot)) - (pivot + Format<T>::bias);
+}
+template <class T, class Bits, class X>
+BATCHEIG_INLINE X from_exponent_field(X k) {
+  constexpr T pivot = 1 / Format<T>::eps;
+  return bit_cast<X>(bit_cast<Bits>(k + (pivot + Format<T>::bias)) << Format<T>::mantissa_bits);
+}
+
+#if defined(__FMA__) || defined(__aarch64__) || defined(__CUDACC__)
+#define BATCHEIG_SCALAR_FMA(suffix, a, b, c) BATCHEIG_LIBM(fma##suffix)(a, b, c)
+#else
+#define BATCHEIG_SCALAR_FMA(suffix, a, b, c) (a * b + c)
+#endif
+
+// exponent_of(x) is floor(log2 x) for normal x > 0, and -bias below. power_of_two(k) needs a whole k in (-bias, bias].
+#define BATCHEIG_SCALAR_FUNCTIONS(T, suffix)                                                 \
+  BATCHEIG_INLINE T select(bool mask, T yes, T no) { return mask ? yes : no; }               \
+  BATCHEIG_INLINE T min(T a, T b) { return a < b ? a : b; }                                  \
+  BATCHEIG_INLINE T max(T a, T b) { return a > b ? a : b; }                                  \
+  BATCHEIG_INLINE T abs(T x) { return BATCHEIG_LIBM(fabs##suffix)(x); }                      \
+  BATCHEIG_INLINE T sqrt(T x) { return BATCHEIG_LIBM(sqrt##suffix)(x); }                     \
+  BATCHEIG_INLINE T log(T x) { return BATCHEIG_LIBM(log##suffix)(x); }                       \
+  BATCHEIG_INLINE T exp(T x) { return BATCHEIG_LIBM(exp##suffix)(x); }                       \
+  BATCHEIG_INLINE T pow(T x, T y) { return BATCHEIG_LIBM(pow##suffix)(x, y); }               \
+  BATCHEIG_INLINE T hypot(T x, T y) { return BATCHEIG_LIBM(hypot##suffix)(x, y); }           \
+  BATCHEIG_INLINE T mul_add(T a, T b, T c) { return BATCHEIG_SCALAR_FMA(suffix, a, b, c); }  \
+  BATCHEIG_INLINE T mul_sub(T a, T b, T c) { return BATCHEIG_SCALAR_FMA(suffix, -a, b, c); } \
+  BATCHEIG_INLINE T exponent_of(T x) { return exponent_field<T, Format<T>::Bits>(x); }       \
+  BATCHEIG_INLINE T power_of_two(T k) { return from_exponent_field<T, Format<T>::Bits>(k); } \
+  BATCHEIG_INLINE T& lane(T& x, int) { return x; }                                           \
+  BATCHEIG_INLINE const T& lane(const T& x, int) { return x; }
+BATCHEIG_SCALAR_FUNCTIONS(float, f)
+BATCHEIG_SCALAR_FUNCTIONS(double, )
+#undef BATCHEIG_SCALAR_FUNCTIONS
+#undef BATCHEIG_SCALAR_FMA
+
+BATCHEIG_INLINE bool any(bool mask) { return mask; }
+
+#ifdef BATCHEIG_VECTOR_BYTES
+
+// One hardware vector, and the operations that vector extensions lack or compile badly.
+template <class T>
+struct Hardware {
+  typedef T Vector __attribute__((vector_size(BATCHEIG_VECTOR_BYTES)));
+  typedef typename Format<T>::Bits Bits __attribute__((vector_size(BATCHEIG_VECTOR_BYTES)));
+  static constexpr int width = BATCHEIG_VECTOR_BYTES / sizeof(T);
+  static constexpr bool single = sizeof(T) == 4;
+
+#if BATCHEIG_VECTOR_BYTES == 64 && defined(__AVX512F__)
+#define BATCHEIG_X86(name) _mm512_##name
+#elif BATCHEIG_VECTOR_BYTES == 32 && defined(__AVX2__)
+#define BATCHEIG_X86(name) _mm256_##name
+#elif BATCHEIG_VECTOR_BYTES == 16 && defined(__SSE2__)
+#define BATCHEIG_X86(name) _mm_##name
+#elif BATCHEIG_VECTOR_BYTES == 16 && defined(__aarch64__)
+#define BATCHEIG_NEON
+#endif
+#define BATCHEIG_RETURN_X86(name, ...)           \
+  if constexpr (single)                          \
+    return BATCHEIG_X86(name##_ps)(__VA_ARGS__); \
+  else                                           \
+    return BATCHEIG_X86(name##_pd)(__VA_ARGS__)
+
+  static BATCHEIG_INLINE Vector broadcast(T x) { return x - Vector{}; }
+
+  static BATCHEIG_INLINE Vector select(Bits mask, Vector yes, Vector no) {
+#if defined(BATCHEIG_X86) && BATCHEIG_VECTOR_BYTES == 32
+    BATCHEIG_RETURN_X86(blendv, no, yes, Vector(mask));
+#else
+    return Vector((mask & Bits(yes)) | (~mask & Bits(no)));
+#endif
+  }
+
+  static BATCHEIG_INLINE bool any(Bits mask) {
+#if defined(BATCHEIG_X86) && BATCHEIG_VECTOR_BYTES == 64
+    return _mm512_test_epi32_mask(__m512i(mask), __m512i(mask));
+#elif defined(BATCHEIG_X86)
+    BATCHEIG_RETURN_X86(movemask, Vector(mask));
+#elif defined(BATCHEIG_NEON)
+    return vmaxvq_u32(uint32x4_t(mask));
+#else
+    bool found = false;
+    for (int i = 0; i < width; ++i) found |= mask[i] != 0;
+    return found;
+#endif
+  }
+
+#ifdef BATCHEIG_X86
+  static BATCHEIG_INLINE Vector min(Vector a, Vector b) { BATCHEIG_RETURN_X86(min, a, b); }
+  static BATCHEIG_INLINE Vector max(Vector a, Vector b) { BATCHEIG_RETURN_X86(max, a, b); }
+#else
+  static BATCHEIG_INLINE Vector min(Vector a, Vector b) { return select(Bits(a < b), a, b); }
+  static BATCHEIG_INLINE Vector max(Vector a, Vector b) { return select(Bits(a > b), a, b); }
+#endif
+
+  static BATCHEIG_INLINE Vector sqrt(Vector x) {
+#if defined(BATCHEIG_X86)
+    BATCHEIG_RETURN_X86(sqrt, x);
+#elif defined(BATCHEIG_NEON)
+    if constexpr (single)
+      return Vector(vsqrtq_f32(float32x4_t(x)));
+    else
+      return Vector(vsqrtq_f64(float64x2_t(x)));
+#else
+    for (int i = 0; i < width; ++i) x[i] = BATCHEIG_TARGET::sqrt(x[i]);
+    return x;
+#endif
+  }
+
+  static BATCHEIG_INLINE Vector mul_add(Vector a, Vector b, Vector c) {
+#if defined(BATCHEIG_X86) && defined(__FMA__)
+    BATCHEIG_RETURN_X86(fmadd, a, b, c);
+#elif defined(BATCHEIG_NEON)
+    if constexpr (single)
+      return Vector(vfmaq_f32(float32x4_t(c), float32x4_t(a), float32x4_t(b)));
+    else
+      return Vector(vfmaq_f64(float64x2_t(c), float64x2_t(a), float64x2_t(b)));
+#else
+    return a * b + c;
+#endif
+  }
+
+  static BATCHEIG_INLINE Vector mul_sub(Vector a, Vector b, Vector c) {
+#if defined(BATCHEIG_X86) && defined(__FMA__)
+    BATCHEIG_RETURN_X86(fnmadd, a, b, c);
+#else
+    return mul_add(-a, b, c);
+#endif
+  }
+
+#undef BATCHEIG_RETURN_X86
+#undef BATCHEIG_X86
+#undef BATCHEIG_NEON
+};
+
+// The body of a function that computes part k of its result by `expression`.
+#define BATCHEIG_EACH_PART(Result, expression)                                     \
+  Result result;                                                                   \
+  _Pragma("GCC unroll 4") for (int k = 0; k < K; ++k) result.part[k] = expression; \
+  return result
+
+template <class T, int K>
+struct LaneMask {
+  using Bits = typename Hardware<T>::Bits;
+  Bits part[K];
+
+  LaneMask() = default;
+  BATCHEIG_INLINE explicit LaneMask(bool all) {
+    for (int k = 0; k < K; ++k) part[k] = all ? ~Bits{} : Bits{};
+  }
+
+  using M = LaneMask;
+  friend BATCHEIG_INLINE M operator&(const M& a, const M& b) { BATCHEIG_EACH_PART(M, a.part[k] & b.part[k]); }
+  friend BATCHEIG_INLINE M operator|(const M& a, const M& b) { BATCHEIG_EACH_PART(M, a.part[k] | b.part[k]); }
+  friend BATCHEIG_INLINE M operator!(const M& a) { BATCHEIG_EACH_PART(M, ~a.part[k]); }
+  friend BATCHEIG_INLINE bool any(const M& a) {
+    Bits merged = a.part[0];
+    for (int k = 1; k < K; ++k) merged |= a.part[k];
+    return Hardware<T>::any(merged);
+  }
+};
+
+// K > 1 keeps independent vectors in flight, which hides the latency of square roots and divisions.
+template <class T, int K>
+struct Lanes {
+  using H = Hardware<T>;
+  using Bits = typename H::Bits;
+  typename H::Vector part[K];
+
+  Lanes() = default;
+  BATCHEIG_INLINE Lanes(T x) { _Pragma("GCC unroll 4") for (int k = 0; k < K; ++k) part[k] = H::broadcast(x); }
+
+  using V = Lanes;
+  using M = LaneMask<T, K>;
+  using In = const Lanes&;
+  friend BATCHEIG_INLINE V operator+(In a, In b) { BATCHEIG_EACH_PART(V, a.part[k] + b.part[k]); }
+  friend BATCHEIG_INLINE V operator-(In a, In b) { BATCHEIG_EACH_PART(V, a.part[k] - b.part[k]); }
+  friend BATCHEIG_INLINE V operator*(In a, In b) { BATCHEIG_EACH_PART(V, a.part[k] * b.part[k]); }
+  friend BATCHEIG_INLINE V operator/(In a, In b) { BATCHEIG_EACH_PART(V, a.part[k] / b.part[k]); }
+  friend BATCHEIG_INLINE V operator-(In a) { BATCHEIG_EACH_PART(V, -a.part[k]); }
+  friend BATCHEIG_INLINE M operator<(In a, In b) { BATCHEIG_EACH_PART(M, Bits(a.part[k] < b.part[k])); }
+  friend BATCHEIG_INLINE M operator<=(In a, In b) { BATCHEIG_EACH_PART(M, Bits(a.part[k] <= b.part[k])); }
+  friend BATCHEIG_INLINE M operator==(In a, In b) { BATCHEIG_EACH_PART(M, Bits(a.part[k] == b.part[k])); }
+  friend BATCHEIG_INLINE M operator!=(In a, In b) { BATCHEIG_EACH_PART(M, Bits(a.part[k] != b.part[k])); }
+  friend BATCHEIG_INLINE M operator>(In a, In b) { return b < a; }
+  friend BATCHEIG_INLINE M operator>=(In a, In b) { return b <= a; }
+
+  friend BATCHEIG_INLINE V select(const M& mask, In yes, In no) {
+    BATCHEIG_EACH_PART(V, H::select(mask.part[k], yes.part[k], no.part[k]));
+  }
+  friend BATCHEIG_INLINE V min(In a, In b) { BATCHEIG_EACH_PART(V, H::min(a.part[k], b.part[k])); }
+  friend BATCHEIG_INLINE V max(In a, In b) { BATCHEIG_EACH_PART(V, H::max(a.part[k], b.part[k])); }
+  friend BATCHEIG_INLINE V abs(In a) { BATCHEIG_EACH_PART(V, typename H::Vector(Bits(a.part[k]) & (~Bits{} >> 1))); }
+  friend BATCHEIG_INLINE V sqrt(In a) { BATCHEIG_EACH_PART(V, H::sqrt(a.part[k])); }
+  // c + a b and c - a b
+  friend BATCHEIG_INLINE V mul_add(In a, In b, In c) {
+    BATCHEIG_EACH_PART(V, H::mul_add(a.part[k], b.part[k], c.part[k]));
+  }
+  friend BATCHEIG_INLINE V mul_sub(In a, In b, In c) {
+    BATCHEIG_EACH_PART(V, H::mul_sub(a.part[k], b.part[k], c.part[k]));
+  }
+  friend BATCHEIG_INLINE V exponent_of(In a) { BATCHEIG_EACH_PART(V, (exponent_field<T, Bits>(a.part[k]))); }
+  friend BATCHEIG_INLINE V power_of_two(In a) { BATCHEIG_EACH_PART(V, (from_exponent_field<T, Bits>(a.part[k]))); }
+
+  // A vector may be accessed through its element type.
+  friend BATCHEIG_INLINE T& lane(V& a, int i) { return reinterpret_cast<T*>(&a)[i]; }
+  friend BATCHEIG_INLINE const T& lane(In a, int i) { return reinterpret_cast<const T*>(&a)[i]; }
+};
+#undef BATCHEIG_EACH_PART
+
+template <class T, int K>
+struct LaneTraits<Lanes<T, K>> {
+  using Element = T;
+  using Mask = LaneMask<T, K>;
+  static constexpr int width = K * Hardware<T>::width;
+};
+
+#endif  // BATCHEIG_VECTOR_BYTES
+
+// `magnitude` with the sign of x. Zeros of either sign count as positive, since an idle lane may see its zeros change
+// sign while its neighbours work.
+template <class V>
+BATCHEIG_INLINE V signed_like(const V& magnitude, const V& x) {
+  return select(x < V(0), -magnitude, magnitude);
+}
+
+template <class V>
+BATCHEIG_INLINE Mask<V> is_finite(const V& x) {
+  return x * V(0) == V(0);
+}
+
+}  // namespace batcheig::BATCHEIG_TARGET

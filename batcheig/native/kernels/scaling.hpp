@@ -1,0 +1,78 @@
+// Exact scaling by powers of two, so that no square overflows or underflows, and the screen for NaN and infinity.
+// Exponents are whole numbers held in the lane type.
+#pragma once
+
+#include "storage.hpp"
+
+namespace batcheig::BATCHEIG_TARGET {
+
+enum class Part { lower, whole };
+
+// The nearest exponent k for which 2^k and 2^-k are both normal.
+template <class V>
+BATCHEIG_INLINE V clamp_exponent(const V& k) {
+  return min(max(k, V(1 - Limits<V>::bias)), V(Limits<V>::bias - 1));
+}
+
+// A power of two that brings x ≥ 0 to about 1.
+template <class V>
+BATCHEIG_INLINE V unit_scale(const V& x) {
+  return power_of_two(-clamp_exponent(exponent_of(x)));
+}
+
+// 2^k as two factors, for k up to twice the range of the type.
+template <class V>
+struct WidePower {
+  V coarse, fine;
+
+  BATCHEIG_INLINE explicit WidePower(const V& k)
+      : coarse(power_of_two(clamp_exponent(k))), fine(power_of_two(clamp_exponent(k - clamp_exponent(k)))) {}
+
+  template <class S>
+  BATCHEIG_INLINE S times(const S& x) const {
+    return (x * fine) * coarse;
+  }
+};
+
+template <Part part, class S, class Size, class Visit>
+BATCHEIG_INLINE void for_each_entry(Matrix<S, Size>& a, Visit visit) {
+  const Size n = a.n;
+  for (int j = 0; j < n; ++j) {
+    S* const column = &a(0, j);
+    for (int i = part == Part::lower ? j : 0; i < n; ++i) visit(column[i]);
+  }
+}
+
+// Finds the largest real or imaginary part. Returns the finite lanes; the others become zero matrices.
+template <Part part, class S, class Size>
+BATCHEIG_INLINE Mask<Real<S>> screen(Matrix<S, Size>& a, Real<S>& largest) {
+  using V = Real<S>;
+  V top(0);
+  Mask<V> finite(true);
+  for_each_entry<part>(a, [&](const S& x) {
+    top = max(top, abs(real(x)));
+    finite = finite & is_finite(real(x));
+    if constexpr (is_complex<S>) {
+      top = max(top, abs(x.im));
+      finite = finite & is_finite(x.im);
+    }
+  });
+  largest = select(finite, top, V(0));
+  if (any(!finite)) for_each_entry<part>(a, [&](S& x) { x = select(finite, x, zero<S>()); });
+  return finite;
+}
+
+// Screens a, divides it by 2^k so that its largest entry is about 1 (at least eps, if subnormal), and adds k to
+// `exponent`.
+template <Part part, class S, class Size>
+BATCHEIG_INLINE Mask<Real<S>> normalize(Matrix<S, Size>& a, Real<S>& exponent) {
+  using V = Real<S>;
+  V largest;
+  const Mask<V> finite = screen<part>(a, largest);
+  const V k = clamp_exponent(exponent_of(largest)), factor = power_of_two(-k);
+  for_each_entry<part>(a, [&](S& x) { x = x * factor; });
+  exponent = exponent + k;
+  return finite;
+}
+
+}  // namespace batcheig::BATCHEIG_TARGET

@@ -1,0 +1,93 @@
+// Eigenvalues of a real symmetric tridiagonal matrix by the QL algorithm with Wilkinson's shift (Bowdler, Martin,
+// Reinsch and Wilkinson, 1968). The shift is explicit: each rotation then has a length of at least |e[i]|, so no
+// square underflows in a matrix scaled to about 1.
+//
+// Every lane has its own splits and takes its shift from its own first unconverged row. Off-diagonals below
+// eps·max|T| become exact zeros, a zero gives the identity rotation, and so a finished lane stays exactly as it is.
+#pragma once
+
+#include "storage.hpp"
+
+namespace batcheig::BATCHEIG_TARGET {
+
+// About 2n sweeps are usual.
+BATCHEIG_INLINE constexpr int ql_sweep_limit(int n) { return 4 * n + 24; }
+
+// t such that [[upper, link], [link, lower]] has the eigenvalues upper - t link and lower + t link, with |t| ≤ 1.
+template <class V>
+BATCHEIG_INLINE V jacobi_tangent(const V& upper, const V& lower, const V& link) {
+  const V half_gap = (lower - upper) * V(0.5);
+  return link / (half_gap + signed_like(sqrt(mul_add(half_gap, half_gap, link * link)), half_gap));
+}
+
+template <class V>
+BATCHEIG_INLINE V zero_if_below(const V& x, const V& tolerance) {
+  return select(abs(x) > tolerance, x, V(0));
+}
+
+// One QL step on rows `first` and below, from the bottom up.
+template <class V, class Size, class Rotations>
+BATCHEIG_INLINE void ql_sweep(Size n, int first, const V shift, const V tolerance, V* d, V* e, Rotations& rotations) {
+  V p = d[n - 1] - shift, c(1), s(0);
+  Mask<V> split_below(true);
+  rotations.begin_sweep(first);
+  for (int i = n - 2; i >= first; --i) {
+    const V link = e[i], diagonal = d[i];
+    const Mask<V> split = link == V(0);
+    const V pivot = select(split, V(1), p), gamma = c * p;
+    const V square = mul_add(pivot, pivot, link * link);
+    // 1/r as r/r², so that the division does not wait for the square root.
+    const V r = sqrt(square), inverse_square = V(1) / square;
+    e[i + 1] = zero_if_below(s * select(split, p, r), tolerance);
+    p = (mul_sub(c * link, link, pivot * (diagonal - shift)) * inverse_square) * r;
+    const V inverse = r * inverse_square;
+    c = pivot * inverse;
+    s = link * inverse;
+    d[i + 1] = select(split & split_below, d[i + 1], gamma + select(split, shift, mul_sub(c, p, diagonal)));
+    split_below = split;
+    rotations.add(i, c, s);
+  }
+  e[first] = zero_if_below(s * p, tolerance);
+  d[first] = select(split_below, d[first], c * p + shift);
+}
+
+// Replaces d by the eigenvalues, unordered, and hands every rotation to `rotations`. e has n entries, the last one
+// scratch. Returns the lanes that converged.
+template <class V, class Size, class Rotations>
+BATCHEIG_INLINE Mask<V> tridiagonal_ql(Size n, V* d, V* e, Rotations& rotations) {
+  if (n < 2) return Mask<V>(true);
+  V largest = abs(d[n - 1]);
+  for (int i = 0; i < n - 1; ++i) largest = max(largest, max(abs(d[i]), abs(e[i])));
+  const V tolerance = max(largest * V(Limits<V>::eps), V(Limits<V>::sqrt_tiny));
+  for (int i = 0; i < n - 1; ++i) e[i] = zero_if_below(e[i], tolerance);
+
+  V last_link(0);
+  Mask<V> active(false);
+  for (int sweep = 0, first = 0;; ++sweep) {
+    while (first < n - 2 && !any(e[first] != V(0))) ++first;
+    V upper(0), lower(0), link(1);
+    active = Mask<V>(false);
+    for (int i = first; i < n - 2 && any(!active); ++i) {
+      const Mask<V> here = (e[i] != V(0)) & !active;
+      upper = select(here, d[i], upper);
+      lower = select(here, d[i + 1], lower);
+      link = select(here, e[i], link);
+      active = active | here;
+    }
+    // A lane that is down to its last two rows sets them aside, for one exact rotation at the end.
+    last_link = last_link + select(active, V(0), e[n - 2]);
+    e[n - 2] = select(active, e[n - 2], V(0));
+    if (!any(active) || sweep == ql_sweep_limit(n)) break;
+    ql_sweep(n, first, mul_sub(jacobi_tangent(upper, lower, link), link, upper), tolerance, d, e, rotations);
+  }
+
+  const V t = select(last_link != V(0), jacobi_tangent(d[n - 2], d[n - 1], last_link), V(0));
+  d[n - 2] = mul_sub(t, last_link, d[n - 2]);
+  d[n - 1] = mul_add(t, last_link, d[n - 1]);
+  const V c = V(1) / sqrt(mul_add(t, t, V(1)));
+  rotations.begin_sweep(n - 2);
+  rotations.add(n - 2, c, t * c);
+  return !active;
+}
+
+}  // namespace batcheig::BATCHEIG_TARGET

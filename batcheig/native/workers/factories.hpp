@@ -1,0 +1,41 @@
+// This target's worker factories, each in its own source file so that they compile in parallel.
+#pragma once
+
+#include "../kernels/storage.hpp"
+#include "../worker.hpp"
+
+namespace batcheig::BATCHEIG_TARGET {
+
+Worker* hermitian_lanes(const Task& task, NumberType type);
+Worker* general_lanes(const Task& task, NumberType type);
+Worker* hermitian_lapack(const Task& task, NumberType type);
+Worker* general_lapack(const Task& task, NumberType type);
+
+constexpr int vectors_in_flight = 2;
+template <class T>
+using InLanes = Lanes<T, vectors_in_flight>;
+template <class T>
+using Alone = T;
+
+template <class S>
+struct Tag {
+  using Type = S;
+};
+
+// make(Tag<S>), with S the given number type over `Width`.
+template <template <class> class Width, class Make>
+Worker* with_number_type(NumberType type, Make make) {
+  if (type.complex) return type.single ? make(Tag<Complex<Width<float>>>{}) : make(Tag<Complex<Width<double>>>{});
+  return type.single ? make(Tag<Width<float>>{}) : make(Tag<Width<double>>{});
+}
+
+// make(size), with a compile-time size from 2 to `Largest` if the target is built with them.
+template <int Largest, class Make>
+Worker* with_size(int n, Make make) {
+  if constexpr (BATCHEIG_FIXED_SIZES && Largest >= 2)
+    return n == Largest ? make(Fixed<Largest>{}) : with_size<Largest - 1>(n, make);
+  else
+    return make(n);
+}
+
+}  // namespace batcheig::BATCHEIG_TARGET
