@@ -20,31 +20,52 @@ if there is only one.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Link:
+    """What it costs to reach a device from the host, in seconds."""
+
+    per_call: float
+    """To send the smallest input and fetch its outputs."""
+    per_byte: float
+    """In either direction."""
+    cold_start: float
+    """Paid once in a process: imports, the context, the libraries."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Cost:
-    """The time that a backend needs for a problem, in seconds on one thread."""
+    """The time that a backend needs for a problem that is in its own memory, in seconds on one thread.
+
+    It does not depend on the problem's `count` or `device`: the cost model adds waves, threads and transfers.
+    """
 
     per_call: float
     per_group: float
     group: int = 1
-    """How many matrices are solved together; a partly filled group takes as long."""
+    """How many matrices are solved together: the lanes of a vector, or as many as fill a GPU."""
+    lone_fraction: float = 1.0
+    """The time of a group that holds one matrix, over that of a full one."""
     max_threads: int = 1 << 30
-    """The most threads that can share the groups."""
+    """The most CPU threads that can share the groups; 1 on a GPU."""
     parallel_fraction: float = 0.0
     """How much of one matrix's solve spreads over threads, if that is what the backend uses them for."""
+    link: Link | None = None
+    """Given by a backend that is `on_device`. A host backend pays the same link for arrays that are on the device."""
 
 
 class Backend(ABC):
     name: str
     family: str
+    on_device: bool = False
+    """Whether it works in a GPU's memory. If so it overrides `is_started`, `to_memory` and `to_host`."""
     fallback: str | None = None
     """The backend that gets a second try at the matrices that do not converge here."""
 
     def unavailable(self) -> str | None:
-        """Why this backend cannot run on this machine, if so."""
+        """Why this backend cannot run on this machine, if so. It may load libraries: only a likely winner is asked."""
         return None
 
     def declines(self, problem: Problem) -> str | None:
-        """Why this backend cannot take the problem, if so."""
+        """Why this backend cannot take the problem, if so. A likely winner is asked, after `unavailable`."""
         return None
 
     def claims(self, problem: Problem) -> bool:
@@ -53,7 +74,23 @@ class Backend(ABC):
 
     @abstractmethod
     def built_in_cost(self, problem: Problem) -> Cost:
-        """An estimate for a typical machine."""
+        """An estimate for a typical machine, which a profile corrects. Every plan asks, so it loads nothing."""
+
+    def is_started(self) -> bool:
+        """Whether `Link.cold_start` has been paid, as it is by `prepare`. Every plan asks, so it loads nothing."""
+        return True
+
+    def environment(self) -> dict[str, str]:
+        """What its speed depends on besides the CPU, such as the BLAS or the GPU. Timings from another are stale."""
+        return {}
+
+    def to_memory(self, array: Array) -> Array:
+        """A NumPy array in the memory that this backend works in. Calibration times its `Solve` on such arrays."""
+        return array
+
+    def to_host(self, array: Array) -> Array:
+        """The reverse of `to_memory`. It waits for the copy."""
+        return array
 
     @abstractmethod
     def prepare(self, problem: Problem, threads: int) -> Solve:

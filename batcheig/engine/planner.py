@@ -48,7 +48,7 @@ def make_plan(problem: Problem, forced: str | None, workers: int) -> Plan:
 
 
 def _candidate(backend: Backend, problem: Problem, workers: int) -> Candidate:
-    if refusal := backend.declines(problem) or backend.unavailable():
+    if refusal := backend.unavailable() or backend.declines(problem):
         return Candidate(backend.name, refusal)
     cost = backend.built_in_cost(problem)
     seconds, threads = min((_seconds(cost, problem.count, threads), threads) for threads in range(1, workers + 1))
