@@ -133,6 +133,14 @@ BATCHEIG_INLINE S reciprocal(const S& x) {
     return S(1) / x;
 }
 
+template <class S>
+BATCHEIG_INLINE bool is_zero_in_lane(const S& x, int index) {
+  if constexpr (is_complex<S>)
+    return lane(x.re, index) == 0 && lane(x.im, index) == 0;
+  else
+    return lane(x, index) == 0;
+}
+
 // Exchanges one lane of a and b.
 template <class S>
 BATCHEIG_INLINE void swap_lane(S& a, S& b, int index) {

@@ -55,19 +55,14 @@ BATCHEIG_INLINE constexpr int reflector_count(int n) {
   return n - (is_complex<S> ? 1 : 2);
 }
 
-template <int N>
-struct Count {
-  static constexpr int value = N;
-};
-
-// Calls body(Count<B>, j) to cover columns [begin, end) with blocks of B = `Block`, then 1. Columns are independent,
+// Calls body(Fixed<B>, j) to cover columns [begin, end) with blocks of B = `Block`, then 1. Columns are independent,
 // so the blocks change the speed and not the result.
 template <int Block, class Body>
 BATCHEIG_INLINE void for_column_blocks(int begin, int end, Body body) {
   int j = begin;
   if constexpr (Block > 1)
-    for (; j + Block <= end; j += Block) body(Count<Block>{}, j);
-  for (; j < end; ++j) body(Count<1>{}, j);
+    for (; j + Block <= end; j += Block) body(Fixed<Block>{}, j);
+  for (; j < end; ++j) body(Fixed<1>{}, j);
 }
 
 // How many columns of S a reflector works on at once: enough sums in flight, and few enough to stay in registers.

@@ -20,6 +20,17 @@ BATCHEIG_INLINE V unit_scale(const V& x) {
   return power_of_two(-clamp_exponent(exponent_of(x)));
 }
 
+// a / b for any b but zero.
+template <class S>
+BATCHEIG_INLINE S divide(const S& a, const S& b) {
+  if constexpr (is_complex<S>) {
+    const Real<S> scale = unit_scale(abs1(b));
+    return (a * scale) * reciprocal(b * scale);
+  } else {
+    return a / b;
+  }
+}
+
 // 2^k as two factors, for k up to twice the range of the type.
 template <class V>
 struct WidePower {

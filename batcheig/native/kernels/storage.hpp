@@ -9,6 +9,7 @@ namespace batcheig::BATCHEIG_TARGET {
 
 template <int N>
 struct Fixed {
+  static constexpr int value = N;
   BATCHEIG_INLINE constexpr operator int() const { return N; }
 };
 

@@ -1,0 +1,95 @@
+// A general problem without b, from start to finish: screen, scale, solve, check, normalise, order.
+// The solve comes from an `Algebra`, so the same pipeline runs on lanes and on LAPACK:
+//
+//   Outcome<V> eigenpairs(task, a, may_scale, system, arena);    destroys a; balances it by scaling where allowed
+//
+// Balancing helps the eigenvalues and can ruin the vectors (Watkins, 2006). Where it scaled by much, their residual is
+// checked, and a matrix that fails is solved again without scaling.
+#pragma once
+
+#include "eigensystem.hpp"
+#include "status.hpp"
+
+namespace batcheig::BATCHEIG_TARGET {
+
+template <class V>
+struct Outcome {
+  Mask<V> converged;
+  V spread;  // balancing's largest scale factor over its smallest
+};
+
+// The exponent that the largest entry gets: the top of the range in which LAPACK does no scaling of its own, which is
+// wrong in some releases. It leaves the most room for the small entries that balancing will raise.
+template <class V>
+constexpr int headroom = sizeof(Element<V>) == 4 ? 36 : 440;
+
+// Whether every pair has a residual of a few rounding errors of a.
+template <bool left, class S, class Size>
+Mask<Real<S>> has_small_residual(const Matrix<S, Size>& a, const Complex<Real<S>>* w,
+                                 const Matrix<Complex<Real<S>>, Size>& x) {
+  using V = Real<S>;
+  const Size n = a.n;
+  const auto entry = [&](int i, int k) { return left ? conj(a(k, i)) : a(i, k); };
+  V norm(0);
+  for (int k = 0; k < n; ++k) {
+    V sum(0);
+    for (int i = 0; i < n; ++i) sum = sum + abs1(entry(i, k));
+    norm = max(norm, sum);
+  }
+  const V limit = norm * V(3 * (n > 4 ? n : 4) * Limits<V>::eps);
+  Mask<V> small(true);
+  for (int j = 0; j < n; ++j) {
+    V residual(0), length(0);
+    for (int i = 0; i < n; ++i) {
+      Complex<V> sum = -(left ? conj(w[j]) : w[j]) * x(i, j);
+      for (int k = 0; k < n; ++k) sum = mul_add(entry(i, k), x(k, j), sum);
+      residual = residual + abs1(sum);
+      length = length + abs1(x(i, j));
+    }
+    small = small & (residual <= limit * length);
+  }
+  return small;
+}
+
+// a is destroyed. The outputs of a lane that fails are meaningless.
+template <class S, class Size, class Algebra>
+BATCHEIG_INLINE LaneStatus<Real<S>> solve_general(const Task& task, Algebra& algebra, Matrix<S, Size>& a,
+                                                  Eigensystem<Real<S>, Size>& system, Arena& arena) {
+  using V = Real<S>;
+  const Size n = a.n;
+  LaneStatus<V> status;
+  V largest;
+  status.require(screen<Part::whole>(a, largest), Status::not_finite);
+  if (!any(status.ok())) return status;
+  const V exponent = exponent_of(largest) - V(headroom<V>);
+  const WidePower<V> scale(-exponent), unscale(exponent);
+  for_each_entry<Part::whole>(a, [&](S& x) { x = scale.times(x); });
+
+  Matrix<S, Size> work(n, n, arena);
+  Mask<V> may_scale(true);
+  Outcome<V> outcome;
+  for (;;) {
+    for (int j = 0; j < n; ++j)
+      for (int i = 0; i < n; ++i) work(i, j) = a(i, j);
+    outcome = algebra.eigenpairs(task, work, may_scale, system, arena);
+    if (!any(outcome.converged)) break;
+    if (task.left_vectors) system.template normalize<!is_complex<S>>(system.left);
+    if (task.right_vectors) system.template normalize<!is_complex<S>>(system.right);
+
+    const Mask<V> suspect = outcome.converged & (outcome.spread > V(2));
+    if (!any(suspect)) break;
+    Mask<V> sound(true);
+    if (task.left_vectors) sound = has_small_residual<true>(a, system.w.data, system.left);
+    if (task.right_vectors) sound = sound & has_small_residual<false>(a, system.w.data, system.right);
+    if (!any(suspect & !sound)) break;
+    may_scale = may_scale & (sound | !suspect);  // the other lanes repeat their result
+  }
+  status.require(outcome.converged, Status::not_converged);
+  if (!any(status.ok())) return status;
+
+  for (int j = 0; j < n; ++j) system.w[j] = unscale.times(system.w[j]);
+  if (task.order != Order::none) system.template sort<!is_complex<S>>(task, arena, [](int, int, int) {});
+  return status;
+}
+
+}  // namespace batcheig::BATCHEIG_TARGET

@@ -1,0 +1,50 @@
+// The Algebra of kernels/general.hpp on LAPACK's xGEEVX, which unlike xGEEV tells how it balanced.
+#pragma once
+
+#include "../kernels/general.hpp"
+#include "call.hpp"
+#include "vectors.hpp"
+
+namespace batcheig::BATCHEIG_TARGET {
+
+template <class S>
+class GeneralLapack {
+ public:
+  using T = Real<S>;
+
+  Outcome<T> eigenpairs(const Task& task, Matrix<S>& a, bool may_scale, Eigensystem<T, int>& system,
+                        Arena& arena) const {
+    const int n = a.n;
+    LapackVectors<S> left(task.left_vectors, system.left, arena), right(task.right_vectors, system.right, arena);
+    Vector<T> scale(n, arena), unused(n, arena), reals(2 * n, arena);
+    Int low = 0, high = 0, unused_integer = 0;
+    T norm;
+    const auto geevx = [&](auto* last_workspace, auto*... values) {
+      return with_workspace<S>(arena, [&](S* work, Int size) {
+        return geevx_.succeeds(may_scale ? 'B' : 'P', left.job, right.job, 'N', n, a.data, a.stride, values...,
+                               left.matrix.data, left.matrix.stride, right.matrix.data, right.matrix.stride, &low,
+                               &high, scale.data, &norm, unused.data, unused.data, work, size, last_workspace);
+      });
+    };
+    if constexpr (is_complex<S>) {
+      if (!geevx(reals.data, system.w.data)) return {false, 1};
+    } else {
+      if (!geevx(&unused_integer, reals.data, reals.data + n)) return {false, 1};
+      for (int j = 0; j < n; ++j) system.w[j] = {reals[j], reals[n + j]};
+    }
+    left.unpack(system.w.data);
+    right.unpack(system.w.data);
+
+    T largest = 1, smallest = 1;
+    for (int i = int(low) - 1; i < high; ++i) {
+      largest = max(largest, scale[i]);
+      smallest = min(smallest, scale[i]);
+    }
+    return {true, may_scale ? largest / smallest : 1};
+  }
+
+ private:
+  Routine<S> geevx_{"geevx"};
+};
+
+}  // namespace batcheig::BATCHEIG_TARGET

@@ -1,0 +1,17 @@
+#include "../kernels/general_lanes.hpp"
+
+#include "factories.hpp"
+#include "general_worker.hpp"
+
+namespace batcheig::BATCHEIG_TARGET {
+
+Worker* general_lanes(const Task& task, NumberType type) {
+  return with_number_type<InLanes>(type, [&](auto tag) {
+    using S = typename decltype(tag)::Type;
+    return with_size<4>(task.n, [&](auto n) -> Worker* {
+      return new GeneralWorker<S, decltype(n), GeneralLanes<S, decltype(n)>>(task, n);
+    });
+  });
+}
+
+}  // namespace batcheig::BATCHEIG_TARGET

@@ -1,0 +1,16 @@
+#include "../lapack/general.hpp"
+#include "../lapack/pencil.hpp"
+#include "factories.hpp"
+#include "general_worker.hpp"
+
+namespace batcheig::BATCHEIG_TARGET {
+
+Worker* general_lapack(const Task& task, NumberType type) {
+  return with_number_type<Alone>(type, [&](auto tag) -> Worker* {
+    using S = typename decltype(tag)::Type;
+    if (task.pencil) return new PencilWorker<S, PencilLapack<S>>(task);
+    return new GeneralWorker<S, int, GeneralLapack<S>>(task, task.n);
+  });
+}
+
+}  // namespace batcheig::BATCHEIG_TARGET
