@@ -24,7 +24,9 @@ class Foreign(NamedTuple):
     adapter: str
 
 
-_FOREIGN: list[Foreign] = []
+_FOREIGN = [
+    Foreign("cupy", "ndarray", "batcheig.arrays.cupy"),
+]
 
 
 class Probe(NamedTuple):

@@ -12,10 +12,11 @@ from batcheig.core.results import Array
 Solve: TypeAlias = Callable[[Source, Source | None, Sequence[Array], Array, dict[str, Any] | None], int]
 """``solve(a, b, outputs, status, scratch)`` solves one range of a stack, and returns how many matrices failed.
 
-All the arrays have the batch shape of `status`, with any strides. `a` and `b` have any numeric dtype and are not
-changed; `outputs` are as `Problem.outputs` says. A matrix whose status is not OK on entry is left alone. One that
-fails gets its status, and NaN in its outputs. `scratch` keeps state from one range of a call to the next, and is None
-if there is only one.
+`status` is a NumPy array. The others have its batch shape, with any strides; on a backend that is `on_device` they are
+CuPy arrays if `Problem.device` says so, and the work is ordered on the current stream. `a` and `b` have any numeric
+dtype and are not changed; `outputs` are as `Problem.outputs` says. A matrix whose status is not OK on entry is left
+alone. One that fails gets its status, and NaN in its outputs. `scratch` keeps state from one range of a call to the
+next, and is None if there is only one.
 """
 
 

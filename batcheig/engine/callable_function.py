@@ -5,65 +5,64 @@ from typing import Any
 
 import numpy as np
 
+from batcheig.backends.unfused import recompose
+from batcheig.core.boxes import boxes
+from batcheig.core.devices import fill_with_nan, nan_of, to_host
 from batcheig.core.packed import Source
 from batcheig.core.request import Request
 from batcheig.core.results import Array, Status
 from batcheig.engine.executor import execute
 from batcheig.engine.failures import raise_failures
 from batcheig.engine.job import job_for
-from batcheig.engine.outputs import nan_of, output_arrays
-from batcheig.engine.ranges import boxes
+from batcheig.engine.outputs import output_arrays
 
 _RANGE_ENTRIES = 1 << 18
 
 
-def execute_callable(request: Request, a: Source, out: Any, where: Array | None) -> tuple[list[Array], Array]:
-    job = job_for(request, a, None)
+def execute_callable(
+    request: Request, a: Source, out: Any, where: Array | None, device: int | None
+) -> tuple[list[Array], Array]:
+    job = job_for(request, a, None, device)
+    xp = job.xp
     shape, dtype = job.outputs[1]
     result = vectors = None
     if out is not None:
         # The eigenvectors wait in `out`, so that a memory-mapped result needs no more memory than its values.
-        is_complex = np.iscomplexobj(out[0] if isinstance(out, tuple | list) and out else out)
+        target = out[0] if isinstance(out, tuple | list) and out else out
+        is_complex = isinstance(target, xp.ndarray) and target.dtype.kind == "c"
         spec = shape, np.result_type(dtype, np.complex64) if is_complex else dtype
-        [result] = output_arrays([spec], out, [a], masked=where is not None)
+        [result] = output_arrays([spec], out, [a], masked=where is not None, device=device)
         vectors = result if result.dtype == dtype else result.real
     (w, vectors), status = execute(
-        replace(request, function=None, floor=None, on_error="nan"), a, None, (None, vectors), where
+        replace(request, function=None, floor=None, on_error="nan"), a, None, (None, vectors), where, device
     )
     raise_failures(request, a, None, status)
 
-    values = _function_values(request, w, status == Status.OK)
+    values = _function_values(request, xp, w, status == Status.OK)
     if values.dtype.kind == "c":
         dtype = np.result_type(dtype, np.complex64)
     if result is None:
-        result = vectors if vectors.dtype == dtype else np.full(shape, nan_of(dtype), dtype)
+        result = vectors if vectors.dtype == dtype else xp.full(shape, nan_of(dtype), dtype)
     elif not np.can_cast(dtype, result.dtype):
         raise TypeError(f"`out` must have dtype {dtype}, since `func` returns complex values, not {result.dtype}")
-    status[(status == Status.OK) & ~np.isfinite(values).all(-1)] = Status.OUT_OF_DOMAIN
+    status[(status == Status.OK) & ~to_host(xp.isfinite(values).all(-1))] = Status.OUT_OF_DOMAIN
 
     for box in boxes(job.batch, max(1, _RANGE_ENTRIES // max(1, shape[-1] ** 2))):
-        solved, v = status[box] == Status.OK, vectors[box]
+        solved, v = xp.asarray(status[box] == Status.OK), vectors[box]
         result[box][solved] = recompose(v[solved], values[box][solved])
-        result[box][~solved & (status[box] != Status.SKIPPED)] = nan_of(result.dtype)
+        fill_with_nan(result[box], (status[box] != Status.OK) & (status[box] != Status.SKIPPED))
     raise_failures(request, a, None, status)
     return [result], status
 
 
-def recompose(vectors: Array, values: Array) -> Array:
-    """V diag(values) Vᴴ, exactly Hermitian if the values are real."""
-    product = (vectors * values[..., None, :]) @ vectors.conj().swapaxes(-1, -2)
-    return product if values.dtype.kind == "c" else product / 2 + product.conj().swapaxes(-1, -2) / 2
-
-
-def _function_values(request: Request, w: Array, solved: Array) -> Array:
+def _function_values(request: Request, xp: Any, w: Array, solved: Array) -> Array:
     assert callable(request.function)
-    w[~solved] = 1  # the function never sees NaN, and these values are dropped
+    w[xp.asarray(~solved)] = 1  # the function never sees NaN, and these values are dropped
     if request.floor is not None:
-        np.maximum(w, w.dtype.type(request.floor), out=w)
+        xp.maximum(w, w.dtype.type(request.floor), out=w)
     with np.errstate(all="ignore"):  # a value outside the domain is reported per matrix
-        values = np.asarray(request.function(w))
+        values = xp.asarray(request.function(w))
         if values.shape != w.shape or values.dtype.kind not in "biufc":
-            raise ValueError(
-                f"`func` must return numbers of its argument's shape {w.shape}, not {values.dtype} of shape {values.shape}"
-            )
+            got = f"{values.dtype} of shape {values.shape}"
+            raise ValueError(f"`func` must return numbers of its argument's shape {w.shape}, not {got}")
         return values.astype(np.result_type(w.dtype, np.complex64) if values.dtype.kind == "c" else w.dtype, copy=False)

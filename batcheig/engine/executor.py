@@ -7,25 +7,27 @@ from typing import Any
 import numpy as np
 
 from batcheig.backends.registry import BACKENDS
+from batcheig.core.boxes import boxes, part_of
 from batcheig.core.packed import Source
 from batcheig.core.request import Request
 from batcheig.core.results import Array, Status
 from batcheig.engine.failures import raise_failures
-from batcheig.engine.job import Job, job_for
+from batcheig.engine.job import Job, job_for, solver_for
 from batcheig.engine.outputs import initial_status, output_arrays
-from batcheig.engine.planner import Plan
-from batcheig.engine.ranges import boxes, broadcast, flattened, part_of, progress_bar
+from batcheig.engine.ranges import broadcast, flattened, progress_bar
 
 _SECOND_TRY_ENTRIES = 1 << 19
 
 
-def execute(request: Request, a: Source, b: Source | None, out: Any, where: Array | None) -> tuple[list[Array], Array]:
+def execute(
+    request: Request, a: Source, b: Source | None, out: Any, where: Array | None, device: int | None = None
+) -> tuple[list[Array], Array]:
     """Return the outputs and the status."""
-    job = job_for(request, a, b)
+    job = job_for(request, a, b, device)
     if out is None and where is None:
-        outputs = [np.empty(shape, dtype) for shape, dtype in job.outputs]
+        outputs = [job.xp.empty(shape, dtype) for shape, dtype in job.outputs]
     else:
-        outputs = output_arrays(job.outputs, out, (a, b), masked=where is not None)
+        outputs = output_arrays(job.outputs, out, (a, b), masked=where is not None, device=device)
     status = initial_status(job.batch, where)
     if b is not None:
         a, b = broadcast(a, job.batch), broadcast(b, job.batch)
@@ -35,7 +37,7 @@ def execute(request: Request, a: Source, b: Source | None, out: Any, where: Arra
     else:
         failures = _solve_ranges(job, a, b, outputs, status, request.progress)
     if failures:
-        _second_try(job.plan, a, b, outputs, status)
+        _second_try(job, a, b, outputs, status)
         raise_failures(request, a, b, status)
     return outputs, status
 
@@ -44,7 +46,7 @@ def _solve_ranges(
     job: Job, a: Source, b: Source | None, outputs: Sequence[Array], status: Array, progress: bool
 ) -> int:
     """Python sees Ctrl-C between one range and the next."""
-    a, b, status, *outputs = flattened([a, b, status, *map(np.asarray, outputs)], status.ndim)
+    a, b, status, *outputs = flattened([a, b, status, *map(job.xp.asarray, outputs)], status.ndim)
     failures, scratch = 0, dict[str, Any]()
     with progress_bar(status.size, progress) as advance:
         for box in boxes(status.shape, job.range_size):
@@ -53,8 +55,9 @@ def _solve_ranges(
     return failures
 
 
-def _second_try(plan: Plan, a: Source, b: Source | None, outputs: Sequence[Array], status: Array) -> None:
+def _second_try(job: Job, a: Source, b: Source | None, outputs: Sequence[Array], status: Array) -> None:
     """Give the matrices that did not converge to the backend's fallback, a few at a time."""
+    plan = job.plan
     fallback = BACKENDS[plan.backend].fallback
     if fallback is None:
         return
@@ -63,8 +66,8 @@ def _second_try(plan: Plan, a: Source, b: Source | None, outputs: Sequence[Array
         chosen = unconverged[start : start + step]
         index = np.unravel_index(chosen, status.shape) if status.ndim else np.newaxis
         problem = replace(plan.problem, count=len(chosen))
-        solved = [np.empty(shape, dtype) for shape, dtype in problem.outputs(chosen.shape)]
+        solved = [job.xp.empty(shape, dtype) for shape, dtype in problem.outputs(chosen.shape)]
         codes = np.zeros(chosen.shape, np.int8)
-        BACKENDS[fallback].prepare(problem, plan.threads)(part_of(a, index), part_of(b, index), solved, codes, None)
+        solver_for(fallback, problem, plan.threads)(part_of(a, index), part_of(b, index), solved, codes, None)
         for target, values in zip([*outputs, status], [*solved, codes], strict=True):
             target[index] = values

@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from batcheig.core.boxes import part_of
 from batcheig.core.errors import BatchError
 from batcheig.core.packed import Source, Triangle
 from batcheig.core.request import Request
 from batcheig.core.results import Array, Status
-from batcheig.engine.ranges import broadcast, part_of
+from batcheig.engine.ranges import broadcast
+from batcheig.engine.staging import on_host
 
 _ENTRIES_INSPECTED = 1 << 20
 
@@ -27,7 +29,7 @@ def _not_finite_in(request: Request, sources: dict[str, Source], status: Array) 
         return " or ".join(sources)
 
     def is_finite(source: Source) -> bool:
-        matrices = part_of(broadcast(source, status.shape), tuple(indices.T))
+        matrices = on_host(part_of(broadcast(source, status.shape), tuple(indices.T)))
         if isinstance(matrices, Triangle):
             matrices = matrices.dense()
         elif request.hermitian:

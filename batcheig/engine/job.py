@@ -3,15 +3,18 @@
 import logging
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 from batcheig.backends.protocol import Solve
 from batcheig.backends.registry import BACKENDS
 from batcheig.core.cpus import usable_cpus
+from batcheig.core.devices import namespace
 from batcheig.core.options import Defaults, current_defaults, thread_count
 from batcheig.core.packed import Source
 from batcheig.core.problem import Problem, Shape, Spec, describe
 from batcheig.core.request import Request
 from batcheig.engine.planner import Plan, make_plan
+from batcheig.engine.staging import staged
 
 _RANGE_SECONDS = 0.2
 """The predicted time between two looks at Ctrl-C and the progress bar."""
@@ -24,6 +27,8 @@ class Job:
     plan: Plan
     batch: Shape
     outputs: tuple[Spec, ...]
+    xp: Any
+    """The library of the arrays."""
     solve: Solve
     range_size: int
     is_one_range: bool
@@ -35,6 +40,13 @@ def plan_for(request: Request, a: Spec, b: Spec | None = None, device: int | Non
 
 def job_for(request: Request, a: Source, b: Source | None, device: int | None = None) -> Job:
     return _job(request, (a.shape, a.dtype), None if b is None else (b.shape, b.dtype), device, current_defaults())
+
+
+def solver_for(name: str, problem: Problem, threads: int) -> Solve:
+    """A backend's solver, for arrays that are where the problem says."""
+    backend = BACKENDS[name]
+    solve = backend.prepare(problem, threads)
+    return solve if backend.on_device or problem.device is None else staged(solve)
 
 
 def forget_plans() -> None:
@@ -53,10 +65,11 @@ def _job(request: Request, a: Spec, b: Spec | None, device: int | None, defaults
     problem, batch, outputs = describe(request, a, b, device)
     plan = _plan(problem, request, defaults)
     _log.debug("%s", plan)
-    solve = BACKENDS[plan.backend].prepare(problem, plan.threads) if problem.n and problem.count else _solve_nothing
+    solve = solver_for(plan.backend, problem, plan.threads) if problem.n and problem.count else _solve_nothing
     waves = int(problem.count / plan.wave * _RANGE_SECONDS / plan.seconds)
     range_size = max(1, waves) * plan.wave
-    return Job(plan, batch, outputs, solve, range_size, problem.count <= range_size and not request.progress)
+    is_one_range = problem.count <= range_size and not request.progress
+    return Job(plan, batch, outputs, namespace(device), solve, range_size, is_one_range)
 
 
 def _solve_nothing(*_: object) -> int:

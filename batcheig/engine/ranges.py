@@ -1,46 +1,23 @@
-"""Cutting a stack into ranges. Each is a box of the batch, so that every array's share of it is a view."""
+"""Lining the arrays of a call up for its ranges, and showing its progress."""
 
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import EllipsisType
-from typing import Any, TypeAlias
+from typing import Any
 
-import numpy as np
-
+from batcheig.core.devices import namespace_of
 from batcheig.core.packed import Source, Triangle
 from batcheig.core.problem import Shape
 
-Box: TypeAlias = tuple[int | slice | EllipsisType, ...]
-
 _PROGRESS_DELAY_SECONDS = 0.3
-
-
-def boxes(batch: Shape, size: int) -> Iterator[Box]:
-    """Indices that cover the batch in C order, at most `size` matrices each."""
-    if math.prod(batch) <= size:
-        yield (...,)
-        return
-    axis = next(axis for axis in range(len(batch)) if math.prod(batch[axis + 1 :]) <= size)
-    step = size // math.prod(batch[axis + 1 :])
-    for outer in np.ndindex(batch[:axis]):
-        for start in range(0, batch[axis], step):
-            yield (*outer, slice(start, start + step))
-
-
-def part_of(source: Source | None, index: Any) -> Any:
-    """The matrices at an index into the batch."""
-    if isinstance(source, Triangle):
-        return source.mapped(lambda part: part[index])
-    return None if source is None else source[index]
 
 
 def broadcast(source: Source, batch: Shape) -> Source:
     if source.shape[:-2] == batch:
         return source
     if isinstance(source, Triangle):
-        return source.mapped(lambda part: np.broadcast_to(part, batch + part.shape[-1:]))
-    return np.broadcast_to(source, batch + source.shape[-2:])
+        return source.mapped(lambda part: namespace_of(part).broadcast_to(part, batch + part.shape[-1:]))
+    return namespace_of(source).broadcast_to(source, batch + source.shape[-2:])
 
 
 def flattened(sources: list[Any], rank: int) -> list[Any]:

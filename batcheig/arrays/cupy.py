@@ -1,0 +1,64 @@
+"""CuPy arrays. They stay on their device, and the work is ordered on its current stream."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from batcheig.arrays import numpy as numpy_adapter
+from batcheig.core.devices import namespace
+from batcheig.core.packed import Packed, Source, Triangle, arrays_in
+from batcheig.core.request import Request
+from batcheig.core.results import Array, result_of
+from batcheig.engine import solve as engine
+from batcheig.engine.job import plan_for
+from batcheig.engine.planner import Plan
+
+
+def solve(request: Request, a: Any, b: Any, out: Any, where: Any) -> Any:
+    device = _device_of(a, b)
+    xp = namespace(device)
+    with xp.cuda.Device(device):
+        if where is not None:
+            where = where.get() if _is_on_gpu(where) else numpy_adapter.as_array(where, "where")
+        a, b = _as_source(xp, a, "a"), None if b is None else _as_source(xp, b, "b")
+        outputs, status = engine.solve(request, a, b, out, where, device)
+        if len(outputs) > 1:  # one output goes without it
+            status = xp.asarray(status) if status.any() else xp.zeros(status.shape, np.int8)
+    return result_of(outputs, status)
+
+
+def plan(request: Request, a: Any, b: Any) -> Plan:
+    device = _device_of(a, b)
+    xp = namespace(device)
+    with xp.cuda.Device(device):
+        a, b = _as_source(xp, a, "a"), None if b is None else _as_source(xp, b, "b")
+        return plan_for(request, (a.shape, a.dtype), None if b is None else (b.shape, b.dtype), device)
+
+
+def _is_on_gpu(x: Any) -> bool:
+    return isinstance(x, namespace(0).ndarray)
+
+
+def _arrays(*arguments: Any) -> Iterator[Any]:
+    for x in arguments:
+        yield from arrays_in(x) if isinstance(x, Packed) else (x,)
+
+
+def _device_of(a: Any, b: Any) -> int:
+    first, *others = sorted({int(array.device.id) for array in _arrays(a, b) if _is_on_gpu(array)})
+    if others:
+        raise ValueError(f"the input is on both cuda:{first} and cuda:{others[0]}: move it to one device")
+    return first
+
+
+def _as_source(xp: Any, x: Any, name: str) -> Source:
+    def as_array(array: Any) -> Array:
+        if _is_on_gpu(array):
+            return array
+        array = numpy_adapter.as_array(array, name)
+        if array.dtype.kind not in "biufc":
+            raise ValueError(f"`{name}` must be an array of real or complex numbers, but its dtype is {array.dtype}")
+        return xp.asarray(array)
+
+    return Triangle.of(x, as_array, xp) if isinstance(x, Packed) else as_array(x)

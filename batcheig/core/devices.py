@@ -1,0 +1,37 @@
+"""Arrays in the engine are NumPy's, on the host, or CuPy's, on a GPU. Only a caller who has CuPy brings the latter."""
+
+import importlib
+from typing import Any
+
+import numpy as np
+
+from batcheig.core.results import Array
+
+
+def namespace(device: int | None) -> Any:
+    """The array library for a CUDA device, or for None, the host."""
+    return np if device is None else importlib.import_module("cupy")
+
+
+def namespace_of(array: Array) -> Any:
+    return namespace(None if isinstance(array, np.ndarray | np.generic) else array.device.id)
+
+
+def to_host(array: Array) -> Array:
+    """A NumPy array as it is, or a copy of a device array. What that repeats by broadcasting is copied once."""
+    if namespace_of(array) is np:
+        return array
+    if array.size == 0 or all(array.strides):
+        return array.get()
+    distinct = array[tuple(slice(None if stride else 1) for stride in array.strides)]
+    return np.broadcast_to(distinct.get(), array.shape)
+
+
+def nan_of(dtype: np.dtype[Any]) -> complex:
+    return complex(np.nan, np.nan) if dtype.kind == "c" else np.nan
+
+
+def fill_with_nan(array: Array, chosen: Array) -> None:
+    """In the matrices that a NumPy mask over the batch chooses."""
+    if chosen.any():
+        array[namespace_of(array).asarray(chosen)] = nan_of(array.dtype)

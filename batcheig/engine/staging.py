@@ -1,0 +1,32 @@
+"""Letting a CPU backend solve arrays that are on a GPU, by copying each range there and back."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from batcheig.backends.protocol import Solve
+from batcheig.core.devices import namespace_of, to_host
+from batcheig.core.packed import Source, Triangle
+from batcheig.core.results import Array, Status
+
+
+def on_host(source: Source) -> Source:
+    return source.mapped(to_host) if isinstance(source, Triangle) else to_host(source)
+
+
+def staged(solve: Solve) -> Solve:
+    def solve_copies(
+        a: Source, b: Source | None, outputs: Sequence[Array], status: Array, scratch: dict[str, Any] | None
+    ) -> int:
+        skips = (status != Status.OK).any()
+        copies = [output.get() if skips else np.empty(output.shape, output.dtype) for output in outputs]
+        failures = solve(on_host(a), None if b is None else on_host(b), copies, status, scratch)
+        for output, copy in zip(outputs, copies, strict=True):
+            if output.flags.c_contiguous:  # which needs no more device memory, whose lack may be why we are here
+                output.set(copy)
+            else:
+                output[...] = namespace_of(output).asarray(copy)
+        return failures
+
+    return solve_copies
