@@ -1,5 +1,6 @@
 """Fast eigh and eig on stacks of matrices."""
 
+from batcheig.api.calibrate import calibrate
 from batcheig.api.explain import available_backends, explain
 from batcheig.api.functions import funmh
 from batcheig.api.general import eig, eigvals
@@ -15,6 +16,7 @@ __all__ = [
     "Packed",
     "Status",
     "available_backends",
+    "calibrate",
     "eig",
     "eigh",
     "eigvals",

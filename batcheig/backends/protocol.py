@@ -60,6 +60,8 @@ class Backend(ABC):
     """Whether it works in a GPU's memory. If so it overrides `is_started`, `to_memory` and `to_host`."""
     fallback: str | None = None
     """The backend that gets a second try at the matrices that do not converge here."""
+    serial_twin: str | None = None
+    """A backend that does the very same on one thread, so that calibration times the two as one."""
 
     def unavailable(self) -> str | None:
         """Why this backend cannot run on this machine, if so. It may load libraries: only a likely winner is asked."""

@@ -13,7 +13,9 @@ from batcheig.core.options import Defaults, current_defaults, thread_count
 from batcheig.core.packed import Source
 from batcheig.core.problem import Problem, Shape, Spec, describe
 from batcheig.core.request import Request
+from batcheig.engine.cold_start import seconds_lost, until_started
 from batcheig.engine.planner import Plan, make_plan
+from batcheig.engine.profile_file import current_profile
 from batcheig.engine.staging import staged
 
 _RANGE_SECONDS = 0.2
@@ -49,6 +51,10 @@ def solver_for(name: str, problem: Problem, threads: int) -> Solve:
     return solve if backend.on_device or problem.device is None else staged(solve)
 
 
+def default_workers() -> int:
+    return min(current_defaults()[1], usable_cpus())
+
+
 def forget_plans() -> None:
     """For when what the planner knows has changed."""
     _job.cache_clear()
@@ -57,15 +63,18 @@ def forget_plans() -> None:
 def _plan(problem: Problem, request: Request, defaults: Defaults) -> Plan:
     backend, threads = defaults
     workers = threads if request.workers is None else thread_count(request.workers)
-    return make_plan(problem, request.backend or backend, min(workers, usable_cpus()))
+    return make_plan(
+        problem, request.backend or backend, min(workers, usable_cpus()), current_profile(), seconds_lost()
+    )
 
 
 @lru_cache(maxsize=1024)
 def _job(request: Request, a: Spec, b: Spec | None, device: int | None, defaults: Defaults) -> Job:
     problem, batch, outputs = describe(request, a, b, device)
     plan = _plan(problem, request, defaults)
-    _log.debug("%s", plan)
+    _log.debug("%r", plan)
     solve = solver_for(plan.backend, problem, plan.threads) if problem.n and problem.count else _solve_nothing
+    solve = until_started(plan, solve, forget_plans)
     waves = int(problem.count / plan.wave * _RANGE_SECONDS / plan.seconds)
     range_size = max(1, waves) * plan.wave
     is_one_range = problem.count <= range_size and not request.progress

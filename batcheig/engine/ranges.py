@@ -38,10 +38,14 @@ def progress_bar(total: int, wanted: bool) -> Iterator[Any]:
     if not wanted:
         yield lambda _: None
         return
+    with threadless_bar(total=total, unit=" matrices", unit_scale=True, delay=_PROGRESS_DELAY_SECONDS) as bar:
+        yield bar.update
+
+
+def threadless_bar(**settings: Any) -> Any:
     from tqdm.auto import tqdm
 
     class Bar(tqdm):  # type: ignore[misc]
         monitor_interval = 0  # tqdm would start a thread
 
-    with Bar(total=total, unit=" matrices", unit_scale=True, delay=_PROGRESS_DELAY_SECONDS) as bar:
-        yield bar.update
+    return Bar(**settings)

@@ -22,6 +22,9 @@ class PoolBackend(Backend):
         )
         return Cost(per_call=5e-6, per_group=1e-6 + work * (7e-8 * n**2 + 1.5e-10 * n**3), max_threads=MOST_CALLERS)
 
+    def environment(self) -> dict[str, str]:
+        return {"blas": load_lapack().description}
+
     def prepare(self, problem: Problem, threads: int) -> Solve:
         load_lapack()
         return native_solver("lapack", problem, threads)
@@ -29,9 +32,10 @@ class PoolBackend(Backend):
 
 class LapackBackend(PoolBackend):
     name = "cpu-lapack"
+    serial_twin = PoolBackend.name
 
     def built_in_cost(self, problem: Problem) -> Cost:
-        parallel_fraction = max(0.0, 0.9 * (problem.n - 150) / (problem.n + 300))
+        parallel_fraction = max(0.0, 0.9 * (problem.n - 80) / (problem.n + 500))
         return replace(super().built_in_cost(problem), max_threads=1, parallel_fraction=parallel_fraction)
 
     def prepare(self, problem: Problem, threads: int) -> Solve:

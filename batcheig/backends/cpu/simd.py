@@ -1,6 +1,6 @@
 """cpu-simd: one matrix per SIMD lane, groups spread over the pool."""
 
-from batcheig.backends.cpu.extension import group_size, native_solver
+from batcheig.backends.cpu.extension import group_size, instruction_set, native_solver
 from batcheig.backends.protocol import Backend, Cost, Solve
 from batcheig.core.problem import Problem
 
@@ -38,6 +38,9 @@ class SimdBackend(Backend):
             per_group=3e-8 * n**2 + 2.5e-9 * work * n**3 * (1 + n / 200),
             group=group_size("lanes", problem),
         )
+
+    def environment(self) -> dict[str, str]:
+        return {"instruction set": instruction_set()}
 
     def prepare(self, problem: Problem, threads: int) -> Solve:
         return native_solver("lanes", problem, threads)

@@ -1,0 +1,5 @@
+"""``python -m batcheig``."""
+
+from batcheig.cli.main import main
+
+raise SystemExit(main())

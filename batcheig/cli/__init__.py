@@ -1,0 +1,1 @@
+"""The `batcheig` command: calibrate, info, explain and bench."""

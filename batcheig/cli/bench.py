@@ -1,0 +1,44 @@
+"""`batcheig bench`: how much faster is it here?"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from time import perf_counter
+
+import numpy as np
+
+from batcheig.cli.stack import Stack
+from batcheig.engine.calibration.trial import random_stack
+from batcheig.engine.plan import duration, table
+
+_SECONDS_EACH = 0.3
+_HOPELESS_SECONDS = 5
+_HOPELESS_RATIO = 3
+"""A backend is not timed if it is predicted to be both that slow and this far behind."""
+
+
+def bench(stack: Stack) -> str:
+    plan = stack.plan()
+    a = random_stack(plan.problem).reshape(stack.shape)
+    limit = max(_HOPELESS_SECONDS, _HOPELESS_RATIO * plan.seconds)
+    able = [candidate for candidate in plan.candidates if not candidate.refusal]
+    times = {c.backend: _best_time(partial(stack.solve, a, backend=c.backend)) for c in able if c.seconds < limit}
+    numpy_name, numpy_time = f"numpy.linalg.{stack.solver}", _best_time(partial(getattr(np.linalg, stack.solver), a))
+
+    def row(name: str, predicted: str, seconds: float | None) -> list[str]:
+        figures = [duration(seconds), f"{numpy_time / seconds:.2f}×"] if seconds else ["too slow to time"]
+        return ["*" if name == plan.backend else "", name, predicted, *figures]
+
+    rows = [row(c.backend, duration(c.seconds), times.get(c.backend)) for c in able]
+    heading = ["", "", "predicted", "measured", "speed-up"]
+    return f"{plan.problem}\n{table([heading, *rows, row(numpy_name, '', numpy_time)])}"
+
+
+def _best_time(call: Callable[[], object]) -> float:
+    """At least two calls unless they are long: the first may load a library."""
+    best, calls, began = math.inf, 0, perf_counter()
+    while perf_counter() - began < (_SECONDS_EACH if calls > 1 else _HOPELESS_SECONDS):
+        start = perf_counter()
+        call()
+        best, calls = min(best, perf_counter() - start), calls + 1
+    return best

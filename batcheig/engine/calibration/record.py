@@ -1,0 +1,65 @@
+"""The timings so far, and what they predict."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+from batcheig.backends.protocol import Backend
+from batcheig.core.problem import Problem
+from batcheig.engine.calibration.trial import Trial
+from batcheig.engine.cost_model import BUILT_IN, Correction, best_threads, call_seconds
+from batcheig.engine.fit import Fit
+from batcheig.engine.profile import KINDS, Kind, Timing
+
+
+class Record:
+    """Noise only ever adds time, so a repeated trial keeps its best."""
+
+    def __init__(self, backends: Sequence[Backend]) -> None:
+        self.backends = list(backends)
+        self.faults: dict[Backend, str] = {}
+        self._best: defaultdict[tuple[str, Kind], dict[tuple[int, int, int], float]] = defaultdict(dict)
+        self._fits: defaultdict[Kind, dict[Backend, Fit | None]] = defaultdict(dict)
+
+    def add(self, trial: Trial, seconds: float) -> None:
+        backend, problem, threads = trial
+        kind, key = Kind.of(problem), (problem.n, problem.count, threads)
+        twins = [b.name for b in self.backends if threads == 1 and _serial_name(b) == _serial_name(backend)]
+        for name in twins or [backend.name]:
+            best = self._best[name, kind]
+            best[key] = min(seconds, best.get(key, math.inf))
+        self._fits.pop(kind, None)
+
+    def timings(self, backend: Backend) -> dict[Kind, list[Timing]]:
+        return {kind: timings for kind in KINDS.values() if (timings := self._timings(backend, kind))}
+
+    def _correction(self, backend: Backend, problem: Problem) -> Correction:
+        fit = self._fit(backend, Kind.of(problem))
+        return fit.at(problem.n) if fit else BUILT_IN
+
+    def predicted(self, trial: Trial) -> float:
+        backend, problem, threads = trial
+        return call_seconds(backend.built_in_cost(problem), self._correction(backend, problem), problem.count, threads)
+
+    def least_seconds(self, backend: Backend, problem: Problem, workers: int) -> float:
+        cost = backend.built_in_cost(problem)
+        return best_threads(cost, self._correction(backend, problem), problem.count, workers)[0]
+
+    def distance(self, backend: Backend, problem: Problem) -> float:
+        """The factor between this n and the nearest that was timed."""
+        fit = self._fit(backend, Kind.of(problem))
+        return min(max(n / problem.n, problem.n / n) for n in fit.sizes) if fit else math.inf
+
+    def _timings(self, backend: Backend, kind: Kind) -> list[Timing]:
+        return sorted(Timing(*key, float(f"{seconds:.4g}")) for key, seconds in self._best[backend.name, kind].items())
+
+    def _fit(self, backend: Backend, kind: Kind) -> Fit | None:
+        fits = self._fits[kind]
+        if backend not in fits:
+            timings = self._timings(backend, kind)
+            fits[backend] = Fit(backend, kind, timings) if timings else None
+        return fits[backend]
+
+
+def _serial_name(backend: Backend) -> str:
+    return backend.serial_twin or backend.name

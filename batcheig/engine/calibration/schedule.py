@@ -1,0 +1,174 @@
+"""Spending a budget on the timings that decide something.
+
+A heat is the trials of all rivals at one kind and size, run in turns so that a slow spell of the machine hits them
+alike. A sweep runs heats from the cheapest up until its time is over. Later sweeps repeat only the close heats, which
+takes the noise out of the crossovers and leaves time for larger sizes.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from enum import Enum
+from time import perf_counter
+
+from batcheig.backends.protocol import Backend, Cost
+from batcheig.core.problem import Problem
+from batcheig.engine.calibration.record import Record
+from batcheig.engine.calibration.trial import Runner, Trial, random_stack
+from batcheig.engine.cost_model import BUILT_IN
+from batcheig.engine.profile import KINDS
+
+# No powers of two above the smallest: their cache conflicts would be taken for the rule between them.
+_SIZES = 2, 3, 4, 6, 9, 13, 18, 25, 35, 50, 70, 100, 140, 200, 280, 400, 560, 800, 1130, 1600, 2260, 3200
+_ROUND_SECONDS = 10
+_MOST_ROUNDS = 6
+_CLEAR_LOSS = 1.7
+"""A backend this many times slower than a rival is not timed again. The factor grows with the distance in n."""
+_STEADY_SECONDS = 1e-3
+"""A stack that takes this long shows the time per matrix."""
+_MOST_BYTES = 128 << 20
+_TURNS = 3
+_TURN_SECONDS = 0.012
+"""A longer trial gets fewer turns: it averages over the noise by itself."""
+
+
+class Sweep(Enum):
+    """Timed apart, with these shares of the time.
+
+    A BLAS's threads spin long after a call, which would slow the pool; and a GPU's compiler must not starve the rest.
+    """
+
+    ACROSS_MATRICES = 3
+    INSIDE_A_MATRIX = 1
+    ON_DEVICE = 4
+
+    @classmethod
+    def of(cls, backend: Backend, cost: Cost) -> "Sweep":
+        if backend.on_device:
+            return cls.ON_DEVICE
+        return cls.INSIDE_A_MATRIX if cost.parallel_fraction else cls.ACROSS_MATRICES
+
+
+class Schedule:
+    def __init__(self, backends: Sequence[Backend], workers: int, on_progress: Callable[[str], None]) -> None:
+        self.record = Record(backends)
+        self._workers, self._on_progress = workers, on_progress
+        self._sweeps: defaultdict[Sweep, defaultdict[Problem, list[Backend]]] = defaultdict(lambda: defaultdict(list))
+        self._setup_seconds: defaultdict[Backend, float] = defaultdict(float)
+        for problem in sorted((kind.problem(n) for kind in KINDS.values() for n in _SIZES), key=_work):
+            for backend in backends:
+                if not backend.declines(problem):
+                    self._sweeps[Sweep.of(backend, backend.built_in_cost(problem))][problem].append(backend)
+
+    def run(self, deadline: float) -> None:
+        rounds = max(1, min(_MOST_ROUNDS, round((deadline - perf_counter()) / _ROUND_SECONDS)))
+        sweeps = [sweep for sweep in Sweep if sweep in self._sweeps] * rounds
+        for k, sweep in enumerate(sweeps):
+            seconds = (deadline - perf_counter()) * sweep.value / sum(later.value for later in sweeps[k:])
+            self._sweep(self._sweeps[sweep], seconds)
+
+    def _sweep(self, entrants: dict[Problem, list[Backend]], seconds: float) -> None:
+        deadline = perf_counter() + seconds
+        self._setup_seconds.clear()
+        for problem, backends in entrants.items():
+            if perf_counter() > deadline:
+                return
+            # A backend that compiles a kernel for every size waits for the next sweep once it has had its share.
+            patient = [b for b in backends if self._setup_seconds[b] < seconds / 3 and b not in self.record.faults]
+            heat = self._heat(problem, patient)
+            if heat and sum(_turns(time) * time for time in heat.values()) < min(
+                seconds / 3, deadline - perf_counter()
+            ):
+                self._on_progress(f"{problem.n}×{problem.n} {problem.dtype}")
+                self._race(heat, deadline)
+
+    def _heat(self, problem: Problem, backends: list[Backend]) -> dict[Trial, float]:
+        """The trials that are worth their time, and that time."""
+        heat: dict[Trial, float] = {}
+        for backend in backends:
+            trials = {trial: self.record.predicted(trial) for trial in self._trials(backend, problem)}
+            distance = self.record.distance(backend, problem)
+            margins = [seconds / self._best_rival(trial) for trial, seconds in trials.items()]
+            has_lost = min(margins) > _CLEAR_LOSS * distance
+            has_won = max(margins) < 1 / _CLEAR_LOSS and distance == 1
+            if not (has_lost or has_won):
+                heat |= {self._as_timed(trial): seconds for trial, seconds in trials.items()}
+        return heat
+
+    def _trials(self, backend: Backend, problem: Problem) -> Iterator[Trial]:
+        """One matrix; full groups; and with threads, a short stack for their waking and a long one for their speed."""
+        cost = backend.built_in_cost(problem)
+        most = max(1, _MOST_BYTES // (problem.n**2 * problem.dtype.itemsize))
+
+        def stack(seconds: float, threads: int) -> Trial:
+            # Whole powers of two, so that a later sweep repeats the very same trial.
+            groups = 1 << max(0, round(math.log2(seconds / cost.per_group)))
+            sharers = min(threads, cost.max_threads)
+            return Trial(backend, replace(problem, count=min(most, groups * cost.group * sharers)), threads)
+
+        yield Trial(backend, problem, 1)
+        yield stack(_STEADY_SECONDS, 1)
+        if cost.parallel_fraction:
+            yield from (Trial(backend, problem, threads) for threads in {self._workers, min(self._workers, 4)})
+        elif (threads := min(self._workers, cost.max_threads, most // cost.group)) > 1:
+            yield stack(_STEADY_SECONDS, threads)
+            if cost.per_group < 4 * BUILT_IN.wake:
+                yield stack(4 * BUILT_IN.wake, threads)
+
+    def _best_rival(self, trial: Trial) -> float:
+        """Only those in the same memory count: the host is needed while the GPU is cold, and the GPU for its arrays."""
+        backend, problem, threads = trial
+        rivals = [
+            rival
+            for rival in self.record.backends
+            if rival.on_device == backend.on_device
+            and self._as_timed(trial._replace(backend=rival)) != self._as_timed(trial)
+            and not (rival in self.record.faults or rival.declines(problem))
+        ]
+        return min((self.record.least_seconds(rival, problem, threads) for rival in rivals), default=math.inf)
+
+    def _as_timed(self, trial: Trial) -> Trial:
+        twins = [b for b in self.record.backends if trial.threads == 1 and b.name == trial.backend.serial_twin]
+        return trial._replace(backend=twins[0]) if twins else trial
+
+    def _race(self, heat: dict[Trial, float], deadline: float) -> None:
+        stack = random_stack(max((trial.problem for trial in heat), key=lambda problem: problem.count))
+        runners = {}
+        for trial in heat:
+            start = perf_counter()
+            with self._blaming(trial):
+                runners[trial] = Runner(trial, stack)
+            self._setup_seconds[trial.backend] += perf_counter() - start
+        for turn in range(_TURNS):
+            for trial, runner in runners.items():
+                is_late = turn > 0 and perf_counter() > deadline
+                if turn < _turns(heat[trial]) and not is_late and trial.backend not in self.record.faults:
+                    with self._blaming(trial):
+                        repeats = 1 + min(5, int(_STEADY_SECONDS / 2 / heat[trial]))
+                        self.record.add(trial, runner.seconds(repeats))
+
+    @contextmanager
+    def _blaming(self, trial: Trial) -> Iterator[None]:
+        """One broken backend must not end the calibration of the others."""
+        try:
+            yield
+        except MemoryError:
+            pass
+        except (ArithmeticError, RuntimeError, ValueError) as error:
+            self.record.faults.setdefault(trial.backend, f"in {trial.problem}, {error}")
+
+
+def _turns(seconds: float) -> int:
+    return min(_TURNS, 1 + int(_TURN_SECONDS / seconds))
+
+
+def _work(problem: Problem) -> float:
+    """Roughly proportional to the time of a heat."""
+    return (
+        math.pow(problem.n, 2.5)
+        * (1 + problem.right_vectors)
+        * (1 + problem.is_complex)
+        * (1 if problem.hermitian else 4)
+    )

@@ -1,0 +1,143 @@
+"""Turning raw timings into corrections of the built-in costs.
+
+What is interpolated over n is the ratio of a timing to its built-in cost, and beyond the timings the last ratio is
+kept. So the built-in cost lends its shape to sizes that were never timed, and to pencils, subsets and the rest.
+"""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from batcheig.backends.protocol import Backend, Cost
+from batcheig.core.problem import Problem
+from batcheig.engine.cost_model import BUILT_IN, Correction, busy_seconds, call_seconds, wake_seconds
+from batcheig.engine.profile import Kind, Section, Timing
+
+_SHORT_IN_WAKES = 10
+"""A threaded call this short shows the time to wake threads, and a longer one their contention."""
+_MOST_CONTENTION = 0.6
+"""That of two threads on one core. More is another process at work, which must not cost us our threads for good."""
+
+
+class Curve:
+    """Values over n: straight between the points against log n, and level beyond them."""
+
+    def __init__(self, points: Iterable[tuple[int, float]], default: float = 0.0) -> None:
+        at_size = dict(points) or {1: default}
+        self.sizes = sorted(at_size)
+        self.values = [at_size[n] for n in self.sizes]
+
+    def __call__(self, n: int) -> float:
+        sizes, values = self.sizes, self.values
+        k = bisect_left(sizes, n)
+        if k == 0 or k == len(sizes):
+            return values[-1 if k else 0]
+        position = math.log(n / sizes[k - 1]) / math.log(sizes[k] / sizes[k - 1])
+        return values[k - 1] + position * (values[k] - values[k - 1])
+
+    def smoothed(self, choose: Callable[[list[float]], float]) -> "Curve":
+        """Each value chosen from itself and its neighbours."""
+        return Curve((n, choose(self.values[max(0, k - 1) : k + 2])) for k, n in enumerate(self.sizes))
+
+
+class _Sample(NamedTuple):
+    cost: Cost
+    n: int
+    matrices: int
+    threads: int
+    seconds: float
+
+
+class Fit:
+    """One backend at one kind. Each stage explains what the stages before it leave over."""
+
+    def __init__(self, backend: Backend, kind: Kind, timings: Sequence[Timing]) -> None:
+        costs = {n: backend.built_in_cost(kind.problem(n)) for n in {timing.n for timing in timings}}
+        samples = [_Sample(costs[timing.n], *timing) for timing in sorted(timings)]
+        self.sizes = sorted(costs)
+        self._per_call, self._wake, self._most_threads = 1.0, BUILT_IN.wake, max(s.threads for s in samples)
+        self._full = self._lone = Curve([], 1.0)
+        self._parallel = self._contention = Curve([])
+        if serial := [s for s in samples if s.threads == 1]:
+            self._fit_serial(serial)
+        self._fit_threads([s for s in samples if s.threads > 1])
+
+    def at(self, n: int, source: str = "measured") -> Correction:
+        return Correction(
+            self._per_call,
+            self._full(n),
+            self._lone(n),
+            self._parallel(n),
+            self._wake,
+            self._contention(n),
+            self._most_threads,
+            source,
+        )
+
+    def _fit_serial(self, samples: list[_Sample]) -> None:
+        quickest = min(samples, key=lambda s: s.seconds)
+        self._per_call = quickest.seconds / call_seconds(quickest.cost, BUILT_IN, quickest.matrices, 1)
+
+        def ratio(s: _Sample) -> tuple[int, float]:
+            busy = max(s.seconds - s.cost.per_call * self._per_call, s.seconds / 100)
+            return s.n, busy / busy_seconds(s.cost, BUILT_IN, s.matrices)
+
+        # The samples are sorted, so at each n the longest stack has the last word.
+        self._full = Curve(map(ratio, [s for s in samples if s.matrices >= s.cost.group] or samples))
+        self._lone = Curve(map(ratio, [s for s in samples if s.matrices == 1] or samples))
+
+    def _fit_threads(self, samples: list[_Sample]) -> None:
+        # Inside a matrix, the fewest threads show best how much is parallel, and the most what they cost.
+        inside = sorted((s for s in samples if s.cost.parallel_fraction), key=lambda s: -s.threads)
+        self._parallel = Curve((s.n, self._parallel_shift(s)) for s in inside).smoothed(_median)
+
+        short = [s for s in samples if not s.cost.parallel_fraction and self._busy(s) < _SHORT_IN_WAKES * BUILT_IN.wake]
+        if short:
+            late = _median([self._excess(s) / wake_seconds(BUILT_IN, s.threads) for s in short])
+            self._wake *= min(max(1 + late, 0.3), 3)
+
+        crowded = [s for s in samples if s.threads == self._most_threads and s not in short]
+        slowdowns = [(s.n, self._excess(s) / self._busy(s) / (s.threads - 1)) for s in crowded]
+        self._contention = Curve((n, min(max(0.0, c), _MOST_CONTENTION)) for n, c in slowdowns).smoothed(min)
+
+    def _parallel_shift(self, s: _Sample) -> float:
+        alone = call_seconds(s.cost, self.at(s.n), s.matrices, 1)
+        fraction = (1 - (s.seconds - wake_seconds(BUILT_IN, s.threads)) / alone) / (1 - 1 / s.threads)
+        return min(1.0, max(0.0, fraction)) - s.cost.parallel_fraction
+
+    def _excess(self, s: _Sample) -> float:
+        return s.seconds - call_seconds(s.cost, self.at(s.n), s.matrices, s.threads)
+
+    def _busy(self, s: _Sample) -> float:
+        """The part of the predicted time that contention stretches."""
+        return call_seconds(s.cost, self.at(s.n)._replace(per_call=0.0, wake=0.0), s.matrices, s.threads)
+
+
+def correction_for(backend: Backend, section: Section, kind: Kind, problem: Problem) -> Correction:
+    fit, is_own_kind = _nearest_fit(backend, section, kind)
+    if fit is None:
+        return BUILT_IN
+    is_plain = not (problem.pencil or problem.subset or problem.left_vectors or problem.function is not None)
+    was_timed = is_own_kind and is_plain and fit.sizes[0] <= problem.n <= fit.sizes[-1]
+    return fit.at(problem.n, "measured" if was_timed else "extrapolated")
+
+
+@lru_cache(maxsize=512)
+def _nearest_fit(backend: Backend, section: Section, kind: Kind) -> tuple[Fit | None, bool]:
+    """A short calibration may not reach every kind. Precision counts most: a GPU can be good at one alone."""
+    timed = [other for other, timings in section.timings.items() if timings and other.hermitian == kind.hermitian]
+    if not timed:
+        return None, False
+
+    def distance(other: Kind) -> tuple[bool, ...]:
+        same_precision = other.problem(1).is_single == kind.problem(1).is_single
+        return not same_precision, other.vectors != kind.vectors, other.dtype != kind.dtype
+
+    nearest = kind if kind in timed else min(timed, key=distance)
+    return Fit(backend, nearest, section.timings[nearest]), nearest == kind
+
+
+def _median(values: Sequence[float]) -> float:
+    return sorted(values)[(len(values) - 1) // 2]

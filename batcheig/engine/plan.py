@@ -1,0 +1,82 @@
+"""What the planner answers, and how it prints."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from batcheig.core.problem import Problem
+
+
+class Candidate(NamedTuple):
+    """One backend's refusal, or its predicted time."""
+
+    backend: str
+    refusal: str | None = None
+    seconds: float = math.inf
+    """With transfers, without the cold start."""
+    threads: int = 1
+    source: str = ""
+    """Where the numbers came from."""
+    transfer: float = 0.0
+    cold_start: float = 0.0
+    note: str = ""
+
+    def cells(self) -> list[str]:
+        if self.refusal:
+            return [self.backend, f"refused: {self.refusal}"]
+        remarks = [
+            self.source,
+            self.transfer and f"{duration(self.transfer)} of it in transfers",
+            self.cold_start and f"{duration(self.cold_start)} more to start",
+            self.note,
+        ]
+        return [self.backend, duration(self.seconds), _threads(self.threads), "; ".join(r for r in remarks if r)]
+
+
+@dataclass(frozen=True)
+class Plan:
+    problem: Problem
+    backend: str
+    threads: int
+    seconds: float
+    wave: int
+    """How many matrices keep every lane of every thread busy."""
+    profile: str
+    if_started: Candidate | None
+    """A backend that lost only by its cold start."""
+    survey: Callable[[], Iterable[Candidate]] = field(compare=False)
+
+    @cached_property
+    def candidates(self) -> tuple[Candidate, ...]:
+        """Fastest first. This asks even the hopeless backends whether they can run, which a call never does."""
+        return tuple(sorted(self.survey(), key=lambda candidate: candidate.seconds + candidate.cold_start))
+
+    @property
+    def summary(self) -> str:
+        return f"{self.problem}: {self.backend} on {_threads(self.threads)}, about {duration(self.seconds)}"
+
+    def __repr__(self) -> str:
+        return f"<Plan for {self.summary}>"
+
+    def __str__(self) -> str:
+        rows = [["*" if c.backend == self.backend else "", *c.cells()] for c in self.candidates]
+        return f"{self.summary}\n{table(rows)}\nProfile: {self.profile}"
+
+
+def duration(seconds: float) -> str:
+    rounded = float(f"{seconds:.3g}")
+    scale, unit = (1, "s") if rounded >= 1 else (1e3, "ms") if rounded >= 1e-3 else (1e6, "µs")
+    return f"{rounded * scale:,g} {unit}"
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    """Aligned columns. The last cell of a row may be as long as it likes."""
+    columns = range(max(map(len, rows), default=0))
+    widths = [max((len(row[k]) for row in rows if k < len(row) - 1), default=0) for k in columns]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def _threads(count: int) -> str:
+    return f"{count} thread{'s' * (count > 1)}"

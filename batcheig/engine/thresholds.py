@@ -1,0 +1,69 @@
+"""Where the planner changes its mind, for people to read. No call looks at these."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from itertools import pairwise
+from typing import NamedTuple
+
+from batcheig.core.errors import BackendError
+from batcheig.engine.plan import table
+from batcheig.engine.planner import make_plan
+from batcheig.engine.profile import KINDS, Kind, Profile
+
+SIZES = sorted({round(2 ** (k / 4)) for k in range(4, 49)})
+COUNTS = [1 << k for k in range(21)]
+_FIXED_COUNTS = 1, 1024
+_FIXED_SIZES = 32, 256
+
+
+class Threshold(NamedTuple):
+    """The winners along n or along the batch size, with the other fixed."""
+
+    solver: str
+    dtype: str
+    n: int | None
+    matrices: int | None
+    winners: dict[int, str]
+    """Each by the first value at which it takes over."""
+
+
+def winner(profile: Profile, workers: int, kind: Kind, n: int, count: int) -> str:
+    """For host arrays, once every backend has been started."""
+    try:
+        return make_plan(kind.problem(n, count), None, workers, profile, credit=float("inf")).backend
+    except BackendError:
+        return "none"
+
+
+def thresholds(profile: Profile, workers: int) -> Iterator[Threshold]:
+    for kind in KINDS.values():
+        at, names = cache(partial(winner, profile, workers, kind)), (kind.solver, kind.dtype.name)
+        for count in _FIXED_COUNTS:
+            yield Threshold(*names, None, count, _takeovers(partial(at, count=count), SIZES))
+        for n in _FIXED_SIZES:
+            yield Threshold(*names, n, None, _takeovers(partial(at, n), COUNTS))
+
+
+def threshold_tables(profile: Profile, workers: int) -> str:
+    found, tables = list(thresholds(profile, workers)), []
+    for n, count in dict.fromkeys((threshold.n, threshold.matrices) for threshold in found):
+        title = f"By the number of {n}×{n} matrices:" if n else f"By n, for a stack of {count:,}:"
+        rows = [["", t.solver, t.dtype, _sentence(t.winners)] for t in found if (t.n, t.matrices) == (n, count)]
+        tables.append(f"{title}\n{table(rows)}")
+    return "\n\n".join([f"Thresholds for NumPy arrays, with workers={workers}", *tables])
+
+
+def _takeovers(winner_at: Callable[[int], str], grid: Sequence[int]) -> dict[int, str]:
+    takeovers = {grid[0]: winner_at(grid[0])}
+    for low, high in pairwise(grid):
+        if (backend := winner_at(high)) != winner_at(low):
+            while high - low > 1:
+                middle = (low + high) // 2
+                low, high = (low, middle) if winner_at(middle) == backend else (middle, high)
+            takeovers[high] = backend
+    return takeovers
+
+
+def _sentence(winners: dict[int, str]) -> str:
+    (_, first), *later = winners.items()
+    return ", ".join([first, *(f"{backend} from {start:,}" for start, backend in later)])
