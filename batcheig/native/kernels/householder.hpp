@@ -7,22 +7,35 @@
 
 namespace batcheig::BATCHEIG_TARGET {
 
-// Replaces column k below the diagonal by v, and returns beta. A lane with nothing to remove gets H = I.
+// The reflector of x = (alpha, tail), which has v = (1, scale·tail). A lane with nothing to remove gets H = I.
+template <class S>
+struct Reflector {
+  using V = Real<S>;
+  V beta;
+  S tau, scale;
+
+  BATCHEIG_INLINE Reflector(const S& alpha, const V& tail_squares) {
+    const V rest = is_complex<S> ? mul_add(imag(alpha), imag(alpha), tail_squares) : tail_squares;
+    const Mask<V> needed = rest > V(Limits<V>::tiny / Limits<V>::eps);
+    const V length = sqrt(select(needed, mul_add(real(alpha), real(alpha), rest), V(1)));
+    const V image = -signed_like(length, real(alpha));
+    const S gap = alpha - S(image);
+    beta = select(needed, image, real(alpha));
+    tau = select(needed, gap * (V(-1) / image), zero<S>());
+    scale = select(needed, reciprocal(gap), zero<S>());
+  }
+};
+
+// Replaces column k below the diagonal by v, and returns beta.
 template <class S, class Size>
 BATCHEIG_INLINE Real<S> make_reflector(Matrix<S, Size>& a, int k, S& tau) {
-  using V = Real<S>;
-  const S alpha = a(k + 1, k);
-  V rest = imag(alpha) * imag(alpha);
-  for (int i = k + 2; i < a.n; ++i) rest = rest + abs2(a(i, k));
-  const Mask<V> needed = rest > V(Limits<V>::tiny / Limits<V>::eps);
-  const V length = sqrt(select(needed, mul_add(real(alpha), real(alpha), rest), V(1)));
-  const V beta = -signed_like(length, real(alpha));
-  const S gap = alpha - S(beta);
-  tau = select(needed, gap * (V(-1) / beta), zero<S>());
-  const S scale = select(needed, reciprocal(gap), zero<S>());
+  Real<S> squares(0);
+  for (int i = k + 2; i < a.n; ++i) squares = squares + abs2(a(i, k));
+  const Reflector<S> reflector(a(k + 1, k), squares);
+  tau = reflector.tau;
   a(k + 1, k) = one<S>();
-  for (int i = k + 2; i < a.n; ++i) a(i, k) = a(i, k) * scale;
-  return select(needed, beta, real(alpha));
+  for (int i = k + 2; i < a.n; ++i) a(i, k) = a(i, k) * reflector.scale;
+  return reflector.beta;
 }
 
 // Multiplies `Columns` columns of z, from `column` on, by I - tau v vᴴ, with v from column k of `reflectors`.

@@ -282,6 +282,26 @@ struct LaneTraits<Lanes<T, K>> {
   static constexpr int width = K * Hardware<T>::width;
 };
 
+// Adds the upper half of a vector to the lower, until one number is left.
+template <class T, class Whole>
+BATCHEIG_INLINE T sum_by_halves(Whole x) {
+  if constexpr (sizeof x == 2 * sizeof(T)) {
+    return x[0] + x[1];
+  } else {
+    typedef T Half __attribute__((vector_size(sizeof x / 2)));
+    const union {
+      Whole whole;
+      Half halves[2];
+    } split{x};
+    return sum_by_halves<T>(split.halves[0] + split.halves[1]);
+  }
+}
+
+template <class T>
+BATCHEIG_INLINE T sum_of_lanes(const Lanes<T, 1>& x) {
+  return sum_by_halves<T>(x.part[0]);
+}
+
 #endif  // BATCHEIG_VECTOR_BYTES
 
 // `magnitude` with the sign of x. Zeros of either sign count as positive, since an idle lane may see its zeros change
