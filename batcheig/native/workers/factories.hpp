@@ -9,6 +9,7 @@ namespace batcheig::BATCHEIG_TARGET {
 Worker* hermitian_lanes(const Task& task, NumberType type);
 Worker* general_lanes(const Task& task, NumberType type);
 Worker* hermitian_lapack(const Task& task, NumberType type);
+Worker* hermitian_blocked(const Task& task, NumberType type);
 Worker* general_lapack(const Task& task, NumberType type);
 
 constexpr int vectors_in_flight = 2;

@@ -1,0 +1,14 @@
+#include "../blocked/hermitian.hpp"
+#include "factories.hpp"
+#include "hermitian_worker.hpp"
+
+namespace batcheig::BATCHEIG_TARGET {
+
+Worker* hermitian_blocked(const Task& task, NumberType type) {
+  return with_number_type<Alone>(type, [&](auto tag) -> Worker* {
+    using S = typename decltype(tag)::Type;
+    return new HermitianWorker<S, int, HermitianBlocked<S>>(task, task.n);
+  });
+}
+
+}  // namespace batcheig::BATCHEIG_TARGET
