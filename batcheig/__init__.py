@@ -5,6 +5,7 @@ from batcheig.api.explain import available_backends, explain
 from batcheig.api.functions import funmh
 from batcheig.api.general import eig, eigvals
 from batcheig.api.hermitian import eigh, eigvalsh
+from batcheig.api.patch import patch, unpatch
 from batcheig.core.errors import BackendError, BatchError
 from batcheig.core.options import get_num_threads, options, set_num_threads
 from batcheig.core.packed import Packed
@@ -25,5 +26,7 @@ __all__ = [
     "funmh",
     "get_num_threads",
     "options",
+    "patch",
     "set_num_threads",
+    "unpatch",
 ]

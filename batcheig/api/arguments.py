@@ -25,6 +25,7 @@ def _remembered(settle: Callable[..., Request]) -> Callable[..., Request]:
             pass
         return settle(*arguments)
 
+    request._torchdynamo_inline = settle  # type: ignore[attr-defined]  # torch.compile reads this, and warns of a cache
     return request
 
 

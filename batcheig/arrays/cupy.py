@@ -1,6 +1,5 @@
 """CuPy arrays. They stay on their device, and the work is ordered on its current stream."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -40,13 +39,8 @@ def _is_on_gpu(x: Any) -> bool:
     return isinstance(x, namespace(0).ndarray)
 
 
-def _arrays(*arguments: Any) -> Iterator[Any]:
-    for x in arguments:
-        yield from arrays_in(x) if isinstance(x, Packed) else (x,)
-
-
 def _device_of(a: Any, b: Any) -> int:
-    first, *others = sorted({int(array.device.id) for array in _arrays(a, b) if _is_on_gpu(array)})
+    first, *others = sorted({int(array.device.id) for array in arrays_in(a, b) if _is_on_gpu(array)})
     if others:
         raise ValueError(f"the input is on both cuda:{first} and cuda:{others[0]}: move it to one device")
     return first
@@ -54,11 +48,6 @@ def _device_of(a: Any, b: Any) -> int:
 
 def _as_source(xp: Any, x: Any, name: str) -> Source:
     def as_array(array: Any) -> Array:
-        if _is_on_gpu(array):
-            return array
-        array = numpy_adapter.as_array(array, name)
-        if array.dtype.kind not in "biufc":
-            raise ValueError(f"`{name}` must be an array of real or complex numbers, but its dtype is {array.dtype}")
-        return xp.asarray(array)
+        return array if _is_on_gpu(array) else xp.asarray(numpy_adapter.as_numbers(array, name))
 
     return Triangle.of(x, as_array, xp) if isinstance(x, Packed) else as_array(x)

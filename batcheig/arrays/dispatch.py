@@ -1,6 +1,5 @@
 """Finding the adapter for the caller's arrays, without importing a package that the caller has not."""
 
-import importlib
 import sys
 from typing import Any, NamedTuple, Protocol
 
@@ -18,15 +17,8 @@ class Adapter(Protocol):
     def plan(self, request: Request, a: Any, b: Any) -> Plan: ...
 
 
-class Foreign(NamedTuple):
-    package: str
-    array_class: str
-    adapter: str
-
-
-_FOREIGN = [
-    Foreign("cupy", "ndarray", "batcheig.arrays.cupy"),
-]
+_FOREIGN = {"cupy": "ndarray", "torch": "Tensor", "jax": "Array", "dask.array": "Array"}
+"""Each package's array class."""
 
 
 class Probe(NamedTuple):
@@ -55,13 +47,32 @@ def adapter_for(request: Request, a: Any, b: Any) -> Adapter:
     """NumPy arrays and lists go along with any other kind; two other kinds do not mix."""
     if not request.hermitian and (isinstance(a, Packed) or isinstance(b, Packed)):
         raise TypeError("`Packed` holds Hermitian matrices: pass it to eigh, eigvalsh or funmh")
-    arrays = [array for x in (a, b) for array in (arrays_in(x) if isinstance(x, Packed) else (x,))]
-    kinds = [kind for kind in _FOREIGN if _any_of_kind(arrays, kind)]
-    if len(kinds) > 1:
-        raise TypeError(f"`a` and `b` mix {kinds[0].package} and {kinds[1].package} arrays: convert one to the other")
-    return importlib.import_module(kinds[0].adapter) if kinds else numpy_adapter
+    arrays = arrays_in(a, b)
+    packages = [package for package in _FOREIGN if _any_from(package, arrays)]
+    if len(packages) > 1:
+        raise TypeError(f"`a` and `b` mix {packages[0]} and {packages[1]} arrays: convert one to the other")
+    return _imported_adapter(packages[0]) if packages else numpy_adapter
 
 
-def _any_of_kind(arrays: list[Any], kind: Foreign) -> bool:
-    array_class = getattr(sys.modules.get(kind.package), kind.array_class, ())
+def _any_from(package: str, arrays: list[Any]) -> bool:
+    array_class = getattr(sys.modules.get(package), _FOREIGN[package], ())
     return any(isinstance(array, array_class) for array in arrays)
+
+
+def _imported_adapter(package: str) -> Adapter:
+    """By import statements, since torch.compile cannot follow `importlib`."""
+    if package == "cupy":
+        from batcheig.arrays import cupy
+
+        return cupy
+    if package == "torch":
+        from batcheig.arrays import torch
+
+        return torch
+    if package == "jax":
+        from batcheig.arrays import jax
+
+        return jax
+    from batcheig.arrays import dask
+
+    return dask

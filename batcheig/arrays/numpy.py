@@ -49,6 +49,14 @@ def as_array(x: Any, name: str) -> Array:
         raise ValueError(f"`{name}` is not an array: {error}") from None
 
 
+def as_numbers(x: Any, name: str) -> Array:
+    """For a library that is about to take it: numeric, and in this machine's byte order."""
+    array = as_array(x, name)
+    if array.dtype.kind not in "biufc":
+        raise ValueError(f"`{name}` must be an array of real or complex numbers, but its dtype is {array.dtype}")
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
 def narrowed(a: Array, b: Array | None, outputs: list[Array]) -> list[Array]:
     """As in SciPy, a real problem whose eigenvalues are all real has real eigenvectors."""
     if len(outputs) == 1 or a.dtype.kind == "c" or (b is not None and b.dtype.kind == "c") or has_pairs(outputs[0]):

@@ -1,5 +1,6 @@
 """The exceptions."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -52,3 +53,8 @@ class BatchError(np.linalg.LinAlgError):
         failed, first = int(affected.sum()), tuple(self.indices[affected.argmax()].tolist())
         what = f"{singular}, at" if failed == 1 else f"{plural}, first at"
         return f"{failed:,} of {self._count:,} matrices in {argument} {what} index {first}."
+
+
+def relocated(error: BatchError, origin: Sequence[int], count: int) -> BatchError:
+    """The error of one part of a stack, which starts at `origin`, as an error of the whole."""
+    return BatchError(error.indices + np.array(origin, np.intp), error.status, count, error._not_finite_in)

@@ -22,7 +22,7 @@ def checked_workers(workers: Any, name: str = "workers") -> int:
         count = operator.index(workers)
     except TypeError:
         raise TypeError(f"`{name}` must be an integer, not {workers!r}") from None
-    if count == 0 or count < -usable_cpus():
+    if count == 0 or (count < -1 and count < -usable_cpus()):  # torch.compile cannot follow that call
         raise ValueError(f"`{name}` must be positive, or from -1 (all CPUs) to {-usable_cpus()}, not {count}")
     return count
 
@@ -59,6 +59,11 @@ def current_defaults() -> Defaults:
     return scoped[0] or backend, scoped[1] or threads
 
 
+def scoped_options() -> tuple[str | None, int | None]:
+    """What the enclosing `options` blocks set."""
+    return _scoped.get() or (None, None)
+
+
 def get_num_threads() -> int:
     """Return the most CPU threads that a call here would use without `workers`."""
     return current_defaults()[1]
@@ -79,7 +84,7 @@ def options(*, backend: str | None = None, workers: int | None = None) -> Iterat
     """
     if not isinstance(backend, str | None):
         raise TypeError(f"`backend` must be a name, not {backend!r}")
-    outer_backend, outer_threads = _scoped.get() or (None, None)
+    outer_backend, outer_threads = scoped_options()
     threads = outer_threads if workers is None else thread_count(checked_workers(workers))
     token = _scoped.set((backend or outer_backend, threads))
     try:

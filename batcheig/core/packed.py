@@ -3,13 +3,13 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from batcheig.core.problem import DType, Shape
+from batcheig.core.problem import DType, Shape, broadcast_shape
 from batcheig.core.results import Array
 
 Layout: TypeAlias = Literal["upper", "lower", "voigt"]
@@ -42,8 +42,10 @@ class Packed:
         self.axis = operator.index(axis)
 
 
-def arrays_in(packed: Packed) -> tuple[Array, ...]:
-    return packed.components if isinstance(packed.components, tuple) else (packed.components,)
+def arrays_in(*arguments: Any) -> list[Array]:
+    """The arguments, with each `Packed` replaced by its components."""
+    contents = [x.components if isinstance(x, Packed) else [x] for x in arguments]
+    return [array for x in contents for array in (x if isinstance(x, list | tuple) else [x])]
 
 
 class Triangle(NamedTuple):
@@ -63,7 +65,7 @@ class Triangle(NamedTuple):
         if isinstance(packed.components, tuple):
             shapes = [tuple(array.shape) for array in arrays]
             try:
-                batch = np.broadcast_shapes(*set(shapes))
+                batch = reduce(broadcast_shape, shapes)
             except ValueError:
                 raise ValueError(f"`components` have shapes that do not broadcast: {shapes}") from None
             parts = tuple(xp.broadcast_to(array, batch)[..., None] for array in arrays)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -52,8 +53,7 @@ class Problem:
 
     @property
     def root_tolerance(self) -> float:
-        """A negative eigenvalue this small beside the largest is rounding error, and has the root zero."""
-        return 4 * max(self.n, 4) * float(np.finfo(self.result_dtype).eps)
+        return root_tolerance(self.n, float(np.finfo(self.result_dtype).eps))
 
     def outputs(self, batch: Shape) -> tuple[Spec, ...]:
         """The shape and dtype of each output, in SciPy's order."""
@@ -97,7 +97,7 @@ def describe(request: Request, a: Spec, b: Spec | None = None, device: int | Non
         if _size("b", b[0]) != n:
             raise ValueError(f"the matrices of `b` must be {n}×{n} like those of `a`, but `b` has shape {b[0]}")
         try:
-            batch = np.broadcast_shapes(batch, b[0][:-2])
+            batch = broadcast_shape(batch, b[0][:-2])
         except ValueError:
             raise ValueError(f"the stacks `a` of shape {a[0]} and `b` of shape {b[0]} do not broadcast") from None
     function = None if callable(request.function) else request.function
@@ -119,6 +119,26 @@ def describe(request: Request, a: Spec, b: Spec | None = None, device: int | Non
         device=device,
     )
     return Description(problem, batch, problem.outputs(batch))
+
+
+def broadcast_shape(x: Shape, y: Shape) -> Shape:
+    """Unlike NumPy's, it leaves a compiler's symbolic sizes symbolic."""
+    pairs = list(zip_longest(reversed(x), reversed(y), fillvalue=1))[::-1]
+    if any(i != j and i != 1 and j != 1 for i, j in pairs):
+        raise ValueError(f"the shapes {x} and {y} do not broadcast")
+    return tuple(j if i == 1 else i for i, j in pairs)
+
+
+def check_mask(shape: Shape, dtype: DType, batch: Shape) -> None:
+    if dtype.kind != "b":
+        raise TypeError(f"`where` must be a boolean mask, but its dtype is {dtype}")
+    if len(shape) > len(batch) or any(i != j and i != 1 for i, j in zip(shape[::-1], batch[::-1], strict=False)):
+        raise ValueError(f"`where` of shape {shape} does not broadcast to the batch's shape {batch}")
+
+
+def root_tolerance(n: int, eps: float) -> float:
+    """A negative eigenvalue this small beside the largest is rounding error, and has the root zero."""
+    return 4 * max(n, 4) * eps
 
 
 def _solver_dtype(name: str, dtype: DType) -> DType:

@@ -1,6 +1,6 @@
 """What a solver returns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from typing import Any, TypeAlias
 
@@ -36,6 +36,12 @@ class Result(tuple[Array, ...]):
     def eigenvectors(self) -> Array:
         """The right eigenvectors, or the left ones if only they were asked for."""
         return self[-1]
+
+
+def result_from(arrays: Iterable[Array]) -> Any:
+    """From the outputs followed by the status."""
+    *outputs, status = arrays
+    return result_of(outputs, status)
 
 
 def result_of(outputs: Sequence[Array], status: Array) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 
 from batcheig.core.devices import namespace, namespace_of, nan_of
 from batcheig.core.packed import Source, Triangle
-from batcheig.core.problem import Shape, Spec
+from batcheig.core.problem import Shape, Spec, check_mask
 from batcheig.core.results import Array, Status
 
 _OVERLAP_EFFORT = 10_000
@@ -16,14 +16,8 @@ _OVERLAP_EFFORT = 10_000
 def initial_status(batch: Shape, where: Array | None) -> Array:
     status = np.zeros(batch, np.int8)
     if where is not None:
-        if where.dtype != bool:
-            raise TypeError(f"`where` must be a boolean mask, but its dtype is {where.dtype}")
-        try:
-            np.logical_not(where, out=status.view(bool))
-        except ValueError:
-            raise ValueError(
-                f"`where` of shape {where.shape} does not broadcast to the batch's shape {batch}"
-            ) from None
+        check_mask(where.shape, where.dtype, batch)
+        np.logical_not(where, out=status.view(bool))
         status *= np.int8(Status.SKIPPED)
     return status
 

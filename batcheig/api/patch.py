@@ -1,0 +1,144 @@
+"""Routing NumPy's and SciPy's eigensolvers through ours.
+
+Each replacement solves what it can. Whatever it cannot, from a wrong argument to a NaN, goes to the original, so that
+the answer or the exception is that library's own.
+"""
+
+import inspect
+import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import wraps
+from types import ModuleType
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from batcheig.api.general import eig, eigvals
+from batcheig.api.hermitian import eigh, eigvalsh
+from batcheig.arrays.numpy import as_numbers
+from batcheig.core.errors import BackendError, BatchError
+from batcheig.core.results import Status
+
+_Solver: TypeAlias = Callable[..., Any]
+
+_SOLVERS: dict[str, _Solver] = {"eigh": eigh, "eigvalsh": eigvalsh, "eig": eig, "eigvals": eigvals}
+_PLAIN_ARRAYS = np.ndarray, np.memmap, list, tuple
+
+_lock = threading.Lock()
+_originals: dict[tuple[ModuleType, str], _Solver] = {}
+_in_force: set["_Patch"] = set()
+
+
+class _Patch(AbstractContextManager[None]):
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *exception: object) -> None:
+        with _lock:
+            _in_force.discard(self)
+            if not _in_force:
+                _restore()
+
+
+def patch() -> AbstractContextManager[None]:
+    """Route `eigh`, `eigvalsh`, `eig` and `eigvals` of `numpy.linalg` and `scipy.linalg` through batcheig.
+
+    Each keeps its own library's signature, dtypes, precision, result type and handling of NaN. The patch holds for
+    every thread until `unpatch`, or until the end of the block if it is used in a ``with`` statement. Names imported
+    before it, as by ``from scipy.linalg import eigh``, are not affected.
+
+    Examples
+    --------
+    >>> with patch():
+    ...     np.linalg.eigh([[2, 1], [1, 2]]).eigenvalues
+    array([1., 3.])
+    """
+    import scipy.linalg
+
+    with _lock:
+        if not _in_force:
+            for module, imitation in (np.linalg, _like_numpy), (scipy.linalg, _like_scipy):
+                for name, solver in _SOLVERS.items():
+                    original = _originals[module, name] = getattr(module, name)
+                    setattr(module, name, _replacement(original, imitation(solver, original)))
+        _in_force.add(new := _Patch())
+    return new
+
+
+def unpatch() -> None:
+    """End every `patch`. Does nothing if there is none."""
+    with _lock:
+        _in_force.clear()
+        _restore()
+
+
+def _restore() -> None:
+    while _originals:
+        (module, name), original = _originals.popitem()
+        setattr(module, name, original)
+
+
+def _replacement(original: _Solver, imitation: _Solver) -> _Solver:
+    @wraps(original)
+    def routed(*arguments: Any, **keywords: Any) -> Any:
+        if _in_force:  # a name imported during the patch outlives it
+            try:
+                return imitation(*arguments, **keywords)
+            except BackendError:
+                raise
+            except (TypeError, ValueError):
+                pass
+        return original(*arguments, **keywords)
+
+    return routed
+
+
+def _like_numpy(solver: _Solver, original: _Solver) -> _Solver:
+    sample = original(np.eye(1))
+    result_type, stays_real = type(sample), np.isrealobj(sample[0])
+
+    def solve(a: Any, **keywords: Any) -> Any:
+        # Other types override the function, or want their own kind of result.
+        if type(a) not in _PLAIN_ARRAYS or (a := as_numbers(a, "a")).dtype.char in "egG":
+            raise TypeError
+        result = solver(a if a.dtype.kind in "fc" else a.astype(np.float64), precision="double", **keywords)
+        w, *vectors = result if isinstance(result, tuple) else (result,)
+        if w.dtype.kind == "c" and a.dtype.kind != "c":
+            if stays_real and not w.imag.any():
+                w = w.real.copy()
+            vectors = [v.astype(w.dtype, copy=False) for v in vectors]
+        return result_type(w, *vectors) if vectors else w
+
+    def hermitian(a: Any, UPLO: str = "L") -> Any:
+        return solve(a, UPLO=str.upper(UPLO))
+
+    return hermitian if solver in (eigh, eigvalsh) else lambda a: solve(a)
+
+
+def _like_scipy(solver: _Solver, original: _Solver) -> _Solver:
+    parameters = inspect.signature(original).parameters
+    positional = [name for name, parameter in parameters.items() if parameter.kind is parameter.POSITIONAL_OR_KEYWORD]
+
+    def solve(*arguments: Any, **keywords: Any) -> Any:
+        if len(arguments) > len(positional) or not keywords.keys() <= parameters.keys():
+            raise TypeError
+        keywords = dict(**dict(zip(positional, arguments, strict=False)), **keywords)
+        check_finite = keywords.get("check_finite", True)
+        for name in "a", "b":
+            if keywords.get(name) is not None:
+                matrices = as_numbers(keywords[name], name)
+                # SciPy also looks at the triangle that it does not use.
+                keywords[name] = np.asarray_chkfinite(matrices) if check_finite else matrices
+        try:
+            result = solver(**keywords)
+        except BatchError as error:
+            if (error.status != Status.NOT_FINITE).any():
+                raise
+            result = solver(**keywords, on_error="nan")  # the original might never return
+        if not isinstance(result, tuple):
+            return result
+        # SciPy returns the vectors of a single matrix in Fortran's order, and compiled code may count on that.
+        return result[0], *[np.asfortranarray(v) if v.ndim == 2 else v for v in result[1:]]
+
+    return solve

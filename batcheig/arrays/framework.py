@@ -1,0 +1,60 @@
+"""What the code that PyTorch and JAX share needs from each of them."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+from batcheig.core.problem import DType
+from batcheig.core.request import Request
+from batcheig.core.results import Array
+
+Arrays: TypeAlias = Sequence[Array]
+"""Some may be None."""
+
+
+class Rule(NamedTuple):
+    """An operation and its derivative. Each framework gets the forward mode by transposing `pullback`."""
+
+    name: str
+    forward: Callable[..., Arrays]
+    """(framework, request, *inputs) -> outputs"""
+    saved: Callable[[Arrays, Arrays], Arrays]
+    """(inputs, outputs) -> what `pullback` needs of them"""
+    pullback: Callable[["Framework", Request, Arrays, Arrays], dict[int, Array]]
+    """(framework, request, saved, the gradient of each output or None) -> the gradients by the position of their input.
+
+    Gradients are PyTorch's: the loss changes by Re⟨gradient, change⟩.
+    """
+
+
+class Framework(Protocol):
+    xp: Any
+    """The namespace, for the functions that both spell as NumPy does."""
+
+    def solve(self, request: Request, a: Array, b: Array | None, where: Array | None) -> Arrays:
+        """The engine's outputs and then the status, with no derivative."""
+
+    def apply(self, rule: Rule, request: Request, *inputs: Array | None) -> Arrays:
+        """The outputs of a rule, differentiable."""
+
+    def checked(self, request: Request, status: Array) -> Array:
+        """The same status, after raising its failures if the request wants that and the framework can."""
+
+    def tracks(self, *arrays: Array | None) -> bool:
+        """Whether a derivative by one of these may be asked for."""
+
+    def constant(self, x: Array) -> Array: ...
+
+    def numpy_dtype(self, x: Array) -> DType: ...
+
+    def cast(self, x: Array, dtype: Any) -> Array: ...
+
+    def arange(self, count: int, like: Array) -> Array: ...
+
+    def take(self, x: Array, columns: Array) -> Array:
+        """As `numpy.take_along_axis` on the last axis."""
+
+    def inverse(self, x: Array) -> Array:
+        """Not finite where a matrix is singular."""
+
+    def jacobian(self, function: Callable[[Array], Array], x: Array) -> Array:
+        """[..., i, j] is the derivative of function(x)[..., i] by x[..., j]."""

@@ -1,0 +1,94 @@
+"""The shared derivative rules as `jax.custom_jvp` functions, and the rest of what they need from JAX."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from batcheig.arrays import traced
+from batcheig.arrays.framework import Arrays, Rule
+from batcheig.arrays.gradients import fitted, is_complex
+from batcheig.arrays.jax.memory import numpy_dtype, solve_in_program
+from batcheig.arrays.portable import decoded, encoded
+from batcheig.core.request import Request
+from batcheig.core.results import Array
+
+
+class _Jax:
+    xp = jnp
+    numpy_dtype = staticmethod(numpy_dtype)
+    constant = staticmethod(jax.lax.stop_gradient)
+
+    def solve(self, request: Request, a: Array, b: Array | None, where: Array | None) -> Arrays:
+        return solve_in_program(request, a, b, where)
+
+    def apply(self, rule: Rule, request: Request, *inputs: Array | None) -> Arrays:
+        outputs: Arrays = _compiled_rule(rule, encoded(request), *inputs)
+        return outputs
+
+    def checked(self, request: Request, status: Array) -> Array:
+        return status
+
+    def tracks(self, *arrays: Array | None) -> bool:
+        return any(isinstance(x, jax.core.Tracer) for x in arrays)
+
+    def cast(self, x: Array, dtype: Any) -> Array:
+        return jnp.asarray(x, jax.dtypes.canonicalize_dtype(dtype))
+
+    def arange(self, count: int, like: Array) -> Array:
+        return jnp.arange(count)
+
+    def take(self, x: Array, columns: Array) -> Array:
+        return jnp.take_along_axis(x, columns, axis=-1)
+
+    def inverse(self, x: Array) -> Array:
+        return jnp.linalg.inv(x)
+
+    def jacobian(self, function: Callable[[Array], Array], x: Array) -> Array:
+        return jax.jacfwd(lambda shift: function(x + shift))(
+            jnp.zeros_like(x, shape=(1,) * (x.ndim - 1) + x.shape[-1:])
+        ).reshape(x.shape + x.shape[-1:])
+
+
+JAX = _Jax()
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _solve_named(request: str, a: Array, b: Array | None, where: Array | None) -> Arrays:
+    return JAX.solve(decoded(request), a, b, where)
+
+
+@_solve_named.defjvp
+def _solve_named_jvp(request: str, inputs: Any, tangents: Any) -> Any:
+    """Only a derivative pays for the full decomposition."""
+    a, b, where = inputs
+    return jax.jvp(lambda a, b: traced.differentiable(JAX, decoded(request), a, b, where), (a, b), tangents[:2])
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0, 1))
+def _rule(rule: Rule, request: str, *inputs: Array | None) -> Arrays:
+    with jax.default_matmul_precision("highest"):  # a GPU's default is ten bits
+        return list(rule.forward(JAX, decoded(request), *inputs))
+
+
+@_rule.defjvp
+def _rule_jvp(rule: Rule, request: str, inputs: Any, tangents: Any) -> Any:
+    outputs = _rule(rule, request, *inputs)
+    smooth = [x for x in outputs if x.dtype != np.int8]
+
+    def pull(*cotangents: Array) -> dict[int, Array]:
+        # JAX's cotangent is the conjugate of the rules' gradient.
+        gradients = rule.pullback(JAX, decoded(request), rule.saved(inputs, outputs), [x.conj() for x in cotangents])
+        return {k: fitted(x.conj(), inputs[k].shape, is_complex(inputs[k])) for k, x in gradients.items()}
+
+    with jax.default_matmul_precision("highest"):
+        pushed = jax.linear_transpose(pull, *smooth)({k: tangents[k] for k in jax.eval_shape(pull, *smooth)})
+    return outputs, [*pushed, *[np.zeros(x.shape, jax.dtypes.float0) for x in outputs[len(smooth) :]]]
+
+
+# Without these, each `vmap` or `grad` outside a `jit` would compile its callback anew.
+solve_named = jax.jit(_solve_named, static_argnums=0)
+_compiled_rule = jax.jit(_rule, static_argnums=(0, 1))

@@ -1,0 +1,128 @@
+"""Handing the memory of JAX arrays to the engine: directly, or from a compiled program that calls back."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental.buffer_callback import buffer_callback
+
+from batcheig.arrays.accelerators import cupy_on, reaches_cuda, warn_of_round_trip
+from batcheig.arrays.numpy import as_array, as_numbers
+from batcheig.arrays.traced import specs_of
+from batcheig.core.devices import namespace, nan_of, to_host
+from batcheig.core.packed import Packed, Source, Triangle, arrays_in
+from batcheig.core.problem import DType, describe
+from batcheig.core.request import Request
+from batcheig.core.results import Array
+from batcheig.engine import solve as engine
+from batcheig.engine.job import plan_for
+
+
+def numpy_dtype(x: Array) -> DType:
+    """NumPy lacks only narrow types such as bfloat16, which widen to single precision."""
+    return np.dtype(x.dtype if issubclass(x.dtype.type, np.number | np.bool_) else np.float32)
+
+
+def as_input(x: Any, name: str) -> Array:
+    return x if isinstance(x, jax.Array) else as_numbers(x, name)
+
+
+def devices_of(a: Any, b: Any) -> set[Any]:
+    arrays = [x for x in arrays_in(a, b) if isinstance(x, jax.Array) and not isinstance(x, jax.core.Tracer)]
+    return {device for x in arrays for device in x.devices()}
+
+
+def engine_device(devices: set[Any]) -> int | None:
+    """The CUDA device on which the engine can use arrays in place, if any."""
+    if len(devices) != 1:
+        return None
+    [device] = devices
+    return int(device.local_hardware_id) if _kind_of(device) == "cuda" and reaches_cuda() else None
+
+
+def _kind_of(device: Any) -> str:
+    if device.platform != "gpu":
+        return str(device.platform)
+    return "cuda" if "cuda" in device.client.platform_version.lower() else "rocm"
+
+
+def solve_in_memory(request: Request, a: Any, b: Any, where: Any) -> list[Array]:
+    """The outputs and then the status, for arrays that are not traced."""
+    devices = devices_of(a, b)
+    cuda, mask = engine_device(devices), None if where is None else as_array(where, "where")
+    is_committed = len(devices) == 1 and any(getattr(x, "committed", False) for x in arrays_in(a, b))
+    home = next(iter(devices)) if is_committed else None
+
+    def run(view: Any) -> list[Array]:
+        def source(x: Any, name: str) -> Source | None:
+            def readable(array: Any) -> Array:
+                array = view(as_input(array, name))
+                return array.astype(numpy_dtype(array), copy=False)
+
+            if isinstance(x, Packed):
+                return Triangle.of(x, readable, namespace(cuda))
+            return None if x is None else readable(x)
+
+        outputs, status = engine.solve(request, source(a, "a"), source(b, "b"), None, mask, cuda)
+        results = [x if cuda is None else jax.dlpack.from_dlpack(x) for x in outputs]
+        return list(jax.device_put([*results, status], home, may_alias=True))
+
+    if cuda is not None:
+        with (cupy := namespace(cuda)).cuda.Device(cuda):
+            return run(lambda x: cupy.from_dlpack(x) if isinstance(x, jax.Array) else cupy.asarray(x))
+    for kind in {_kind_of(device) for device in devices} - {"cpu"}:
+        warn_of_round_trip(kind)
+    return run(np.asarray)
+
+
+def solve_in_program(request: Request, a: Array, b: Array | None, where: Array | None) -> list[Array]:
+    """The same in a trace. A `vmap` adds an axis in front of every operand, so it stays one call."""
+    if request.value_range is not None:
+        raise ValueError("`subset_by_value` makes the shape depend on the data, so use `subset_by_index` in a trace")
+    specs = specs_of(numpy_dtype, a, b)
+    plan_for(request, *specs)  # a forced backend's refusal can be raised now, and not later
+    _, batch, outputs = describe(request, *specs)
+    shapes = [jax.ShapeDtypeStruct(*spec) for spec in (*outputs, (batch, np.dtype(np.int8)))]
+    request = replace(request, on_error="nan")
+
+    def in_place(callback: Any) -> Any:
+        return buffer_callback(partial(callback, request), shapes, vmap_method="expand_dims")
+
+    def by_copy(*inputs: Array | None) -> Any:
+        return jax.pure_callback(partial(_on_copies, request), shapes, *inputs, vmap_method="broadcast_all")
+
+    routes = {"cpu": in_place(_on_host)}
+    if jax.default_backend() == "gpu" and reaches_cuda():
+        routes["cuda"] = in_place(_on_cuda)
+    return list(jax.lax.platform_dependent(a, b, where, default=by_copy, **routes))
+
+
+def _on_host(request: Request, context: Any, results: list[Any], *inputs: Any) -> None:
+    _fill(request, None, *jax.tree.map(np.asarray, (results, *inputs)))
+
+
+def _on_cuda(request: Request, context: Any, results: list[Any], *inputs: Any) -> None:
+    device = int(results[0].__dlpack_device__()[1])
+    with cupy_on(device, context.stream) as cupy:
+        _fill(request, device, *jax.tree.map(cupy.asarray, (results, *inputs)))
+
+
+def _fill(
+    request: Request, device: int | None, results: list[Array], a: Array, b: Array | None, where: Array | None
+) -> None:
+    xp, (*outputs, status) = namespace(device), results
+    if where is not None:
+        where = to_host(where)
+        for output in outputs:
+            output.fill(nan_of(output.dtype))
+    a = xp.broadcast_to(a, status.shape + a.shape[-2:])  # `vmap` may have batched the mask alone
+    status[...] = xp.asarray(engine.solve(request, a, b, outputs, where, device)[1])
+
+
+def _on_copies(request: Request, *inputs: Array | None) -> list[Array]:
+    warn_of_round_trip(_kind_of(jax.devices()[0]))
+    a, b, where = jax.tree.map(np.asarray, inputs)
+    outputs, status = engine.solve(request, a, b, None, where)
+    return [*outputs, status]

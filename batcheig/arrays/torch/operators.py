@@ -1,0 +1,58 @@
+"""The custom operators, which `torch.vmap` batches and `torch.compile` does not look into."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from batcheig.arrays.portable import decoded
+from batcheig.arrays.torch.memory import numpy_dtype, solve_in_memory, torch_dtype
+from batcheig.arrays.traced import specs_of
+from batcheig.core.problem import describe
+from batcheig.engine.failures import raise_failures
+
+# `torch.library.custom_op` would load the compiler at the first call, which takes seconds.
+_library = torch.library.Library("batcheig", "DEF")
+_library.define("solve(str request, Tensor a, Tensor? b, Tensor? where) -> Tensor[]")
+_library.define("checked(str request, Tensor status) -> Tensor")
+solve, checked = torch.ops.batcheig.solve.default, torch.ops.batcheig.checked.default
+
+
+def _solve(request: str, a: Tensor, b: Tensor | None, where: Tensor | None) -> list[Tensor]:
+    return solve_in_memory(decoded(request), a, b, None, where)
+
+
+def _solve_shapes(text: str, a: Tensor, b: Tensor | None, where: Tensor | None) -> list[Tensor]:
+    request = decoded(text)
+    if request.value_range is not None:
+        raise ValueError("`subset_by_value` makes the shape depend on the data, so use `subset_by_index` in a trace")
+    _, batch, outputs = describe(request, *specs_of(numpy_dtype, a, b))
+    return [a.new_empty(shape, dtype=torch_dtype(dtype)) for shape, dtype in (*outputs, (batch, torch.int8))]
+
+
+def _solve_batched(info: Any, axes: tuple[int | None, ...], request: str, *inputs: Tensor | None) -> Any:
+    a, b, where = (
+        None if x is None else x[None] if axis is None else x.movedim(axis, 0)
+        for x, axis in zip(inputs, axes[1:], strict=True)
+    )
+    assert a is not None
+    outputs = solve(request, a.expand(info.batch_size, *a.shape[1:]), b, where)
+    return outputs, [0] * len(outputs)
+
+
+def _checked(request: str, status: Tensor) -> Tensor:
+    raise_failures(decoded(request), None, None, status.numpy(force=True))
+    return status.clone()
+
+
+def _checked_batched(info: Any, axes: tuple[None, int], request: str, status: Tensor) -> Any:
+    return checked(request, status.movedim(axes[1], 0)), 0
+
+
+for _name, _real, _shapes, _batched in [
+    ("solve", _solve, _solve_shapes, _solve_batched),
+    ("checked", _checked, lambda request, status: torch.empty_like(status), _checked_batched),
+]:
+    _library.impl(_name, _real, "CompositeExplicitAutograd")
+    torch.library.register_fake(f"batcheig::{_name}", _shapes, lib=_library)
+    torch.library.register_vmap(f"batcheig::{_name}", _batched, lib=_library)
