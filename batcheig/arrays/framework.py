@@ -48,6 +48,9 @@ class Framework(Protocol):
 
     def cast(self, x: Array, dtype: Any) -> Array: ...
 
+    def laid_out(self, w: Array, *arrays: Array | None) -> Arrays:
+        """The same values, arranged in memory for quick arithmetic on a stack with the eigenvalues `w`."""
+
     def arange(self, count: int, like: Array) -> Array: ...
 
     def take(self, x: Array, columns: Array) -> Array:

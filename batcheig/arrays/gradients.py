@@ -8,35 +8,13 @@ normalisation and the phase rule.
 import math
 from typing import Any
 
+from batcheig.arrays.algebra import adjoint, differences, hermitian_part, identity, is_complex, product
 from batcheig.arrays.framework import Arrays, Framework, Rule
 from batcheig.core.request import Request
 from batcheig.core.results import Array, Status
 
 _PIVOT_FRACTION = 0.999
 _TIE_EPSILONS = 8
-
-
-def adjoint(x: Array) -> Array:
-    return x.conj().swapaxes(-1, -2)
-
-
-def hermitian_part(x: Array) -> Array:
-    half = x * 0.5
-    return half + adjoint(half)
-
-
-def is_complex(x: Array) -> bool:
-    return "complex" in str(x.dtype)
-
-
-def identity(framework: Framework, w: Array) -> Array:
-    index = framework.arange(w.shape[-1], w)
-    return index[:, None] == index[None, :]
-
-
-def differences(w: Array) -> Array:
-    """[i, j] is w[j] - w[i]."""
-    return w[..., None, :] - w[..., :, None]
 
 
 def without_skipped(xp: Any, request: Request, status: Array, gradient: Array) -> Array:
@@ -55,8 +33,10 @@ def fitted(gradient: Array, shape: tuple[int, ...], wants_complex: bool) -> Arra
 
 def _pullback(framework: Framework, request: Request, saved: Arrays, gradients: Arrays) -> dict[int, Array]:
     b, w, *vectors, status = saved
+    w, *vectors = framework.laid_out(w, w, *vectors)
+    gradients = framework.laid_out(w, *gradients[: 1 + len(vectors)])
     if request.hermitian:
-        by_input = _hermitian(framework, request.pencil_type, b is not None, w, vectors[0], *gradients[:2])
+        by_input = _hermitian(framework, request.pencil_type, b is not None, w, vectors[0], *gradients)
     else:
         by_input = _general(framework, request, b, w, vectors, gradients)
     return {k: without_skipped(framework.xp, request, status, gradient) for k, gradient in enumerate(by_input)}
@@ -67,9 +47,9 @@ def _hermitian(
 ) -> list[Array]:
     xp = framework.xp
     if gv is not None:
-        overlaps = adjoint(v) @ _through_phase_rule(framework, v, gv)
+        overlaps = product(adjoint(v), _through_phase_rule(framework, v, gv))
     if gv is None and not has_b:
-        return [hermitian_part((v * gw[..., None, :]) @ adjoint(v))]
+        return [hermitian_part(product(v * gw[..., None, :], adjoint(v)))]
 
     inner, stretch = 0 if gw is None else identity(framework, w) * gw[..., None, :], 0
     if gv is not None:
@@ -79,7 +59,7 @@ def _hermitian(
         stretch = xp.where(tied, overlaps * 0.5, 0) if has_b else 0
 
     def outer(basis: Array, middle: Array) -> Array:
-        return hermitian_part(basis @ framework.cast(middle, v.dtype) @ adjoint(basis))
+        return hermitian_part(product(basis, framework.cast(middle, v.dtype), adjoint(basis)))
 
     if not has_b:
         return [outer(v, inner)]
@@ -111,10 +91,10 @@ def _one_side(
     inner = identity(framework, w) * (framework.xp.zeros_like(w) if gw is None else gw)[..., None, :]
     if gv is not None:
         gv = gv - v * (v.conj() * gv).real.sum(axis=-2, keepdims=True)  # the length is fixed
-        overlaps = adjoint(v) @ _through_phase_rule(framework, v, gv)
+        overlaps = product(adjoint(v), _through_phase_rule(framework, v, gv))
         inner = inner + overlaps * _reciprocal_gaps(framework.xp, w)[0].conj()
-    half = adjoint(framework.inverse(v if b is None else b @ v)) @ inner
-    return [half @ adjoint(v), *([] if b is None else [-half @ adjoint(v * w[..., None, :])])]
+    half = product(adjoint(framework.inverse(v if b is None else product(b, v))), inner)
+    return [product(half, adjoint(v)), *([] if b is None else [-product(half, adjoint(v * w[..., None, :]))])]
 
 
 def _reciprocal_gaps(xp: Any, w: Array) -> tuple[Array, Array]:

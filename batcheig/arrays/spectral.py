@@ -5,14 +5,17 @@ The change of f(A) is V (D ∘ Vᴴ dA V) Vᴴ, where D[i, j] is (f(w[j]) - f(w[
 
 from typing import Any
 
+from batcheig.arrays.algebra import adjoint, differences, hermitian_part, identity, is_complex, product, symmetric_part
 from batcheig.arrays.framework import Arrays, Framework, Rule
-from batcheig.arrays.gradients import adjoint, differences, hermitian_part, identity, is_complex, without_skipped
+from batcheig.arrays.gradients import without_skipped
 from batcheig.core.problem import root_tolerance
 from batcheig.core.request import Request
 from batcheig.core.results import Array
 
 _EXPONENTS = {"sqrt": 0.5, "invsqrt": -0.5}
 _NOISE_EPSILONS = 2
+_A, _VALUES = 0, 3
+"""Positions among the inputs."""
 
 
 def floored(xp: Any, floor: float | None, w: Array) -> Array:
@@ -48,8 +51,12 @@ def _named_slopes(xp: Any, request: Request, w: Array, values: Array) -> Array:
     return slopes if floor is None else xp.where(w <= floor, 0, slopes)
 
 
-def _divided_differences(xp: Any, w: Array, values: Array, limits: Array) -> Array:
-    """The quotient cancels near a tie, so the limit is taken wherever the two agree within that rounding error."""
+def _divided_differences(xp: Any, w: Array, values: Array, slopes: Array) -> Array:
+    """The quotient cancels near a tie, so the limit is taken wherever the two agree within that rounding error.
+
+    slopes[i, j] is the limit as w[j] comes to w[i].
+    """
+    limits = symmetric_part(slopes)
     gaps, rises = differences(w), differences(values)
     noise = xp.abs(values) * (_NOISE_EPSILONS * float(xp.finfo(w.dtype).eps))
     distinct = (xp.abs(rises - limits * gaps) > noise[..., None, :] + noise[..., :, None]) & (gaps != 0)
@@ -57,27 +64,28 @@ def _divided_differences(xp: Any, w: Array, values: Array, limits: Array) -> Arr
 
 
 def _forward(framework: Framework, request: Request, a: Array, w: Array, v: Array, values: Array, *_: Any) -> Arrays:
+    v, values = framework.laid_out(w, v, values)
     scaled = v * values[..., None, :]
-    product = scaled @ adjoint(framework.cast(v, scaled.dtype))
-    return [product if is_complex(values) else hermitian_part(product)]
+    result = product(scaled, adjoint(framework.cast(v, scaled.dtype)))
+    return [result if is_complex(values) else hermitian_part(result)]
 
 
 def _pullback(framework: Framework, request: Request, saved: Arrays, gradients: Arrays) -> dict[int, Array]:
-    xp, (w, v, values, jacobian, status), (gradient,) = framework.xp, saved, gradients
-    v = framework.cast(v, gradient.dtype)
-    inner = adjoint(v) @ gradient @ v
+    w, v, values, jacobian, status, gradient = framework.laid_out(saved[0], *saved, *gradients)
+    xp, v = framework.xp, framework.cast(v, gradient.dtype)
+    inner = product(adjoint(v), gradient, v)
+
+    def through(weights: Array) -> Array:
+        return hermitian_part(product(v, weights.conj() * inner, adjoint(v)))
+
     if request.function is not None:
-        slopes = _named_slopes(xp, request, w, values) * 0.5
-        by_input, weights = {}, _divided_differences(xp, w, values, slopes[..., None, :] + slopes[..., :, None])
+        by_input = {_A: through(_divided_differences(xp, w, values, _named_slopes(xp, request, w, values)[..., None]))}
     else:
-        # A callable is differentiated by the framework, which brings the diagonal of D and reaches its parameters.
-        by_input = {3: xp.diagonal(inner, 0, -2, -1)}
+        # The framework differentiates a callable, which brings the diagonal of D and reaches its parameters too.
+        by_input = {_VALUES: xp.diagonal(inner, 0, -2, -1)}
         if jacobian is not None:
-            slopes = (xp.diagonal(jacobian, 0, -2, -1)[..., None] - jacobian) * 0.5
-            weights = _divided_differences(xp, w, values, slopes + slopes.swapaxes(-1, -2))
-            weights = xp.where(identity(framework, w), 0, weights)
-    if request.function is not None or jacobian is not None:
-        by_input[0] = hermitian_part(v @ (weights.conj() * inner) @ adjoint(v))
+            weights = _divided_differences(xp, w, values, xp.diagonal(jacobian, 0, -2, -1)[..., None] - jacobian)
+            by_input[_A] = through(xp.where(identity(framework, w), 0, weights))
     return {k: without_skipped(xp, request, status, x) for k, x in by_input.items()}
 
 

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from batcheig.arrays.algebra import is_complex
 from batcheig.arrays.framework import Arrays, Framework
-from batcheig.arrays.gradients import DECOMPOSITION, is_complex
+from batcheig.arrays.gradients import DECOMPOSITION
 from batcheig.arrays.spectral import RECOMPOSITION, floored, named_values
 from batcheig.core.packed import Source, Triangle
 from batcheig.core.problem import DType, Spec, check_mask, describe

@@ -9,8 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from batcheig.arrays import traced
+from batcheig.arrays.algebra import is_complex
 from batcheig.arrays.framework import Arrays, Rule
-from batcheig.arrays.gradients import fitted, is_complex
+from batcheig.arrays.gradients import fitted
 from batcheig.arrays.jax.memory import numpy_dtype, solve_in_program
 from batcheig.arrays.portable import decoded, encoded
 from batcheig.core.request import Request
@@ -37,6 +38,9 @@ class _Jax:
 
     def cast(self, x: Array, dtype: Any) -> Array:
         return jnp.asarray(x, jax.dtypes.canonicalize_dtype(dtype))
+
+    def laid_out(self, w: Array, *arrays: Array | None) -> Arrays:
+        return arrays  # XLA chooses
 
     def arange(self, count: int, like: Array) -> Array:
         return jnp.arange(count)

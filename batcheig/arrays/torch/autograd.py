@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
+from batcheig.arrays.algebra import LARGEST_TINY_N
 from batcheig.arrays.framework import Arrays, Rule
 from batcheig.arrays.gradients import DECOMPOSITION, fitted
 from batcheig.arrays.portable import constants_of, encoded, request_of
@@ -43,6 +44,17 @@ class _Torch:
 
     def cast(self, x: Tensor, dtype: Any) -> Tensor:
         return x.to(torch_dtype(dtype))
+
+    def laid_out(self, w: Tensor, *arrays: Tensor | None) -> Arrays:
+        # PyTorch vectorises along the axis that is contiguous, and results inherit it.
+        def with_batch_innermost(x: Tensor) -> Tensor:
+            last = tuple(range(w.ndim - 1, x.ndim))
+            first = tuple(range(len(last)))
+            return x.movedim(last, first).contiguous().movedim(first, last)
+
+        return (
+            arrays if w.shape[-1] > LARGEST_TINY_N else [None if x is None else with_batch_innermost(x) for x in arrays]
+        )
 
     def arange(self, count: int, like: Tensor) -> Tensor:
         return torch.arange(count, device=like.device)
@@ -86,7 +98,7 @@ class _Function(torch.autograd.Function):
     @staticmethod
     def forward(name: str, request: Request, *inputs: Any) -> Any:
         with _without_autocast(inputs[0].device):
-            return tuple(_RULES[name].forward(TORCH, request, *inputs))
+            return tuple(x.contiguous() for x in _RULES[name].forward(TORCH, request, *inputs))
 
     @staticmethod
     def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
@@ -115,7 +127,7 @@ class _Function(torch.autograd.Function):
 def _pull(ctx: Any, gradients: Arrays) -> dict[int, Tensor]:
     with _without_autocast(ctx.device):
         by_input = ctx.rule.pullback(TORCH, ctx.request, ctx.saved_tensors, gradients)
-    return {k: fitted(x, *ctx.inputs[k]) for k, x in by_input.items()}
+    return {k: fitted(x, *ctx.inputs[k]).contiguous() for k, x in by_input.items()}
 
 
 def _without_autocast(device: torch.device) -> AbstractContextManager[Any]:
