@@ -28,7 +28,7 @@ def measure_link(backend: Backend, cold_start: float | None) -> Link:
 
     def round_trip(size: int) -> float:
         array = np.ones(size, np.uint8)
-        return min(repeat(lambda: backend.to_host(backend.to_memory(array)), number=1, repeat=4))
+        return min(repeat(lambda: backend.to_host(backend.to_memory(array)), timer=perf_counter, number=1, repeat=4))
 
     built_in = backend.built_in_cost(_SMALLEST).link
     assert built_in is not None

@@ -19,7 +19,7 @@ def measure_machine(budget: float, workers: int, on_progress: Callable[[str], No
     link = next((measure_link(backend, cold_start) for backend in backends if backend.on_device), None)
 
     schedule = Schedule(backends, workers, on_progress)
-    schedule.run(deadline)
+    schedule.run(max(deadline, perf_counter() + budget / 2))  # loading the libraries may have used a short budget up
     record = schedule.record
     sections = {
         b.name: Section(environments[b], record.timings(b), link if b.on_device else None, record.faults.get(b))

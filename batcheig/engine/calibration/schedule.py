@@ -78,9 +78,7 @@ class Schedule:
             # A backend that compiles a kernel for every size waits for the next sweep once it has had its share.
             patient = [b for b in backends if self._setup_seconds[b] < seconds / 3 and b not in self.record.faults]
             heat = self._heat(problem, patient)
-            if heat and sum(_turns(time) * time for time in heat.values()) < min(
-                seconds / 3, deadline - perf_counter()
-            ):
+            if heat and sum(_turns(time) * time for time in heat.values()) < deadline - perf_counter():
                 self._on_progress(f"{problem.n}×{problem.n} {problem.dtype}")
                 self._race(heat, deadline)
 
@@ -143,8 +141,7 @@ class Schedule:
             self._setup_seconds[trial.backend] += perf_counter() - start
         for turn in range(_TURNS):
             for trial, runner in runners.items():
-                is_late = turn > 0 and perf_counter() > deadline
-                if turn < _turns(heat[trial]) and not is_late and trial.backend not in self.record.faults:
+                if turn < _turns(heat[trial]) and perf_counter() < deadline and trial.backend not in self.record.faults:
                     with self._blaming(trial):
                         repeats = 1 + min(5, int(_STEADY_SECONDS / 2 / heat[trial]))
                         self.record.add(trial, runner.seconds(repeats))

@@ -1,0 +1,31 @@
+import pytest
+
+from batcheig.backends.registry import BACKENDS
+from batcheig.engine import cold_start
+from batcheig.engine.job import forget_plans
+
+
+@pytest.fixture
+def registry(monkeypatch):
+    """A function that leaves only the given backends registered, until the test ends."""
+    real = dict(BACKENDS)
+
+    def register(*backends):
+        BACKENDS.clear()
+        BACKENDS.update({backend.name: backend for backend in backends})
+        forget_plans()
+        return backends
+
+    monkeypatch.setattr(cold_start, "_seconds_lost", 0.0)
+    yield register
+    register(*real.values())
+
+
+@pytest.fixture
+def own_profile(monkeypatch, tmp_path):
+    """The path of the profile for this test alone. There is no file yet."""
+    path = tmp_path / "profile.json"
+    monkeypatch.setenv("BATCHEIG_PROFILE", str(path))
+    forget_plans()
+    yield path
+    forget_plans()
