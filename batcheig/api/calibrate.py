@@ -12,7 +12,6 @@ from time import perf_counter
 from batcheig.engine.job import default_workers, forget_plans
 from batcheig.engine.profile_file import check_writable, profile_path, read_profile, write_profile
 from batcheig.engine.ranges import threadless_bar
-from batcheig.engine.thresholds import threshold_tables
 
 
 def calibrate(budget: float = 60) -> Path:
@@ -41,7 +40,9 @@ def calibrate(budget: float = 60) -> Path:
     RuntimeWarning
         If a backend gives a wrong answer. It is then refused until it passes a calibration.
     """
-    from batcheig.engine.calibration.run import measure_machine  # NumPy's random module is slow to import
+    # Imported late, to keep `import batcheig` light.
+    from batcheig.engine.calibration.run import measure_machine
+    from batcheig.engine.thresholds import threshold_tables
 
     if not isinstance(budget, numbers.Real):
         raise TypeError(f"`budget` must be a number of seconds, not {budget!r}")

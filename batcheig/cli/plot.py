@@ -25,6 +25,8 @@ def plot_winners(profile: Profile, workers: int, path: Path) -> None:
         axes.pcolormesh(SIZES, COUNTS, [[colours[name] for name in row] for row in winners], shading="nearest")
         axes.set(title=str(kind), xscale="log", yscale="log", xlim=(SIZES[0], SIZES[-1]), ylim=(0.7, COUNTS[-1]))
         axes.minorticks_off()
+        for axis in axes.xaxis, axes.yaxis:
+            axis.set_major_formatter("{x:,.0f}")
     figure.suptitle(f"The chosen backend for NumPy arrays, with workers={workers}")
     figure.supxlabel("n")
     figure.supylabel("matrices")

@@ -58,6 +58,9 @@ class Fit:
         samples = [_Sample(costs[timing.n], *timing) for timing in sorted(timings)]
         self.sizes = sorted(costs)
         self._per_call, self._wake, self._most_threads = 1.0, BUILT_IN.wake, max(s.threads for s in samples)
+        self._largest_inside = max(
+            (s.n for s in samples if s.threads > 1 and s.cost.parallel_fraction), default=math.inf
+        )
         self._full = self._lone = Curve([], 1.0)
         self._parallel = self._contention = Curve([])
         if serial := [s for s in samples if s.threads == 1]:
@@ -65,13 +68,15 @@ class Fit:
         self._fit_threads([s for s in samples if s.threads > 1])
 
     def at(self, n: int, source: str = "measured") -> Correction:
+        # What threads lose inside a matrix counts for ever less beside its n³ of work.
+        fading = min(1.0, self._largest_inside / max(n, 1))
         return Correction(
             self._per_call,
             self._full(n),
             self._lone(n),
-            self._parallel(n),
+            self._parallel(n) * fading,
             self._wake,
-            self._contention(n),
+            self._contention(n) * fading,
             self._most_threads,
             source,
         )
@@ -115,8 +120,8 @@ class Fit:
         return call_seconds(s.cost, self.at(s.n)._replace(per_call=0.0, wake=0.0), s.matrices, s.threads)
 
 
-def correction_for(backend: Backend, section: Section, kind: Kind, problem: Problem) -> Correction:
-    fit, is_own_kind = _nearest_fit(backend, section, kind)
+def correction_for(backend: Backend, section: Section, problem: Problem) -> Correction:
+    fit, is_own_kind = _nearest_fit(backend, section, Kind.of(problem))
     if fit is None:
         return BUILT_IN
     is_plain = not (problem.pencil or problem.subset or problem.left_vectors or problem.function is not None)

@@ -5,21 +5,25 @@ CUDA. So every backend is predicted on trust, and only the leader is checked, un
 """
 
 from collections.abc import Iterator
+from dataclasses import fields
+from functools import lru_cache
+from operator import attrgetter
 
 from batcheig.backends.protocol import Backend, Cost, Link
 from batcheig.backends.registry import BACKENDS
 from batcheig.core.errors import BackendError
 from batcheig.core.problem import Problem
-from batcheig.engine.cost_model import BUILT_IN, best_threads, transfer_seconds
+from batcheig.engine.cost_model import BUILT_IN, Correction, best_threads, transfer_seconds
 from batcheig.engine.fit import correction_for
 from batcheig.engine.plan import Candidate, Plan
-from batcheig.engine.profile import Kind, Profile, Section
+from batcheig.engine.profile import Profile
 
 __all__ = ["Plan", "make_plan"]
 
 _HANDICAP_OFF_DEVICE = 3.0
 """Leaving the device also stalls the caller's stream, so the host must be this many times faster."""
 _NO_PROFILE = Profile()
+_without_count = attrgetter(*(field.name for field in fields(Problem) if field.name != "count"))
 
 
 def make_plan(
@@ -31,76 +35,86 @@ def make_plan(
         raise BackendError(f"unknown backend {forced!r}; the known ones are {', '.join(BACKENDS)}")
     contest = _Contest(problem, backends, workers, profile, credit)
     best = contest.winner()
-    cost = contest.cost(BACKENDS[best.backend])
+    cost, _ = contest.terms(BACKENDS[best.backend])
     wave = cost.group * min(best.threads, cost.max_threads)
     if_started = contest.held_back_by_start(best)
     return Plan(problem, best.backend, best.threads, best.seconds, wave, profile.origin, if_started, contest.survey)
 
 
+@lru_cache(maxsize=256)
+def _known_terms(problem_without_count: tuple[object, ...], profile: Profile) -> dict[Backend, tuple[Cost, Correction]]:
+    """Filled on demand, and shared by the stacks of every length."""
+    return {}
+
+
 class _Contest:
     def __init__(self, problem: Problem, backends: list[Backend], workers: int, profile: Profile, credit: float):
         self._problem, self._backends, self._workers, self._credit = problem, backends, workers, credit
-        self._sections, self._kind = profile.sections, Kind.of(problem)
-        self._costs: dict[Backend, Cost] = {}
-        self._checked: dict[Backend, Candidate] = {}
-        self._running: dict[Backend, Candidate] = {}
-        claimants = [b for b in backends if b.claims(problem) and not self._check(b).refusal]
-        self._outranked = {b: by.name for by in claimants for b in backends if b.family == by.family}
-        for backend in claimants:
-            del self._outranked[backend]
+        self._sections, self._terms = profile.sections, _known_terms(_without_count(problem), profile)
+        self._candidates: dict[Backend, Candidate] = {}
+        self._checked: set[Backend] = set()
+        claimants = [b for b in backends if b.claims(problem) and not self._refusal(b)]
+        self._outranked = {b: by for by in claimants for b in backends if b.family == by.family and b not in claimants}
 
-    def cost(self, backend: Backend) -> Cost:
-        if backend not in self._costs:
-            self._costs[backend] = backend.built_in_cost(self._problem)
-        return self._costs[backend]
+    def terms(self, backend: Backend) -> tuple[Cost, Correction]:
+        if backend not in self._terms:
+            problem, section = self._problem, self._sections.get(backend.name)
+            correction = correction_for(backend, section, problem) if section else BUILT_IN
+            self._terms[backend] = backend.built_in_cost(problem), correction
+        return self._terms[backend]
 
     def winner(self) -> Candidate:
-        running = self._running = {b: self._trusting(b) for b in self._backends if b not in self._outranked}
-        if self._sections and len(running) > 1:
-            self._check_built_in_favourite()
-        ranks = {backend: self._rank(backend, candidate) for backend, candidate in running.items()}
+        """A backend's rank starts as its fixed cost, which is all that most small calls need to know of a GPU."""
+        ranks = {}
+        for backend in self._backends:
+            if backend not in self._outranked:
+                cost, correction = self.terms(backend)
+                ranks[backend] = cost.per_call * correction.per_call
         while ranks:
-            leader = min(ranks, key=ranks.__getitem__)
-            checked = self._check(leader)
-            if checked is running[leader] and not checked.refusal:
-                return checked
-            running[leader], ranks[leader] = checked, self._rank(leader, checked)
-            if checked.refusal:
-                del running[leader], ranks[leader]
+            backend = min(ranks, key=ranks.__getitem__)
+            if backend not in self._candidates:
+                self._candidates[backend] = self._measured(backend)
+            elif backend not in self._checked:
+                self._check(backend)
+            elif slandered := self._better_if_stale(backend):
+                self._check(backend := slandered)
+            else:
+                return self._candidates[backend]
+            ranks[backend] = self._rank(backend, self._candidates[backend])
+            if self._candidates[backend].refusal:
+                del ranks[backend]
         raise BackendError("; ".join(f"{c.backend} cannot solve {self._problem}: {c.refusal}" for c in self.survey()))
 
     def held_back_by_start(self, winner: Candidate) -> Candidate | None:
-        faster = [c for c in self._running.values() if c.cold_start > self._credit and c.seconds < winner.seconds]
-        return min(faster, key=lambda candidate: candidate.seconds, default=None)
+        faster = [c for c in self._candidates.values() if c.cold_start > self._credit and c.seconds < winner.seconds]
+        return min(faster, key=lambda candidate: candidate.seconds) if faster else None
 
     def survey(self) -> Iterator[Candidate]:
-        for backend in self._backends:
-            if refusal := self._refusal(backend):
-                yield Candidate(backend.name, refusal)
-            else:
-                candidate = self._running.get(backend) or self._trusting(backend)
-                yield candidate._replace(note=self._note(backend))
+        # All are predicted first, since asking one may start the GPU for the others.
+        predicted = {backend: self._candidates.get(backend) or self._measured(backend) for backend in self._backends}
+        for backend, candidate in predicted.items():
+            refusal = self._refusal(backend)
+            yield Candidate(backend.name, refusal) if refusal else candidate._replace(note=self._note(backend))
 
-    def _check_built_in_favourite(self) -> None:
-        """Stale timings from a slower GPU or BLAS would else keep a backend from ever being checked."""
-        favourite = min(self._running, key=lambda backend: self._rank(backend, self._predict(backend, None)))
-        if favourite.name in self._sections:
-            self._running[favourite] = self._check(favourite)
+    def _check(self, backend: Backend) -> None:
+        self._checked.add(backend)
+        section = self._sections.get(backend.name)
+        if refusal := self._refusal(backend):
+            self._candidates[backend] = Candidate(backend.name, refusal)
+        elif section and (change := section.staleness(backend)):
+            self._candidates[backend] = self._predict(backend)._replace(source=f"built-in, since {change}")
 
-    def _trusting(self, backend: Backend) -> Candidate:
-        return self._checked.get(backend) or self._predict(backend, self._sections.get(backend.name))
+    def _better_if_stale(self, leader: Backend) -> Backend | None:
+        """One that leads by built-in costs. Timings from a slower GPU or BLAS would keep it from ever being checked."""
+        suspects = [b for b in self._candidates if b not in self._checked and b.name in self._sections]
+        if not suspects:
+            return None
+        favourite = min([leader, *suspects], key=lambda backend: self._rank(backend, self._predict(backend)))
+        return None if favourite is leader else favourite
 
-    def _check(self, backend: Backend) -> Candidate:
-        if backend not in self._checked:
-            section = self._sections.get(backend.name)
-            if refusal := self._refusal(backend):
-                candidate = Candidate(backend.name, refusal)
-            elif section and (change := section.staleness(backend)):
-                candidate = self._predict(backend, None)._replace(source=f"built-in, since {change}")
-            else:
-                candidate = self._running.get(backend) or self._predict(backend, section)
-            self._checked[backend] = candidate
-        return self._checked[backend]
+    def _measured(self, backend: Backend) -> Candidate:
+        section = self._sections.get(backend.name)
+        return self._predict(backend, self.terms(backend)[1], section.link if section else None)
 
     def _refusal(self, backend: Backend) -> str | None:
         if refusal := backend.unavailable() or backend.declines(self._problem):
@@ -110,13 +124,12 @@ class _Contest:
             return f"it failed calibration ({section.fault}); `batcheig calibrate` tries it again"
         return None
 
-    def _predict(self, backend: Backend, section: Section | None) -> Candidate:
-        problem, cost = self._problem, self.cost(backend)
-        correction = correction_for(backend, section, self._kind, problem) if section else BUILT_IN
+    def _predict(self, backend: Backend, correction: Correction = BUILT_IN, link: Link | None = None) -> Candidate:
+        problem, cost = self._problem, self.terms(backend)[0]
         seconds, threads = best_threads(cost, correction, problem.count or 1, self._workers)
         transfer = cold_start = 0.0
         if backend.on_device != (problem.device is not None):
-            link = (section and section.link) or cost.link or self._any_link()
+            link = link or cost.link or self._any_link()
             transfer = transfer_seconds(link, problem) if link else 0.0
             cold_start = link.cold_start if link and not backend.is_started() else 0.0
         return Candidate(backend.name, None, seconds + transfer, threads, correction.source, transfer, cold_start)
@@ -124,7 +137,7 @@ class _Contest:
     def _any_link(self) -> Link | None:
         """For a host backend, which has none of its own."""
         measured = (section.link for section in self._sections.values())
-        built_in = (self.cost(backend).link for backend in BACKENDS.values() if backend.on_device)
+        built_in = (self.terms(backend)[0].link for backend in BACKENDS.values() if backend.on_device)
         return next(filter(None, measured), None) or next(built_in, None)
 
     def _rank(self, backend: Backend, candidate: Candidate) -> float:
@@ -137,5 +150,5 @@ class _Contest:
 
     def _note(self, backend: Backend) -> str:
         if backend in self._outranked:
-            return f"gives way to {self._outranked[backend]}, so that a stack equals a loop"
+            return f"gives way to {self._outranked[backend].name}, so that a stack equals a loop"
         return f"must be {_HANDICAP_OFF_DEVICE:g}× faster to leave the device" if self._leaves_device(backend) else ""

@@ -79,7 +79,7 @@ class Section:
         return ", ".join(f"{key} was {then.get(key, 'unknown')} and is {now.get(key, 'unknown')}" for key in changed)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Profile:
     cpu: str = ""
     created: str = ""

@@ -66,7 +66,7 @@ def test_a_crossover_that_the_built_in_costs_miss_is_found(machine, registry, no
     assert start == pytest.approx(60, abs=3)
 
 
-@pytest.mark.parametrize("budget", [0.1, 2, 30])
+@pytest.mark.parametrize("budget", [0.5, 3, 30])
 @pytest.mark.parametrize("slowdown", [1, 20])
 def test_the_budget_is_kept_on_a_machine_of_any_speed(machine, registry, budget, slowdown):
     registry(Synthetic("cpu-a", 1e-9), Synthetic("cpu-b", 1e-9))

@@ -68,7 +68,15 @@ def test_the_fit_recovers_a_machine_at_shapes_and_thread_counts_that_were_not_ti
 def test_the_fit_recovers_the_parallel_fraction():
     backend = Synthetic("cpu-inside", 1e-9, max_threads=1, parallel_fraction=0.5)
     fit = Fit(backend, KIND, timings_of(backend, Correction(parallel_fraction=0.3), (1, 4), (100, 200, 400)))
-    assert fit.at(3000).parallel_fraction == pytest.approx(0.3)
+    assert fit.at(300).parallel_fraction == pytest.approx(0.3)
+
+
+def test_threads_that_lose_inside_small_matrices_are_still_used_inside_large_ones():
+    backend = Synthetic("cpu-inside", 1e-9, max_threads=1, parallel_fraction=0.7)
+    truth = Correction(parallel_fraction=-0.7, contention=0.4, most_threads=2)
+    fit = Fit(backend, KIND, timings_of(backend, truth, (1, 2), (100, 200)))
+    threads = [best_threads(backend.built_in_cost(KIND.problem(n)), fit.at(n), 1, 2)[1] for n in (200, 2000)]
+    assert threads == [1, 2]
 
 
 def test_a_neighbour_that_was_busy_during_calibration_does_not_cost_the_threads():
@@ -92,7 +100,7 @@ def test_what_was_not_timed_is_scaled_from_what_was_and_says_so():
     section = replace(whole, timings={kind: whole.timings[kind] for kind in (KINDS["eigh float32"], KIND)})
 
     def found(problem):
-        correction = correction_for(backend, section, type(KIND).of(problem), problem)
+        correction = correction_for(backend, section, problem)
         return round(correction.full_group, 1), correction.source
 
     assert found(KIND.problem(50)) == (5, "measured")
@@ -114,6 +122,6 @@ def test_what_was_not_timed_is_scaled_from_what_was_and_says_so():
 )
 def test_any_timings_that_a_profile_may_hold_give_a_positive_finite_time(timings, backend, n, count):
     problem = KIND.problem(n, count)
-    correction = correction_for(backend, Section({}, {KIND: timings}), KIND, problem)
+    correction = correction_for(backend, Section({}, {KIND: timings}), problem)
     seconds, _ = best_threads(backend.built_in_cost(problem), correction, count, 64)
     assert 0 < seconds < float("inf")

@@ -24,6 +24,8 @@ from batcheig.engine.profile import KINDS
 _SIZES = 2, 3, 4, 6, 9, 13, 18, 25, 35, 50, 70, 100, 140, 200, 280, 400, 560, 800, 1130, 1600, 2260, 3200
 _ROUND_SECONDS = 10
 _MOST_ROUNDS = 6
+_HEAT_SHARE = 1 / 400
+"""A heat that has had this much of the budget is not repeated."""
 _CLEAR_LOSS = 1.7
 """A backend this many times slower than a rival is not timed again. The factor grows with the distance in n."""
 _STEADY_SECONDS = 1e-3
@@ -57,37 +59,45 @@ class Schedule:
         self._workers, self._on_progress = workers, on_progress
         self._sweeps: defaultdict[Sweep, defaultdict[Problem, list[Backend]]] = defaultdict(lambda: defaultdict(list))
         self._setup_seconds: defaultdict[Backend, float] = defaultdict(float)
+        self._heat_seconds: defaultdict[tuple[Sweep, Problem], float] = defaultdict(float)
         for problem in sorted((kind.problem(n) for kind in KINDS.values() for n in _SIZES), key=_work):
             for backend in backends:
                 if not backend.declines(problem):
                     self._sweeps[Sweep.of(backend, backend.built_in_cost(problem))][problem].append(backend)
 
     def run(self, deadline: float) -> None:
-        rounds = max(1, min(_MOST_ROUNDS, round((deadline - perf_counter()) / _ROUND_SECONDS)))
+        budget = deadline - perf_counter()
+        rounds = max(1, min(_MOST_ROUNDS, round(budget / _ROUND_SECONDS)))
         sweeps = [sweep for sweep in Sweep if sweep in self._sweeps] * rounds
         for k, sweep in enumerate(sweeps):
             seconds = (deadline - perf_counter()) * sweep.value / sum(later.value for later in sweeps[k:])
-            self._sweep(self._sweeps[sweep], seconds)
+            self._sweep(sweep, seconds, budget * _HEAT_SHARE)
 
-    def _sweep(self, entrants: dict[Problem, list[Backend]], seconds: float) -> None:
+    def _sweep(self, sweep: Sweep, seconds: float, enough_for_a_heat: float) -> None:
         deadline = perf_counter() + seconds
         self._setup_seconds.clear()
-        for problem, backends in entrants.items():
-            if perf_counter() > deadline:
+        for problem, backends in self._sweeps[sweep].items():
+            if (start := perf_counter()) > deadline:
                 return
+            if self._heat_seconds[sweep, problem] > enough_for_a_heat:
+                continue
             # A backend that compiles a kernel for every size waits for the next sweep once it has had its share.
             patient = [b for b in backends if self._setup_seconds[b] < seconds / 3 and b not in self.record.faults]
             heat = self._heat(problem, patient)
             if heat and sum(_turns(time) * time for time in heat.values()) < deadline - perf_counter():
                 self._on_progress(f"{problem.n}×{problem.n} {problem.dtype}")
                 self._race(heat, deadline)
+                self._heat_seconds[sweep, problem] += perf_counter() - start
 
     def _heat(self, problem: Problem, backends: list[Backend]) -> dict[Trial, float]:
         """The trials that are worth their time, and that time."""
         heat: dict[Trial, float] = {}
+        claimed = {backend.family for backend in backends if backend.claims(problem)}
         for backend in backends:
-            trials = {trial: self.record.predicted(trial) for trial in self._trials(backend, problem)}
             distance = self.record.distance(backend, problem)
+            if backend.family in claimed and (distance == 1 if backend.claims(problem) else distance < math.inf):
+                continue  # no timing could change the choice
+            trials = {trial: self.record.predicted(trial) for trial in self._trials(backend, problem)}
             margins = [seconds / self._best_rival(trial) for trial, seconds in trials.items()]
             has_lost = min(margins) > _CLEAR_LOSS * distance
             has_won = max(margins) < 1 / _CLEAR_LOSS and distance == 1
