@@ -2,6 +2,8 @@
 
 from batcheig.backends.cpu.pool import LapackBackend, PoolBackend
 from batcheig.backends.cpu.simd import SimdBackend
+from batcheig.backends.cuda.lanes import LanesBackend
+from batcheig.backends.cuda.solvers import GeevBackend, StreamsBackend, SyevBatchedBackend, SyevdBackend, SyevjBackend
 from batcheig.backends.protocol import Backend
 
 BACKENDS: dict[str, Backend] = {
@@ -10,5 +12,11 @@ BACKENDS: dict[str, Backend] = {
         SimdBackend(),
         PoolBackend(),
         LapackBackend(),
+        LanesBackend(),
+        SyevjBackend(),
+        SyevBatchedBackend(),
+        SyevdBackend(),
+        GeevBackend(),
+        StreamsBackend(),
     ]
 }

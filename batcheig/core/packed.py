@@ -87,14 +87,18 @@ class Triangle(NamedTuple):
     def mapped(self, change: Callable[[Array], Array]) -> "Triangle":
         return self._replace(parts=tuple(map(change, self.parts)))
 
-    def dense(self, xp: Any = np) -> Array:
-        """The full matrices, as a copy. Uses only operations that the frameworks can trace and differentiate."""
+    def spread(self, xp: Any = np) -> Array:
+        """Square matrices with the stored entries, not conjugated, on both sides of the diagonal."""
         n = self.shape[-1]
         index = np.zeros((n, n), np.intp)
         rows, columns = np.tril_indices(n)
         index[rows, columns] = index[columns, rows] = self.positions
         entries = self.parts[0] if len(self.parts) == 1 else xp.concatenate(self.parts, axis=-1)
-        full = entries[..., index.ravel().tolist()].reshape(self.shape)
+        return entries[..., index.ravel().tolist()].reshape(self.shape)
+
+    def dense(self, xp: Any = np) -> Array:
+        """The full matrices, as a copy. Uses only operations that the frameworks can trace and differentiate."""
+        full = self.spread(xp)
         if "complex" not in str(full.dtype):
             return full
         stored, strict = (xp.triu(full), xp.triu(full, 1)) if self.upper else (xp.tril(full), xp.tril(full, -1))

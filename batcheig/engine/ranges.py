@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import Any
 
 from batcheig.core.devices import namespace_of
@@ -25,7 +26,7 @@ def flattened(sources: list[Any], rank: int) -> list[Any]:
 
     def is_even(array: Any) -> bool:
         axes = [(size, stride) for size, stride in zip(array.shape[:rank], array.strides, strict=False) if size > 1]
-        return all(outer == size * stride for (_, outer), (size, stride) in zip(axes, axes[1:], strict=False))
+        return all(outer == size * stride for (_, outer), (size, stride) in pairwise(axes))
 
     if rank < 2 or not all(x is None or (not isinstance(x, Triangle) and is_even(x)) for x in sources):
         return sources

@@ -1,11 +1,11 @@
 """The compiled extension: loading it, choosing its instruction set, and handing it a problem."""
 
-import math
 import os
 from functools import cache
 from pathlib import Path
 
 from batcheig.backends.protocol import Solve
+from batcheig.backends.task import task_fields
 from batcheig.core.problem import Problem
 
 try:
@@ -19,9 +19,6 @@ except ModuleNotFoundError as error:
 __all__ = ["group_size", "instruction_set", "native", "native_solver"]
 
 _INSTRUCTION_SETS = "baseline", "avx2", "avx512"
-# The enumerations of native/kernels/task.hpp.
-_ORDERS = None, "ascending", "descending", "magnitude", "-magnitude"
-_FUNCTIONS = None, "sqrt", "invsqrt", "log", "exp", "power"
 
 
 @cache
@@ -40,7 +37,6 @@ def group_size(algorithm: str, problem: Problem) -> int:
 
 
 def native_solver(algorithm: str, problem: Problem, threads: int, blas_threads: int = 1) -> Solve:
-    function, exponent = ("power", problem.function) if isinstance(problem.function, float) else (problem.function, 0)
     return native.Solver(
         instruction_set(),
         algorithm,
@@ -49,17 +45,5 @@ def native_solver(algorithm: str, problem: Problem, threads: int, blas_threads: 
         single=problem.is_single,
         complex=problem.is_complex,
         upper=not problem.lower,
-        n=problem.n,
-        hermitian=problem.hermitian,
-        pencil=problem.pencil,
-        left_vectors=problem.left_vectors,
-        right_vectors=problem.right_vectors,
-        homogeneous=problem.homogeneous,
-        first=problem.selected.start,
-        count=len(problem.selected),
-        order=_ORDERS.index(problem.order),
-        function=_FUNCTIONS.index(function),
-        exponent=exponent,
-        floor=-math.inf if problem.floor is None else problem.floor,
-        rounding=problem.root_tolerance,
+        **task_fields(problem),
     ).solve

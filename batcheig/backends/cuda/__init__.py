@@ -1,0 +1,1 @@
+"""The NVIDIA GPU backends. Importing them loads nothing of CUDA."""

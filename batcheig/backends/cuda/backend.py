@@ -1,0 +1,107 @@
+"""What the GPU backends share: availability, the self-check, and the way to and from the device."""
+
+import threading
+import warnings
+from abc import abstractmethod
+from contextlib import nullcontext
+from functools import partial
+from typing import Any
+
+from batcheig.backends.cuda import libraries
+from batcheig.backends.cuda.chunks import ChunkSolver, solve_in_chunks
+from batcheig.backends.cuda.libraries import cuda, dotted
+from batcheig.backends.cuda.self_check import find_fault
+from batcheig.backends.errors import DeviceMemoryError, SwitchedOffError
+from batcheig.backends.protocol import Backend, Link, Solve
+from batcheig.core.problem import Problem
+from batcheig.core.results import Array
+
+LINK = Link(per_call=1e-4, per_byte=2e-10, cold_start=3.0)
+"""The copy into pinned memory is slower than the bus."""
+
+
+class CudaBackend(Backend):
+    family = "cuda"
+    on_device = True
+    fallback = "cpu-pool"
+
+    least_cusolver_version = 0
+    most_matrices: int
+    """In one chunk."""
+    checked_sizes: tuple[int, ...]
+    """One n for each of the paths that the solver takes inside."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._proven: set[tuple[Any, ...]] = set()
+        self._fault: str | None = None
+
+    @abstractmethod
+    def chunk_solver(self, problem: Problem, threads: int) -> ChunkSolver: ...
+
+    def unavailable(self) -> str | None:
+        if reason := libraries.why_unavailable() or self._fault:
+            return reason
+        if (version := cuda().cusolver_version) < self.least_cusolver_version:
+            return f"it needs cuSOLVER {dotted(self.least_cusolver_version)}, and {dotted(version)} is installed"
+        return None
+
+    def declines(self, problem: Problem) -> str | None:
+        if problem.left_vectors:
+            return "the GPU solvers compute right eigenvectors only"
+        if problem.pencil and not problem.hermitian:
+            return "the GPU solvers take `b` only in Hermitian problems"
+        return None
+
+    def is_started(self) -> bool:
+        return libraries.is_loaded()
+
+    def environment(self) -> dict[str, str]:
+        runtime = cuda().xp.cuda.runtime
+        gpu = runtime.getDeviceProperties(runtime.getDevice())["name"].decode()
+        return {"gpu": gpu, "cusolver": dotted(cuda().cusolver_version), "cupy": cuda().xp.__version__}
+
+    def to_memory(self, array: Array) -> Array:
+        return cuda().xp.asarray(array)
+
+    def to_host(self, array: Array) -> Array:
+        return array.get()
+
+    def prepare(self, problem: Problem, threads: int) -> Solve:
+        unchecked = self._unchecked(problem, threads)
+
+        def solve(*arguments: Any) -> int:
+            with _device_of(problem):
+                self._prove(problem, threads)  # again, since host arrays go to whichever device is current
+                return unchecked(*arguments)
+
+        with _device_of(problem):
+            self._prove(problem, threads)
+        return solve
+
+    def _unchecked(self, problem: Problem, threads: int) -> Solve:
+        return partial(solve_in_chunks, problem, self.chunk_solver(problem, threads), self.most_matrices)
+
+    def _prove(self, problem: Problem, threads: int) -> None:
+        key = cuda().xp.cuda.runtime.getDevice(), problem.hermitian, problem.dtype
+        with self._lock:
+            if key not in self._proven and not self._fault:
+                if fault := self._find_fault(problem, threads):
+                    self._fault = f"it failed its self-check: {fault}"
+                    warnings.warn(f"{self.name} is switched off, as {self._fault}", RuntimeWarning, stacklevel=2)
+                else:
+                    self._proven.add(key)
+        if self._fault:
+            raise SwitchedOffError(f"{self.name}: {self._fault}")
+
+    def _find_fault(self, problem: Problem, threads: int) -> str | None:
+        try:
+            return find_fault(partial(self._unchecked, threads=threads), problem, self.checked_sizes)
+        except DeviceMemoryError:
+            raise  # a GPU that is full today is not broken
+        except Exception as error:
+            return f"{type(error).__name__}: {error}"
+
+
+def _device_of(problem: Problem) -> Any:
+    return nullcontext() if problem.device is None else cuda().xp.cuda.Device(problem.device)

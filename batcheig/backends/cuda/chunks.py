@@ -1,0 +1,210 @@
+"""Feeding a range of a stack to the GPU in chunks that fit, from the host's memory or the device's."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import chain, cycle
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from batcheig.backends.cuda.libraries import cuda
+from batcheig.backends.cuda.pools import STREAMS
+from batcheig.backends.cuda.scaling import converted
+from batcheig.backends.errors import DeviceMemoryError
+from batcheig.core.boxes import Box, boxes, part_of
+from batcheig.core.devices import fill_with_nan, namespace_of
+from batcheig.core.errors import BackendError
+from batcheig.core.packed import Source, Triangle
+from batcheig.core.problem import Problem
+from batcheig.core.results import Array, Status
+
+_HOST_CHUNK_BYTES = 32 << 20
+_DEVICE_CHUNK_BYTES = 256 << 20
+_STAGES = 3  # upload, solve, download
+
+
+class Stack(NamedTuple):
+    matrices: Array
+    """Contiguous on the device, (count, n, n), of the problem's `result_dtype`, and not to be changed."""
+    lower: bool
+    """Which triangle of Hermitian matrices holds them."""
+
+
+ChunkSolver: TypeAlias = Callable[[Stack, Stack | None, Sequence[Array]], Array]
+"""``solver(a, b, outputs)`` fills contiguous device arrays on the current stream, and returns the int8 status there.
+
+A `b` that the stack shares is one matrix. The outputs of a matrix that fails may hold anything.
+"""
+
+
+@dataclass(frozen=True)
+class _Range:
+    problem: Problem
+    solver: ChunkSolver
+    a: Source
+    b: Source | None
+    outputs: Sequence[Array]
+    status: Array
+    waiting: Array
+    """Which matrices are still to be solved."""
+
+
+def solve_in_chunks(
+    problem: Problem,
+    solver: ChunkSolver,
+    most_matrices: int,
+    a: Source,
+    b: Source | None,
+    outputs: Sequence[Array],
+    status: Array,
+    scratch: dict[str, Any] | None,
+) -> int:
+    """A `Solve`, given the first three arguments. A chunk that the GPU or cuSOLVER refuses is halved."""
+    work = _Range(problem, solver, a, b, outputs, status, np.asarray(status == Status.OK.value))
+    scratch, left_alone = {} if scratch is None else scratch, np.count_nonzero(status)
+    budget = _HOST_CHUNK_BYTES if problem.device is None else _DEVICE_CHUNK_BYTES
+    size = scratch.get("chunk") or max(1, min(most_matrices, budget // (problem.n**2 * problem.dtype.itemsize)))
+    while True:
+        try:
+            _run(work, size)
+            return int(np.count_nonzero(status) - left_alone)
+        except Exception as error:
+            is_full = cuda().is_out_of_memory(error)
+            if not is_full and not isinstance(error, cuda().cusolver_error):
+                raise
+            if min(size, status.size) == 1:
+                matrix = f"one {problem.n:,}×{problem.n:,} {problem.dtype} matrix"
+                if is_full:
+                    raise DeviceMemoryError(f"the GPU has too little free memory to solve {matrix}") from None
+                raise BackendError(f"cuSOLVER fails on {matrix}: {error}") from error
+        size = scratch["chunk"] = min(size, status.size) // 2
+
+
+def _run(work: _Range, size: int) -> None:
+    """Each chunk lives on one stream. Host chunks take turns on three, so that copies overlap the solves."""
+    on_host = work.problem.device is None
+    with ExitStack() as cleanup:
+        streams = [cuda().xp.cuda.get_current_stream()]
+        overlaps = on_host and 1 < size < work.status.size
+        if overlaps:
+            streams = [cleanup.enter_context(STREAMS.borrowed()) for _ in range(_STAGES)]
+        for stream in streams:
+            cleanup.callback(stream.synchronize)  # after an error, no copy may outlive its buffer
+        kind = _HostChunk if on_host else _DeviceChunk
+        wanted = (box for box in boxes(work.status.shape, size) if work.waiting[box].any())
+        if overlaps:
+            _overlap(kind(work, box, stream) for box, stream in zip(wanted, cycle(streams)))
+        else:
+            for box in wanted:
+                kind(work, box, streams[0]).solve().finish()
+
+
+def _overlap(chunks: Iterator["_Chunk"]) -> None:
+    uploaded = solved = None
+    for chunk in chain(chunks, [None] * (_STAGES - 1)):
+        if uploaded is not None:
+            uploaded.solve()
+        if solved is not None:
+            solved.finish()
+        uploaded, solved = chunk, uploaded
+
+
+class _Chunk(ABC):
+    """The waiting matrices of one box. Making it queues its input, `solve` queues the rest, and `finish` waits."""
+
+    def __init__(self, work: _Range, box: Box, stream: Any) -> None:
+        self.work, self.box, self.stream = work, box, stream
+        waiting = work.waiting[box]
+        self.count = int(np.count_nonzero(waiting))
+        self.is_whole = self.count == waiting.size
+        self.chosen: Any = ... if self.is_whole else np.nonzero(waiting)
+        self.shape = waiting.shape if self.is_whole else (self.count,)
+        self.targets = [output[box] for output in work.outputs]
+        self.pinned: list[Array] = []
+        with stream:
+            self.a = self._stack(part_of(part_of(work.a, box), self.chosen))
+            self.b = None if work.b is None else self._stack(self._distinct(part_of(work.b, box)))
+
+    def solve(self) -> "_Chunk":
+        with self.stream:
+            self.results = [self._result_for(target) for target in self.targets]
+            self.device_codes = self.work.solver(self.a, self.b, self.results)
+            self.codes = self._download(self.device_codes)
+            self.delivered = [self._deliver(result) for result in self.results]
+        return self
+
+    def finish(self) -> None:
+        self.stream.synchronize()
+        if self.codes.any():
+            for values in self.delivered:
+                fill_with_nan(values, self.codes != Status.OK)
+            self.work.status[self.box][self.chosen] = self.codes.reshape(self.shape)
+        for target, values in zip(self.targets, self.delivered, strict=True):
+            if not self._is_in_place(target):
+                target[self.chosen] = values.reshape(self.shape + values.shape[1:])
+        self.work.waiting[self.box] = False
+
+    def _distinct(self, b: Source) -> Any:
+        if isinstance(b, Triangle) or any(
+            size > 1 and step for size, step in zip(b.shape[:-2], b.strides, strict=False)
+        ):
+            return part_of(b, self.chosen)
+        return b[(0,) * (b.ndim - 2)]
+
+    def _stack(self, source: Source) -> Stack:
+        n = self.work.problem.n
+        if isinstance(source, Triangle):
+            matrices, lower = source.spread(namespace_of(source.parts[0])), not source.upper
+        else:
+            matrices, lower = source, self.work.problem.lower
+        return Stack(self._fetch(matrices).reshape(-1, n, n), lower)
+
+    def _result_for(self, target: Array) -> Array:
+        shape = (self.count, *target.shape[self.work.waiting[self.box].ndim :])
+        return target.reshape(shape) if self._is_in_place(target) else cuda().xp.empty(shape, target.dtype)
+
+    def _download(self, array: Array) -> Array:
+        self.pinned.append(cuda().empty_pinned(array.shape, array.dtype))
+        return array.get(out=self.pinned[-1], blocking=False)
+
+    @abstractmethod
+    def _fetch(self, matrices: Array) -> Array:
+        """The matrices as `Stack` wants them."""
+
+    @abstractmethod
+    def _deliver(self, result: Array) -> Array:
+        """A result, on its way to the memory that the outputs are in."""
+
+    @abstractmethod
+    def _is_in_place(self, target: Array) -> bool:
+        """Whether the solver writes straight into this part of an output."""
+
+
+class _HostChunk(_Chunk):
+    def _fetch(self, matrices: Array) -> Array:
+        dtype = self.work.problem.result_dtype
+        pinned, on_device = cuda().empty_pinned(matrices.shape, dtype), cuda().xp.empty(matrices.shape, dtype)
+        self.pinned.append(pinned)
+        with np.errstate(all="ignore"):  # what overflows is reported per matrix
+            pinned[...] = matrices
+        on_device.set(pinned)
+        return on_device
+
+    def _deliver(self, result: Array) -> Array:
+        return self._download(result)
+
+    def _is_in_place(self, target: Array) -> bool:
+        return False
+
+
+class _DeviceChunk(_Chunk):
+    def _fetch(self, matrices: Array) -> Array:
+        return converted(matrices, self.work.problem.result_dtype)
+
+    def _deliver(self, result: Array) -> Array:
+        return result
+
+    def _is_in_place(self, target: Array) -> bool:
+        return self.is_whole and bool(target.flags.c_contiguous)

@@ -1,0 +1,45 @@
+"""The proof that a backend gives right answers on this GPU, with this driver and these libraries."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from batcheig.backends.protocol import Solve
+from batcheig.core.problem import Problem
+from batcheig.core.results import Array
+
+_COUNT = 5
+_GATE = 20
+
+
+def find_fault(prepare: Callable[[Problem], Solve], like: Problem, sizes: Sequence[int]) -> str | None:
+    """Solve a few matrices of this problem's kind and dtype, and say what is wrong with the result, if anything."""
+    rng, dtype = np.random.default_rng(0), like.dtype
+    plain = Problem(hermitian=like.hermitian, n=0, count=_COUNT, dtype=dtype, result_dtype=dtype, right_vectors=True)
+    for n in sizes:
+        problem = replace(plain, n=n)
+        real, imaginary = rng.standard_normal((2, _COUNT, n, n))
+        a = (real + 1j * imaginary if like.is_complex else real).astype(dtype)
+        if like.hermitian:
+            a = a + a.conj().swapaxes(1, 2)
+        w, v = outputs = [np.zeros(shape, kind) for shape, kind in problem.outputs((_COUNT,))]
+        if prepare(problem)(a, None, outputs, np.zeros(_COUNT, np.int8), None):
+            return f"it fails on random {n}×{n} {dtype} matrices"
+        with np.errstate(all="ignore"):
+            error = _error(problem, a, w, v) / (max(n, 4) * np.finfo(dtype).eps)
+        if not error <= _GATE:
+            return f"its error on random {n}×{n} {dtype} matrices is {error:.3g} n eps, where {_GATE} is allowed"
+    return None
+
+
+def _error(problem: Problem, a: Array, w: Array, v: Array) -> float:
+    def norm(x: Array) -> Array:
+        return np.linalg.norm(x, 1, axis=(1, 2))
+
+    residual = norm(a @ v - v * w[:, None, :]) / (norm(a) * norm(v))
+    overlaps = v.conj().swapaxes(1, 2) @ v - np.eye(problem.n)
+    if problem.hermitian:
+        return float(np.max([residual, norm(overlaps), -np.diff(w).min(axis=1) / norm(a)]))
+    traces = abs(w.sum(axis=1) - np.trace(a, axis1=1, axis2=2)) / (problem.n * norm(a))
+    return float(np.max([residual, abs(overlaps.diagonal(0, 1, 2)).max(axis=1), traces]))

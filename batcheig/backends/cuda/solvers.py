@@ -1,0 +1,134 @@
+"""The five backends on cuSOLVER.
+
+Their built-in costs are rough figures for a data-centre GPU, from published timings. Calibration replaces them.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+from batcheig.backends.cuda import cusolver
+from batcheig.backends.cuda.backend import LINK, CudaBackend
+from batcheig.backends.cuda.chunks import ChunkSolver
+from batcheig.backends.cuda.general import solve_general
+from batcheig.backends.cuda.hermitian import solve_hermitian
+from batcheig.backends.cuda.libraries import cuda, dotted
+from batcheig.backends.protocol import Cost
+from batcheig.core.problem import Problem
+
+_LARGEST_N = 32_768
+"""Of syevd before CUDA 13; it also keeps n² within the 32 bits of the batched routines."""
+_CUDA_13_VERSION = 12000
+_GEEV_VERSION = _SYEV_BATCHED_VERSION = 11701
+_MOST_STREAMS = 8
+_SECONDS_AROUND_THE_SOLVE = 6e-4
+
+
+class CusolverBackend(CudaBackend):
+    most_matrices = 65_535  # the most blocks along the grid's second axis, where batched routines put the stack
+    checked_sizes = 3, 40
+    hermitian_routine: cusolver.Routine | None = None
+    general_routine: cusolver.Routine | None = None
+    is_batched = False
+
+    def declines(self, problem: Problem) -> str | None:
+        if (self.hermitian_routine if problem.hermitian else self.general_routine) is None:
+            return f"it solves only {'general' if problem.hermitian else 'Hermitian'} problems"
+        if problem.hermitian and problem.n > _LARGEST_N:
+            if self.is_batched:
+                return f"the batched solvers stop at n = {_LARGEST_N:,}"
+            if cuda().cusolver_version < _CUDA_13_VERSION:
+                return f"syevd stops at n = {_LARGEST_N:,} before CUDA 13"
+        return super().declines(problem)
+
+    def chunk_solver(self, problem: Problem, threads: int) -> ChunkSolver:
+        routine = self.hermitian_routine if problem.hermitian else self.general_routine
+        assert routine is not None
+        streams = min(threads, self.built_in_cost(problem).max_threads)
+        solve = solve_hermitian if problem.hermitian else solve_general
+        return partial(solve, problem, cusolver.fanned_out(routine, streams))
+
+
+class SyevjBackend(CusolverBackend):
+    name = "cuda-syevj"
+    hermitian_routine = staticmethod(cusolver.syevj_batched)
+    is_batched = True
+
+    def built_in_cost(self, problem: Problem) -> Cost:
+        n = problem.n
+        return _batched_cost(problem, 1e-4 + 2e-5 * n, 3e-8 * n + (1e-10 if n <= 32 else 1.5e-10) * n**3)
+
+
+class SyevBatchedBackend(CusolverBackend):
+    name = "cuda-syev-batched"
+    hermitian_routine = staticmethod(cusolver.syev_batched)
+    is_batched = True
+    least_cusolver_version = _SYEV_BATCHED_VERSION
+    most_matrices = 16_000  # more have been refused
+
+    def built_in_cost(self, problem: Problem) -> Cost:
+        n = problem.n
+        return _batched_cost(problem, 2e-4 + 2e-5 * n, 4e-8 * n + 2e-9 * n**2 + 4e-12 * n**3)
+
+
+class SyevdBackend(CusolverBackend):
+    name = "cuda-syevd"
+    hermitian_routine = staticmethod(cusolver.syevd)
+
+    def built_in_cost(self, problem: Problem) -> Cost:
+        return _looped_cost(problem)
+
+
+class GeevBackend(CusolverBackend):
+    name = "cuda-geev"
+    general_routine = staticmethod(cusolver.geev)
+    least_cusolver_version = _GEEV_VERSION
+
+    def built_in_cost(self, problem: Problem) -> Cost:
+        return _looped_cost(problem)
+
+
+class StreamsBackend(CusolverBackend):
+    name = "cuda-streams"
+    hermitian_routine = staticmethod(cusolver.syevd)
+    general_routine = staticmethod(cusolver.geev)
+
+    def declines(self, problem: Problem) -> str | None:
+        if not problem.hermitian and cuda().cusolver_version < cusolver.CONCURRENT_GEEV_VERSION:
+            return f"Xgeev cannot run on several streams before cuSOLVER {dotted(cusolver.CONCURRENT_GEEV_VERSION)}"
+        return super().declines(problem)
+
+    def built_in_cost(self, problem: Problem) -> Cost:
+        alone = _looped_cost(problem)
+        # The larger a matrix, the more of the GPU it takes from the other streams.
+        crowding = min(_MOST_STREAMS, 1.2 + problem.n / 500)
+        return replace(
+            alone, per_call=alone.per_call + 5e-4, per_group=alone.per_group * crowding, max_threads=_MOST_STREAMS
+        )
+
+
+def _weight(problem: Problem) -> float:
+    """The work beside that of real single precision with vectors."""
+    return (1 if problem.is_single else 2) * (2.5 if problem.is_complex else 1) * (1 if problem.right_vectors else 0.6)
+
+
+def _batched_cost(problem: Problem, latency: float, per_matrix: float) -> Cost:
+    """A group is as many matrices as take twice the time of one."""
+    per_matrix *= _weight(problem)
+    group = max(1, round(2 * latency / per_matrix))
+    return Cost(
+        per_call=_SECONDS_AROUND_THE_SOLVE,
+        per_group=max(2 * latency, per_matrix + latency),
+        group=group,
+        lone_fraction=0.5 if group > 1 else 1.0,
+        max_threads=1,
+        link=LINK,
+    )
+
+
+def _looped_cost(problem: Problem) -> Cost:
+    n = problem.n
+    if problem.hermitian:
+        seconds = 2e-4 + 1.2e-5 * n + 1e-12 * n**3 * _weight(problem)
+    else:
+        seconds = 9e-4 + (5e-5 * n + 1.5e-7 * n**2 + 1e-11 * n**3) * _weight(problem) / (1 if problem.is_single else 2)
+    return Cost(per_call=_SECONDS_AROUND_THE_SOLVE, per_group=seconds, max_threads=1, link=LINK)

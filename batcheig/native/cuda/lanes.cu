@@ -1,0 +1,121 @@
+// cuda-lanes: the kernels of cpu-simd at width 1, one matrix per thread.
+//
+// The build defines BATCHEIG_N, BATCHEIG_REAL (float or double), BATCHEIG_COMPLEX and BATCHEIG_HERMITIAN. It also
+// defines BATCHEIG_OUTPUTS: 1 or 2 for a kernel that returns just all the eigenvalues, or the vectors too, where the
+// compiler can keep a small matrix in registers; 0 for one that takes any task.
+#include "tile.cuh"
+#if BATCHEIG_HERMITIAN
+#include "../kernels/hermitian.hpp"
+#include "../kernels/hermitian_lanes.hpp"
+#else
+#include "../kernels/general_lanes.hpp"
+#endif
+
+namespace batcheig {
+
+// Fixed sizes take nothing from it.
+inline Arena::Arena() {}
+inline Arena::~Arena() {}
+
+namespace BATCHEIG_TARGET {
+
+using T = BATCHEIG_REAL;
+#if BATCHEIG_COMPLEX
+using S = Complex<T>;
+#else
+using S = T;
+#endif
+using Size = Fixed<BATCHEIG_N>;
+using Square = Matrix<S, Size>;
+constexpr int order = BATCHEIG_N;
+
+struct Input {
+  const T* stack;
+  bool lower, shared;
+};
+
+template <class Entry>
+BATCHEIG_INLINE auto entries_of(Matrix<Entry, Size>& x) {
+  return [&x](int i, int j) -> Entry& { return x(i, j); };
+}
+
+#if BATCHEIG_HERMITIAN
+
+BATCHEIG_INLINE void load_hermitian(Tile<T>& tile, const Input& input, Square& a) {
+  tile.load<S>(input.stack, input.shared, order, order, entries_of(a));
+  for (int j = 0; j < order; ++j) {
+    a(j, j) = S(real(a(j, j)));
+    for (int i = j + 1; i < order; ++i) a(i, j) = select(input.lower, a(i, j), conj(a(j, i)));
+  }
+}
+
+BATCHEIG_INLINE Status solve_one(const Task& task, Tile<T>& tile, Input a_input, Input b_input, T* first, T* second) {
+  Arena arena;
+  HermitianLanes<S, Size> algebra;
+  Square a(Size{}, order, arena), z(Size{}, order, arena);
+  Vector<T, Size> w(Size{}, arena);
+  Metric<S, Size> b(Size{}, arena);
+  load_hermitian(tile, a_input, a);
+  if (task.pencil) {
+    load_hermitian(tile, b_input, b.l);
+    b.factor(algebra);
+  }
+
+  const Status status = solve_hermitian(task, algebra, a, task.pencil ? &b : nullptr, w, z, arena)[0];
+
+  if (task.function != Function::none) {
+    tile.store<S>(first, order, order, entries_of(a));
+  } else {
+    tile.store<T>(first, 1, task.count, [&w](int, int j) -> T& { return w[j]; });
+    if (task.right_vectors) tile.store<S>(second, order, task.count, entries_of(z));
+  }
+  return status;
+}
+
+#else
+
+BATCHEIG_INLINE Status solve_one(const Task& task, Tile<T>& tile, Input a_input, Input, T* first, T* second) {
+  using C = Complex<T>;
+  Arena arena;
+  GeneralLanes<S, Size> algebra;
+  Square a(Size{}, order, arena);
+  Eigensystem<T, Size> system(task, Size{}, arena);
+  tile.load<S>(a_input.stack, false, order, order, entries_of(a));
+
+  const Status status = solve_general(task, algebra, a, system, arena)[0];
+
+  C denominator = one<C>();
+  tile.store<C>(first, task.homogeneous ? 2 : 1, order,
+                [&](int i, int j) -> C& { return i ? denominator : system.w[j]; });
+  if (task.right_vectors) tile.store<C>(second, order, order, entries_of(system.right));
+  return status;
+}
+
+#endif
+
+// The task, with what the build knows of it as constants.
+BATCHEIG_INLINE Task specialized(const Task& given) {
+  Task task = given;
+  if (BATCHEIG_OUTPUTS) {
+    task = Task{};
+    task.count = order;
+    task.right_vectors = BATCHEIG_OUTPUTS == 2;
+  }
+  task.n = order;
+  task.hermitian = BATCHEIG_HERMITIAN;
+  task.left_vectors = false;
+  return task;
+}
+
+// `first` and `second` are the outputs. A pointer that the task does not need may be anything.
+extern "C" __global__ void __launch_bounds__(BATCHEIG_BLOCK)
+    lanes(Task task, int count, const T* a, bool a_lower, const T* b, bool b_lower, bool b_shared, T* first, T* second,
+          signed char* codes) {
+  __shared__ Tile<T>::Row memory[BATCHEIG_BLOCK];
+  Tile<T> tile(memory, count);
+  const Status status = solve_one(specialized(task), tile, {a, a_lower, false}, {b, b_lower, b_shared}, first, second);
+  tile.report(codes, static_cast<signed char>(status));
+}
+
+}  // namespace BATCHEIG_TARGET
+}  // namespace batcheig
