@@ -206,12 +206,21 @@ struct Hardware {
   _Pragma("GCC unroll 4") for (int k = 0; k < K; ++k) result.part[k] = expression; \
   return result
 
+// Left to itself GCC copies a struct in 16-byte pieces, and the next full-width load of it stalls.
+#define BATCHEIG_COPY_BY_PARTS(Type) \
+  Type() = default; \
+  BATCHEIG_INLINE Type(const Type& other) { *this = other; } \
+  BATCHEIG_INLINE Type& operator=(const Type& other) { \
+    _Pragma("GCC unroll 4") for (int k = 0; k < K; ++k) part[k] = other.part[k]; \
+    return *this; \
+  }
+
 template <class T, int K>
 struct LaneMask {
   using Bits = typename Hardware<T>::Bits;
   Bits part[K];
 
-  LaneMask() = default;
+  BATCHEIG_COPY_BY_PARTS(LaneMask)
   BATCHEIG_INLINE explicit LaneMask(bool all) {
     for (int k = 0; k < K; ++k) part[k] = all ? ~Bits{} : Bits{};
   }
@@ -234,7 +243,7 @@ struct Lanes {
   using Bits = typename H::Bits;
   typename H::Vector part[K];
 
-  Lanes() = default;
+  BATCHEIG_COPY_BY_PARTS(Lanes)
   BATCHEIG_INLINE Lanes(T x) { _Pragma("GCC unroll 4") for (int k = 0; k < K; ++k) part[k] = H::broadcast(x); }
 
   using V = Lanes;
@@ -274,6 +283,7 @@ struct Lanes {
   friend BATCHEIG_INLINE const T& lane(In a, int i) { return reinterpret_cast<const T*>(&a)[i]; }
 };
 #undef BATCHEIG_EACH_PART
+#undef BATCHEIG_COPY_BY_PARTS
 
 template <class T, int K>
 struct LaneTraits<Lanes<T, K>> {

@@ -7,6 +7,9 @@
 
 namespace batcheig::BATCHEIG_TARGET {
 
+template <class S>
+constexpr int smallest_window = is_complex<S> ? 2 : 3;
+
 // Zeroes the negligible subdiagonal entries of each lane's window. An `impatient` lane takes the plain normwise test.
 template <class S, class Size>
 BATCHEIG_INLINE void deflate(Matrix<S, Size>& h, const Window<Real<S>>& window, const Mask<Real<S>>& impatient) {
@@ -31,7 +34,6 @@ BATCHEIG_INLINE void deflate(Matrix<S, Size>& h, const Window<Real<S>>& window, 
 template <class S, class Size>
 BATCHEIG_INLINE bool find_windows(const Matrix<S, Size>& h, Window<Real<S>>& window, Complex<Real<S>>& shift) {
   using V = Real<S>;
-  constexpr int smallest = is_complex<S> ? 2 : 3;
   const auto linked = [&](int k) { return k > 0 ? abs1(h(k, k - 1)) != V(0) : Mask<V>(false); };
   S a = zero<S>(), b = a, c = a, d = a;
   Mask<V> found(false), open(false);
@@ -44,8 +46,8 @@ BATCHEIG_INLINE bool find_windows(const Matrix<S, Size>& h, Window<Real<S>>& win
       window.first = k;
       open = open & link;
     }
-    if (k < smallest - 1) continue;
-    const Mask<V> ends = (smallest == 3 ? link & linked(k - 1) : link) & !found;
+    if (k < smallest_window<S> - 1) continue;
+    const Mask<V> ends = (is_complex<S> ? link : link & linked(k - 1)) & !found;
     if (any(ends)) {
       window.high = select(ends, V(k), window.high);
       if (window.last < 0) window.last = k;
@@ -87,6 +89,7 @@ BATCHEIG_INLINE Mask<Real<S>> schur_form(Matrix<S, Size>& h, Matrix<S, Size>* z)
   V stalled(0);  // sweeps since the lane's last eigenvalue
   for (int sweep = 0;; ++sweep) {
     deflate(h, window, stalled >= V(15));
+    if (h.n < smallest_window<S>) return Mask<V>(true);
     const V previous = window.high;
     Complex<V> shift;
     if (!find_windows(h, window, shift)) return Mask<V>(true);
