@@ -30,7 +30,8 @@ struct GeneralLanes {
       schur_vectors(a, z, system.w.data, system.right, arena);
       balancing.undo(system.right);
     }
-    for (int j = 0; j < n; ++j) system.w[j] = system.w[j] * power_of_two(exponent);
+    const V unscale = power_of_two(clamp_exponent(exponent));
+    for (int j = 0; j < n; ++j) system.w[j] = system.w[j] * unscale;
     return {converged, balancing.spread(n)};
   }
 };

@@ -84,13 +84,43 @@ constexpr int reflector_block = is_fixed<Size>  ? 1
                                 : is_complex<S> ? 2
                                                 : 4;
 
+// Multiplies `Columns` columns of z by H₀ H₁ … H_last. One pass applies a reflector and takes the next one's products.
+template <int Columns, class S, class Size>
+BATCHEIG_INLINE void apply_reflectors_to_block(const Matrix<S, Size>& reflectors, const S* tau, int last,
+                                               Matrix<S, Size>& z, int column) {
+  const Size n = z.n;
+  S* x[Columns];
+  S weight[Columns], product[Columns];
+  for (int c = 0; c < Columns; ++c) {
+    x[c] = &z(0, column + c);
+    product[c] = x[c][last + 1];
+    for (int i = last + 2; i < n; ++i) product[c] = conj_mul_add(reflectors(i, last), x[c][i], product[c]);
+  }
+  for (int k = last; k >= 0; --k) {
+    const S *const v = &reflectors(0, k), *const next = &reflectors(0, k > 0 ? k - 1 : 0);
+    for (int c = 0; c < Columns; ++c) {
+      weight[c] = product[c] * tau[k];
+      product[c] = x[c][k];
+    }
+    for (int i = k + 1; i < n; ++i) {
+      const S vi = v[i], next_i = next[i];
+      for (int c = 0; c < Columns; ++c) {
+        const S updated = mul_sub(vi, weight[c], x[c][i]);
+        x[c][i] = updated;
+        product[c] = conj_mul_add(next_i, updated, product[c]);
+      }
+    }
+  }
+}
+
 // z ← H₀ H₁ … z, for the first `columns` columns.
 template <class S, class Size>
 BATCHEIG_INLINE void apply_reflectors(const Matrix<S, Size>& reflectors, const Vector<S, Size>& tau, Matrix<S, Size>& z,
                                       int columns) {
-  for_column_blocks<reflector_block<S, Size>>(0, columns, [&](auto block, int j) {
-    for (int k = reflector_count<S>(z.n) - 1; k >= 0; --k)
-      reflect_columns<decltype(block)::value>(reflectors, k, tau[k], z, j);
+  const int last = reflector_count<S>(z.n) - 1;
+  if (last < 0) return;
+  for_column_blocks<is_fixed<Size> || is_complex<S> ? 1 : 2>(0, columns, [&](auto block, int j) {
+    apply_reflectors_to_block<decltype(block)::value>(reflectors, tau.data, last, z, j);
   });
 }
 

@@ -14,6 +14,12 @@
 #define BATCHEIG_LIBM(name) __builtin_##name
 #endif
 
+#ifdef __clang__
+#define BATCHEIG_SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define BATCHEIG_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, decltype(a < b){__VA_ARGS__})
+#endif
+
 #if defined(BATCHEIG_VECTOR_BYTES) && defined(__SSE2__)
 #include <immintrin.h>
 #elif defined(BATCHEIG_VECTOR_BYTES) && defined(__aarch64__)
@@ -73,6 +79,13 @@ BATCHEIG_INLINE X from_exponent_field(X k) {
   return bit_cast<X>(bit_cast<Bits>(k + (pivot + Format<T>::bias)) << Format<T>::mantissa_bits);
 }
 
+template <class T, class Bits, class X>
+BATCHEIG_INLINE X negated_exponent_field(X x) {
+  using Word = typename Format<T>::Bits;
+  constexpr Word one = Word(Format<T>::bias) << Format<T>::mantissa_bits, field = 2 * one + (one & -one);
+  return bit_cast<X>(2 * one - (bit_cast<Bits>(x) & field));
+}
+
 #if defined(__FMA__) || defined(__aarch64__) || defined(__CUDACC__)
 #define BATCHEIG_SCALAR_FMA(suffix, a, b, c) BATCHEIG_LIBM(fma##suffix)(a, b, c)
 #else
@@ -80,21 +93,23 @@ BATCHEIG_INLINE X from_exponent_field(X k) {
 #endif
 
 // exponent_of(x) is floor(log2 x) for normal x > 0, and -bias below. power_of_two(k) needs a whole k in (-bias, bias].
-#define BATCHEIG_SCALAR_FUNCTIONS(T, suffix)                                                 \
-  BATCHEIG_INLINE T select(bool mask, T yes, T no) { return mask ? yes : no; }               \
-  BATCHEIG_INLINE T min(T a, T b) { return a < b ? a : b; }                                  \
-  BATCHEIG_INLINE T max(T a, T b) { return a > b ? a : b; }                                  \
-  BATCHEIG_INLINE T abs(T x) { return BATCHEIG_LIBM(fabs##suffix)(x); }                      \
-  BATCHEIG_INLINE T sqrt(T x) { return BATCHEIG_LIBM(sqrt##suffix)(x); }                     \
-  BATCHEIG_INLINE T log(T x) { return BATCHEIG_LIBM(log##suffix)(x); }                       \
-  BATCHEIG_INLINE T exp(T x) { return BATCHEIG_LIBM(exp##suffix)(x); }                       \
-  BATCHEIG_INLINE T pow(T x, T y) { return BATCHEIG_LIBM(pow##suffix)(x, y); }               \
-  BATCHEIG_INLINE T hypot(T x, T y) { return BATCHEIG_LIBM(hypot##suffix)(x, y); }           \
-  BATCHEIG_INLINE T mul_add(T a, T b, T c) { return BATCHEIG_SCALAR_FMA(suffix, a, b, c); }  \
-  BATCHEIG_INLINE T mul_sub(T a, T b, T c) { return BATCHEIG_SCALAR_FMA(suffix, -a, b, c); } \
-  BATCHEIG_INLINE T exponent_of(T x) { return exponent_field<T, Format<T>::Bits>(x); }       \
-  BATCHEIG_INLINE T power_of_two(T k) { return from_exponent_field<T, Format<T>::Bits>(k); } \
-  BATCHEIG_INLINE T& lane(T& x, int) { return x; }                                           \
+// inverse_binade(x) is a quick power_of_two(-exponent_of(x)), for x in [0, 2^bias).
+#define BATCHEIG_SCALAR_FUNCTIONS(T, suffix)                                                      \
+  BATCHEIG_INLINE T select(bool mask, T yes, T no) { return mask ? yes : no; }                    \
+  BATCHEIG_INLINE T min(T a, T b) { return a < b ? a : b; }                                       \
+  BATCHEIG_INLINE T max(T a, T b) { return a > b ? a : b; }                                       \
+  BATCHEIG_INLINE T abs(T x) { return BATCHEIG_LIBM(fabs##suffix)(x); }                           \
+  BATCHEIG_INLINE T sqrt(T x) { return BATCHEIG_LIBM(sqrt##suffix)(x); }                          \
+  BATCHEIG_INLINE T log(T x) { return BATCHEIG_LIBM(log##suffix)(x); }                            \
+  BATCHEIG_INLINE T exp(T x) { return BATCHEIG_LIBM(exp##suffix)(x); }                            \
+  BATCHEIG_INLINE T pow(T x, T y) { return BATCHEIG_LIBM(pow##suffix)(x, y); }                    \
+  BATCHEIG_INLINE T hypot(T x, T y) { return BATCHEIG_LIBM(hypot##suffix)(x, y); }                \
+  BATCHEIG_INLINE T mul_add(T a, T b, T c) { return BATCHEIG_SCALAR_FMA(suffix, a, b, c); }       \
+  BATCHEIG_INLINE T mul_sub(T a, T b, T c) { return BATCHEIG_SCALAR_FMA(suffix, -a, b, c); }      \
+  BATCHEIG_INLINE T exponent_of(T x) { return exponent_field<T, Format<T>::Bits>(x); }            \
+  BATCHEIG_INLINE T power_of_two(T k) { return from_exponent_field<T, Format<T>::Bits>(k); }      \
+  BATCHEIG_INLINE T inverse_binade(T x) { return negated_exponent_field<T, Format<T>::Bits>(x); } \
+  BATCHEIG_INLINE T& lane(T& x, int) { return x; }                                                \
   BATCHEIG_INLINE const T& lane(const T& x, int) { return x; }
 BATCHEIG_SCALAR_FUNCTIONS(float, f)
 BATCHEIG_SCALAR_FUNCTIONS(double, )
@@ -207,12 +222,12 @@ struct Hardware {
   return result
 
 // Left to itself GCC copies a struct in 16-byte pieces, and the next full-width load of it stalls.
-#define BATCHEIG_COPY_BY_PARTS(Type) \
-  Type() = default; \
-  BATCHEIG_INLINE Type(const Type& other) { *this = other; } \
-  BATCHEIG_INLINE Type& operator=(const Type& other) { \
+#define BATCHEIG_COPY_BY_PARTS(Type)                                             \
+  Type() = default;                                                              \
+  BATCHEIG_INLINE Type(const Type& other) { *this = other; }                     \
+  BATCHEIG_INLINE Type& operator=(const Type& other) {                           \
     _Pragma("GCC unroll 4") for (int k = 0; k < K; ++k) part[k] = other.part[k]; \
-    return *this; \
+    return *this;                                                                \
   }
 
 template <class T, int K>
@@ -277,6 +292,7 @@ struct Lanes {
   }
   friend BATCHEIG_INLINE V exponent_of(In a) { BATCHEIG_EACH_PART(V, (exponent_field<T, Bits>(a.part[k]))); }
   friend BATCHEIG_INLINE V power_of_two(In a) { BATCHEIG_EACH_PART(V, (from_exponent_field<T, Bits>(a.part[k]))); }
+  friend BATCHEIG_INLINE V inverse_binade(In a) { BATCHEIG_EACH_PART(V, (negated_exponent_field<T, Bits>(a.part[k]))); }
 
   // A vector may be accessed through its element type.
   friend BATCHEIG_INLINE T& lane(V& a, int i) { return reinterpret_cast<T*>(&a)[i]; }

@@ -57,7 +57,7 @@ class Rotations<V, int> {
         work_(take<V>(arena, n * block)) {}
 
   BATCHEIG_INLINE void begin_sweep(int first) { first_rows_[sweeps_++] = first; }
-  BATCHEIG_INLINE void add(int, const V& c, const V& s) { *end_++ = {c, s}; }
+  BATCHEIG_INLINE void add(int, const V& c, const V& s) { *end_++ = {s / (V(1) + c), s}; }
 
   template <class S>
   void columns(const V* position, int count, Matrix<S, int>& z) const {
@@ -70,8 +70,9 @@ class Rotations<V, int> {
   }
 
  private:
+  // With c ≥ 0 a rotation is three shears, by tan(θ/2), -sin θ and tan(θ/2): three operations and not four.
   struct Rotation {
-    V c, s;
+    V t, s;
   };
   static constexpr int block = 4;
 
@@ -88,11 +89,11 @@ class Rotations<V, int> {
       for (int k = 0; k < Columns; ++k) upper[k] = row[k];
       for (; row != x + (n - 1) * Columns; row += Columns) {
         --rotation;
-        const V c = rotation->c, s = rotation->s;
+        const V t = rotation->t, s = rotation->s;
         for (int k = 0; k < Columns; ++k) {
-          const V lower = row[Columns + k];
-          row[k] = mul_add(c, upper[k], s * lower);
-          upper[k] = mul_sub(s, upper[k], c * lower);
+          const V lower = row[Columns + k], sheared = mul_add(t, lower, upper[k]);
+          upper[k] = mul_sub(s, sheared, lower);
+          row[k] = mul_add(t, upper[k], sheared);
         }
       }
       for (int k = 0; k < Columns; ++k) row[k] = upper[k];

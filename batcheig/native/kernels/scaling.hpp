@@ -17,7 +17,7 @@ BATCHEIG_INLINE V clamp_exponent(const V& k) {
 // A power of two that brings x ≥ 0 to about 1.
 template <class V>
 BATCHEIG_INLINE V unit_scale(const V& x) {
-  return power_of_two(-clamp_exponent(exponent_of(x)));
+  return inverse_binade(min(x, V(1 / Limits<V>::tiny)));
 }
 
 // a / b for any b but zero.
@@ -80,9 +80,9 @@ BATCHEIG_INLINE Mask<Real<S>> normalize(Matrix<S, Size>& a, Real<S>& exponent) {
   using V = Real<S>;
   V largest;
   const Mask<V> finite = screen<part>(a, largest);
-  const V k = clamp_exponent(exponent_of(largest)), factor = power_of_two(-k);
+  const V factor = unit_scale(largest);
   for_each_entry<part>(a, [&](S& x) { x = x * factor; });
-  exponent = exponent + k;
+  exponent = exponent - exponent_of(factor);
   return finite;
 }
 

@@ -20,6 +20,21 @@ BATCHEIG_INLINE V jacobi_tangent(const V& upper, const V& lower, const V& link) 
   return link / (half_gap + signed_like(sqrt(mul_add(half_gap, half_gap, link * link)), half_gap));
 }
 
+// The best separated eigenvalue of an unreduced 3×3, to eight digits, from the characteristic cubic. That is too
+// crude for an answer, but as the first shift it saves half the sweeps.
+template <class V>
+BATCHEIG_INLINE V cubic_shift(const V* d, const V* e) {
+  const V mean = (d[0] + d[1] + d[2]) * V(1 / 3.0), a = d[0] - mean, b = d[1] - mean, c = d[2] - mean;
+  const V upper = e[0] * e[0], lower = e[1] * e[1];
+  const V variance = mul_add(mul_add(a, a, mul_add(b, b, c * c)), V(1 / 6.0), (upper + lower) * V(1 / 3.0));
+  const V spread = sqrt(variance), inverse = V(1) / variance;
+  const V determinant = mul_sub(c * inverse, upper, (a * inverse) * mul_add(b, c, -lower)) * inverse * spread;
+  // The largest root of x³ - 3x = t for t in [0, 2]: a fitted parabola, then a step of Newton's method.
+  const V t = abs(determinant), x = mul_add(mul_add(V(-0.0147), t, V(0.1632)), t, V(1.7324));
+  const V root = mul_add(x + x, x * x, t) / mul_add(x * V(3), x, V(-3));
+  return mul_add(signed_like(spread, determinant), root, mean);
+}
+
 template <class V>
 BATCHEIG_INLINE V zero_if_below(const V& x, const V& tolerance) {
   return select(abs(x) > tolerance, x, V(0));
@@ -36,9 +51,9 @@ BATCHEIG_INLINE void ql_sweep(Size n, int first, const V shift, const V toleranc
     const Mask<V> split = link == V(0);
     const V pivot = select(split, V(1), p), gamma = c * p;
     const V square = mul_add(pivot, pivot, link * link);
-    // 1/r as r/r², so that the division does not wait for the square root.
-    const V r = sqrt(square), inverse_square = V(1) / square;
-    e[i + 1] = zero_if_below(s * select(split, p, r), tolerance);
+    // 1/r as r/r², so that the division does not wait for the square root. Its sign makes c ≥ 0.
+    const V r = sqrt(square), inverse_square = signed_like(V(1), pivot) / square;
+    e[i + 1] = zero_if_below(s * select(split, p, signed_like(r, p)), tolerance);
     p = (mul_sub(c * link, link, pivot * (diagonal - shift)) * inverse_square) * r;
     const V inverse = r * inverse_square;
     c = pivot * inverse;
@@ -61,13 +76,15 @@ BATCHEIG_INLINE Mask<V> tridiagonal_ql(Size n, V* d, V* e, Rotations& rotations)
   const V tolerance = max(largest * V(Limits<V>::eps), V(Limits<V>::sqrt_tiny));
   for (int i = 0; i < n - 1; ++i) e[i] = zero_if_below(e[i], tolerance);
 
+  // In the smallest matrices a converged row costs less than a branch around it.
+  const bool unrolled = is_fixed<Size> && n <= 4;
   V last_link(0);
   Mask<V> active(false);
   for (int sweep = 0, first = 0;; ++sweep) {
-    while (first < n - 2 && !any(e[first] != V(0))) ++first;
+    while (!unrolled && first < n - 2 && !any(e[first] != V(0))) ++first;
     V upper(0), lower(0), link(1);
     active = Mask<V>(false);
-    for (int i = first; i < n - 2 && any(!active); ++i) {
+    for (int i = first; i < n - 2 && (unrolled || any(!active)); ++i) {
       const Mask<V> here = (e[i] != V(0)) & !active;
       upper = select(here, d[i], upper);
       lower = select(here, d[i + 1], lower);
@@ -78,7 +95,9 @@ BATCHEIG_INLINE Mask<V> tridiagonal_ql(Size n, V* d, V* e, Rotations& rotations)
     last_link = last_link + select(active, V(0), e[n - 2]);
     e[n - 2] = select(active, e[n - 2], V(0));
     if (!any(active) || sweep == ql_sweep_limit(n)) break;
-    ql_sweep(n, first, mul_sub(jacobi_tangent(upper, lower, link), link, upper), tolerance, d, e, rotations);
+    V shift = mul_sub(jacobi_tangent(upper, lower, link), link, upper);
+    if (n == 3 && sweep == 0) shift = select(e[1] != V(0), cubic_shift(d, e), shift);
+    ql_sweep(n, first, shift, tolerance, d, e, rotations);
   }
 
   const V t = select(last_link != V(0), jacobi_tangent(d[n - 2], d[n - 1], last_link), V(0));

@@ -30,8 +30,8 @@ class PencilLapack {
     if (task.right_vectors) system.template normalize<!is_complex<S>>(system.right);
     for (int j = 0; j < a.n; ++j) {
       system.w[j] = ratio(alpha[j], beta[j], a_exponent - b_exponent);
-      alpha[j] = alpha[j] * power_of_two(a_exponent);
-      beta[j] = beta[j] * power_of_two(b_exponent);
+      alpha[j] = WidePower<T>(a_exponent).times(alpha[j]);
+      beta[j] = WidePower<T>(b_exponent).times(beta[j]);
     }
     if (task.order != Order::none) {
       system.template sort<!is_complex<S>>(task, arena, [&](int i, int j, int l) {
