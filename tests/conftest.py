@@ -1,0 +1,59 @@
+import os
+import tempfile
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+from batcheig.backends.cpu.extension import instruction_set, native
+from batcheig.backends.registry import BACKENDS
+from batcheig.core.problem import describe
+from batcheig.core.request import Request
+from batcheig.engine.job import forget_plans
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """The user's own calibration and settings have no say in the tests."""
+    folder = tempfile.TemporaryDirectory()
+    config.add_cleanup(folder.cleanup)
+    for name in "BATCHEIG_BACKEND", "BATCHEIG_NUM_THREADS":
+        os.environ.pop(name, None)
+    os.environ["BATCHEIG_PROFILE"] = os.path.join(folder.name, "profile.json")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(20)
+
+
+def _variants(hermitian):
+    """Every backend that takes this kind of problem, under every instruction set that this CPU and build have."""
+    problem = describe(Request(hermitian=hermitian, right_vectors=True), ((8, 8, 8), np.dtype(float))).problem
+    return [
+        pytest.param((name, target), id=f"{name}-{target}")
+        for name, backend in BACKENDS.items()
+        if backend.family == "cpu" and not backend.declines(problem)
+        for target in native.targets()
+    ]
+
+
+def _activate(request, monkeypatch):
+    name, target = request.param
+    monkeypatch.setenv("BATCHEIG_ISA", target)
+    for forget in instruction_set.cache_clear, forget_plans:
+        forget()
+        request.addfinalizer(forget)
+    return name
+
+
+@pytest.fixture(params=_variants(hermitian=True))
+def hermitian_backend(request, monkeypatch):
+    return _activate(request, monkeypatch)
+
+
+@pytest.fixture(params=_variants(hermitian=False))
+def general_backend(request, monkeypatch):
+    return _activate(request, monkeypatch)

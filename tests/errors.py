@@ -1,0 +1,83 @@
+"""Backward errors, in units of n·eps·‖A‖₁, and the gates that every backend must pass."""
+
+import numpy as np
+from numpy.testing import assert_array_equal
+
+from tests.matrices import adjoint
+
+HERMITIAN_GATE, GENERAL_GATE = 10, 20
+
+
+def norm(a):
+    return np.linalg.norm(a, 1, axis=(-2, -1))
+
+
+def rounding(a):
+    return max(a.shape[-1], 4) * float(np.finfo(a.dtype).eps)
+
+
+def assert_below(errors, gate, names=None):
+    errors = np.ravel(errors)
+    worst = np.argmax(errors)  # NaN wins
+    assert errors[worst] <= gate, f"{errors[worst]:.3g} on {names[worst] if names else worst}"
+
+
+def assert_identical(got, expected):
+    for x, y in zip(got, expected, strict=True):
+        assert_array_equal(x, y, strict=True)
+        assert np.ascontiguousarray(x).tobytes() == np.ascontiguousarray(y).tobytes(), "signs of zero differ"
+
+
+def _rescaled(a, w):
+    """a and w in double precision with a's largest entry about 1, and the unit of error."""
+    exponent = -np.frexp(np.abs(a).max(axis=(-2, -1)))[1][..., None]
+
+    def scaled(x, power):
+        return np.ldexp(x.real.astype(float), power) + 1j * np.ldexp(x.imag.astype(float), power)
+
+    unit_a = scaled(a, exponent[..., None])
+    spacing = np.ldexp(float(np.finfo(a.dtype).smallest_subnormal), exponent[..., 0])
+    return unit_a, scaled(w, exponent), rounding(a) * norm(unit_a) + a.shape[-1] * spacing
+
+
+def residual(a, w, v):
+    a, w, unit = _rescaled(a, w)
+    return norm(a @ v - v * w[..., None, :]) / unit
+
+
+def general_residual(a, w, v):
+    return residual(a, w, v) / norm(v)
+
+
+def orthogonality(a, v):
+    v = v.astype(complex)
+    return norm(adjoint(v) @ v - np.eye(v.shape[-1])) / rounding(a)
+
+
+def hermitian_value_error(a, w, subset=slice(None)):
+    a, w, unit = _rescaled(a, w)
+    # Not eigvalsh, which is wrong when squares underflow.
+    return np.abs(w - np.linalg.eigh(a).eigenvalues[..., subset]).max(-1) / unit
+
+
+def general_value_error(a, w):
+    """The distance to a matrix that has each eigenvalue, and the error of their sum."""
+    a, w, unit = _rescaled(a, w)
+    sample = w[..., :: 1 + w.shape[-1] // 6]
+    shifted = a[..., None, :, :] - sample[..., None, None] * np.eye(a.shape[-1])
+    distance = np.linalg.svd(shifted, compute_uv=False)[..., -1].max(-1)
+    return np.maximum(distance, np.abs(np.einsum("...ii", a) - w.sum(-1))) / unit
+
+
+def assert_hermitian_pairs(a, w, v, names=None):
+    assert_below(residual(a, w, v), HERMITIAN_GATE, names)
+    assert_below(orthogonality(a, v), HERMITIAN_GATE, names)
+
+
+def assert_phase_rule(v):
+    size = np.abs(v) / np.abs(v).max(-2, keepdims=True)
+    decided = (np.abs(size - 0.999) > 1e-5).all(-2)
+    pivot = np.take_along_axis(v, np.argmax(size >= 0.999, -2)[..., None, :], -2)[..., 0, :][decided]
+    assert pivot.size
+    assert (pivot.real > 0).all()
+    assert (pivot.imag == 0).all()
