@@ -1,6 +1,6 @@
 """Everything about a call that does not depend on its data, worked out once and cached."""
 
-import logging
+import sys
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -20,8 +20,6 @@ from batcheig.engine.staging import staged
 
 _RANGE_SECONDS = 0.2
 """The predicted time between two looks at Ctrl-C and the progress bar."""
-
-_log = logging.getLogger("batcheig")
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +70,8 @@ def _plan(problem: Problem, request: Request, defaults: Defaults) -> Plan:
 def _job(request: Request, a: Spec, b: Spec | None, device: int | None, defaults: Defaults) -> Job:
     problem, batch, outputs = describe(request, a, b, device)
     plan = _plan(problem, request, defaults)
-    _log.debug("%r", plan)
+    if logging := sys.modules.get("logging"):  # else nobody is listening, and it is slow to import
+        logging.getLogger("batcheig").debug("%r", plan)
     solve = solver_for(plan.backend, problem, plan.threads) if problem.n and problem.count else _solve_nothing
     solve = until_started(plan, solve, forget_plans)
     waves = int(problem.count / plan.wave * _RANGE_SECONDS / plan.seconds)

@@ -2,10 +2,13 @@
 
 from dataclasses import replace
 
-from batcheig.backends.cpu.extension import native_solver
+from batcheig.backends.cpu.costs import CpuCosts
+from batcheig.backends.cpu.extension import native, native_solver
 from batcheig.backends.cpu.scipy_lapack import MOST_CALLERS, load_lapack, too_large
 from batcheig.backends.protocol import Backend, Cost, Solve
 from batcheig.core.problem import Problem
+
+_COSTS = CpuCosts("cpu-pool", width_powers=(0, 0, -0.6, 0), reduction=0.3, restoration=0.1)
 
 
 class PoolBackend(Backend):
@@ -16,11 +19,9 @@ class PoolBackend(Backend):
         return too_large(problem)
 
     def built_in_cost(self, problem: Problem) -> Cost:
-        n = problem.n
-        work = (
-            (1 if problem.right_vectors else 0.35) * (2 if problem.is_complex else 1) * (1 if problem.hermitian else 5)
-        )
-        return Cost(per_call=5e-6, per_group=1e-6 + work * (7e-8 * n**2 + 1.5e-10 * n**3), max_threads=MOST_CALLERS)
+        # The BLAS takes the widest vectors that the CPU has, whatever BATCHEIG_ISA says.
+        seconds = _COSTS.seconds(problem, native.targets()[-1])
+        return Cost(per_call=4e-6, per_group=seconds, max_threads=MOST_CALLERS)
 
     def environment(self) -> dict[str, str]:
         return {"blas": load_lapack().description}
@@ -35,7 +36,7 @@ class LapackBackend(PoolBackend):
     serial_twin = PoolBackend.name
 
     def built_in_cost(self, problem: Problem) -> Cost:
-        parallel_fraction = max(0.0, 0.9 * (problem.n - 80) / (problem.n + 500))
+        parallel_fraction = max(0.0, 0.9 * (problem.n - 130) / (problem.n + 400))
         return replace(super().built_in_cost(problem), max_threads=1, parallel_fraction=parallel_fraction)
 
     def prepare(self, problem: Problem, threads: int) -> Solve:

@@ -1,11 +1,14 @@
 """cpu-simd: one matrix per SIMD lane, groups spread over the pool."""
 
+from batcheig.backends.cpu.costs import CpuCosts
 from batcheig.backends.cpu.extension import group_size, instruction_set, native_solver
 from batcheig.backends.protocol import Backend, Cost, Solve
 from batcheig.core.problem import Problem
 
 _LARGEST_CLAIMED_N = 8
 _LARGEST_WORKSPACE = 4 << 30
+# A wider group holds more matrices in nearly the same time, until it outgrows the cache.
+_COSTS = CpuCosts("cpu-simd", width_powers=(0, 0.1, 0.1, 0.5), reduction=0.55, restoration=0.3)
 
 
 class SimdBackend(Backend):
@@ -29,15 +32,8 @@ class SimdBackend(Backend):
         return problem.n <= _LARGEST_CLAIMED_N
 
     def built_in_cost(self, problem: Problem) -> Cost:
-        n = problem.n
-        work = (
-            (1 if problem.right_vectors else 0.25) * (2 if problem.is_complex else 1) * (1 if problem.hermitian else 6)
-        )
-        return Cost(
-            per_call=3e-6,
-            per_group=3e-8 * n**2 + 2.5e-9 * work * n**3 * (1 + n / 200),
-            group=group_size("lanes", problem),
-        )
+        seconds = _COSTS.seconds(problem, instruction_set())
+        return Cost(per_call=2e-6, per_group=seconds, group=group_size("lanes", problem), lone_fraction=0.93)
 
     def environment(self) -> dict[str, str]:
         return {"instruction set": instruction_set()}

@@ -3,9 +3,7 @@
 CuPy's own compiler is no use here: it flushes subnormal float32 numbers to zero, whatever its options say.
 """
 
-import hashlib
 import os
-import tempfile
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -44,6 +42,9 @@ def _kernel(name: str, defines: tuple[str, ...], device: int) -> Any:
 
 
 def cached_binary(nvrtc: Any, name: str, defines: tuple[str, ...], capability: int) -> bytes:
+    import hashlib  # these take longer to import than all our backends
+    import tempfile
+
     from platformdirs import user_cache_path
 
     key = repr((name, defines, capability, _OPTIONS, nvrtc.nvrtcVersion()[1:], sources_digest()))
@@ -63,6 +64,8 @@ def cached_binary(nvrtc: Any, name: str, defines: tuple[str, ...], capability: i
 
 @cache
 def sources_digest() -> str:
+    import hashlib
+
     files = sorted([*SOURCES.iterdir(), *SOURCES.with_name("kernels").iterdir()])
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 

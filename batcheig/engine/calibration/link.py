@@ -6,6 +6,7 @@ from timeit import repeat
 import numpy as np
 
 from batcheig.backends.protocol import Backend, Link
+from batcheig.core.errors import BackendError
 from batcheig.engine.profile import KINDS
 
 _LARGE_BYTES = 32 << 20
@@ -19,7 +20,10 @@ def start_seconds(backend: Backend) -> float | None:
     start = perf_counter()
     if backend.unavailable() or backend.declines(_SMALLEST):
         return None
-    backend.prepare(_SMALLEST, 1)
+    try:
+        backend.prepare(_SMALLEST, 1)
+    except BackendError:  # it has failed its self-check, and said so
+        return None
     return perf_counter() - start
 
 

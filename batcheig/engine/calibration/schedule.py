@@ -1,8 +1,8 @@
 """Spending a budget on the timings that decide something.
 
 A heat is the trials of all rivals at one kind and size, run in turns so that a slow spell of the machine hits them
-alike. A sweep runs heats from the cheapest up until its time is over. Later sweeps repeat only the close heats, which
-takes the noise out of the crossovers and leaves time for larger sizes.
+alike. A sweep runs heats from the cheapest up until its time is over. Later sweeps repeat them without the clear
+losers, which takes the noise out of the crossovers and leaves time for larger sizes.
 """
 
 import math
@@ -95,13 +95,11 @@ class Schedule:
         claimed = {backend.family for backend in backends if backend.claims(problem)}
         for backend in backends:
             distance = self.record.distance(backend, problem)
-            if backend.family in claimed and (distance == 1 if backend.claims(problem) else distance < math.inf):
+            if backend.family in claimed and not backend.claims(problem) and distance < math.inf:
                 continue  # no timing could change the choice
             trials = {trial: self.record.predicted(trial) for trial in self._trials(backend, problem)}
             margins = [seconds / self._best_rival(trial) for trial, seconds in trials.items()]
-            has_lost = min(margins) > _CLEAR_LOSS * distance
-            has_won = max(margins) < 1 / _CLEAR_LOSS and distance == 1
-            if not (has_lost or has_won):
+            if min(margins) <= _CLEAR_LOSS * distance:
                 heat |= {self._as_timed(trial): seconds for trial, seconds in trials.items()}
         return heat
 
@@ -163,7 +161,7 @@ class Schedule:
             yield
         except MemoryError:
             pass
-        except (ArithmeticError, RuntimeError, ValueError) as error:
+        except Exception as error:
             self.record.faults.setdefault(trial.backend, f"in {trial.problem}, {error}")
 
 

@@ -1,0 +1,41 @@
+"""The built-in costs of the CPU backends: a polynomial in n for each solver and dtype, and what the options add."""
+
+from typing import NamedTuple
+
+from batcheig.backends.cpu.cost_tables import NANOSECONDS
+from batcheig.core.problem import Problem
+
+_FITTED_VECTOR_BYTES = 32
+_VECTOR_BYTES = {"baseline": 16, "avx2": 32, "avx512": 64}
+
+# In units of the plain problem with all its vectors.
+_FUNCTION = 0.15
+_LEFT_VECTORS = 0.1
+_ONE_VECTOR = 0.03
+
+
+class CpuCosts(NamedTuple):
+    table: str
+    width_powers: tuple[float, float, float, float]
+    """How each term, from n to n⁴, grows with the width of the vectors."""
+    reduction: float
+    """What `b` adds to a problem without vectors, in units of the plain problem with them."""
+    restoration: float
+    """What it then adds to the vectors."""
+
+    def seconds(self, problem: Problem, instruction_set: str) -> float:
+        """For one group."""
+        width = _VECTOR_BYTES[instruction_set] / _FITTED_VECTOR_BYTES
+        solvers = ("eigvalsh", "eigh") if problem.hermitian else ("eigvals", "eig")
+        values, whole = (self._polynomial(f"{solver} {problem.dtype}", problem.n, width) for solver in solvers)
+        seconds = values + whole * self.reduction * bool(problem.pencil)
+        if problem.left_vectors or problem.right_vectors:
+            share = min(1.0, _ONE_VECTOR + len(problem.selected) / max(1, problem.n))
+            seconds += share * (whole - values + whole * self.restoration * bool(problem.pencil))
+        extras = _FUNCTION * (problem.function is not None) + _LEFT_VECTORS * problem.left_vectors
+        return seconds + whole * extras
+
+    def _polynomial(self, kind: str, n: int, width: float) -> float:
+        # A backend that has no row declines the problem, but is asked for its cost first.
+        terms = zip(NANOSECONDS[self.table].get(kind) or NANOSECONDS["cpu-pool"][kind], self.width_powers, strict=True)
+        return 1e-9 * sum(c * float(max(n, 1)) ** k * width**power for k, (c, power) in enumerate(terms, 1))
