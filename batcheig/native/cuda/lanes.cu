@@ -3,7 +3,21 @@
 // The build defines BATCHEIG_N, BATCHEIG_REAL (float or double), BATCHEIG_COMPLEX and BATCHEIG_HERMITIAN. It also
 // defines BATCHEIG_OUTPUTS: 1 or 2 for a kernel that returns just all the eigenvalues, or the vectors too, where the
 // compiler can keep a small matrix in registers; 0 for one that takes any task.
+#include "../kernels/storage.hpp"
 #include "tile.cuh"
+
+#if BATCHEIG_N > 5
+// These matrices outgrow the registers, and unrolling their loops only costs compile time: hide the size.
+template <>
+struct batcheig::BATCHEIG_TARGET::Fixed<BATCHEIG_N> {
+  BATCHEIG_INLINE operator int() const {
+    int n = BATCHEIG_N;
+    asm("" : "+r"(n));
+    return n;
+  }
+};
+#endif
+
 #if BATCHEIG_HERMITIAN
 #include "../kernels/hermitian.hpp"
 #include "../kernels/hermitian_lanes.hpp"
@@ -27,7 +41,6 @@ using S = T;
 #endif
 using Size = Fixed<BATCHEIG_N>;
 using Square = Matrix<S, Size>;
-constexpr int order = BATCHEIG_N;
 
 struct Input {
   const T* stack;
@@ -42,19 +55,21 @@ BATCHEIG_INLINE auto entries_of(Matrix<Entry, Size>& x) {
 #if BATCHEIG_HERMITIAN
 
 BATCHEIG_INLINE void load_hermitian(Tile<T>& tile, const Input& input, Square& a) {
-  tile.load<S>(input.stack, input.shared, order, order, entries_of(a));
-  for (int j = 0; j < order; ++j) {
+  const Size n{};
+  tile.load<S>(input.stack, input.shared, n, n, entries_of(a));
+  for (int j = 0; j < n; ++j) {
     a(j, j) = S(real(a(j, j)));
-    for (int i = j + 1; i < order; ++i) a(i, j) = select(input.lower, a(i, j), conj(a(j, i)));
+    for (int i = j + 1; i < n; ++i) a(i, j) = select(input.lower, a(i, j), conj(a(j, i)));
   }
 }
 
 BATCHEIG_INLINE Status solve_one(const Task& task, Tile<T>& tile, Input a_input, Input b_input, T* first, T* second) {
+  const Size n{};
   Arena arena;
   HermitianLanes<S, Size> algebra;
-  Square a(Size{}, order, arena), z(Size{}, order, arena);
-  Vector<T, Size> w(Size{}, arena);
-  Metric<S, Size> b(Size{}, arena);
+  Square a(n, n, arena), z(n, n, arena);
+  Vector<T, Size> w(n, arena);
+  Metric<S, Size> b(n, arena);
   load_hermitian(tile, a_input, a);
   if (task.pencil) {
     load_hermitian(tile, b_input, b.l);
@@ -64,10 +79,10 @@ BATCHEIG_INLINE Status solve_one(const Task& task, Tile<T>& tile, Input a_input,
   const Status status = solve_hermitian(task, algebra, a, task.pencil ? &b : nullptr, w, z, arena)[0];
 
   if (task.function != Function::none) {
-    tile.store<S>(first, order, order, entries_of(a));
+    tile.store<S>(first, n, n, entries_of(a));
   } else {
     tile.store<T>(first, 1, task.count, [&w](int, int j) -> T& { return w[j]; });
-    if (task.right_vectors) tile.store<S>(second, order, task.count, entries_of(z));
+    if (task.right_vectors) tile.store<S>(second, n, task.count, entries_of(z));
   }
   return status;
 }
@@ -76,18 +91,18 @@ BATCHEIG_INLINE Status solve_one(const Task& task, Tile<T>& tile, Input a_input,
 
 BATCHEIG_INLINE Status solve_one(const Task& task, Tile<T>& tile, Input a_input, Input, T* first, T* second) {
   using C = Complex<T>;
+  const Size n{};
   Arena arena;
   GeneralLanes<S, Size> algebra;
-  Square a(Size{}, order, arena);
-  Eigensystem<T, Size> system(task, Size{}, arena);
-  tile.load<S>(a_input.stack, false, order, order, entries_of(a));
+  Square a(n, n, arena);
+  Eigensystem<T, Size> system(task, n, arena);
+  tile.load<S>(a_input.stack, false, n, n, entries_of(a));
 
   const Status status = solve_general(task, algebra, a, system, arena)[0];
 
   C denominator = one<C>();
-  tile.store<C>(first, task.homogeneous ? 2 : 1, order,
-                [&](int i, int j) -> C& { return i ? denominator : system.w[j]; });
-  if (task.right_vectors) tile.store<C>(second, order, order, entries_of(system.right));
+  tile.store<C>(first, task.homogeneous ? 2 : 1, n, [&](int i, int j) -> C& { return i ? denominator : system.w[j]; });
+  if (task.right_vectors) tile.store<C>(second, n, n, entries_of(system.right));
   return status;
 }
 
@@ -98,10 +113,10 @@ BATCHEIG_INLINE Task specialized(const Task& given) {
   Task task = given;
   if (BATCHEIG_OUTPUTS) {
     task = Task{};
-    task.count = order;
+    task.count = Size{};
     task.right_vectors = BATCHEIG_OUTPUTS == 2;
   }
-  task.n = order;
+  task.n = Size{};
   task.hermitian = BATCHEIG_HERMITIAN;
   task.left_vectors = false;
   return task;
