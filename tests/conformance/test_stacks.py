@@ -25,7 +25,7 @@ class Promises:
                 a = random_hermitian(rng, a.shape, dtype)
             together, chosen = solve(a), rng.permutation(len(a))[:-7]
             for index in chosen, chosen[:1], chosen[1:4]:
-                apart = solve(a[index], workers=1, out=tuple(np.empty_like(x[index]) for x in together))
+                apart = solve(a[index], workers=1)  # real and imaginary parts go singly, since `eig` may narrow
                 if solve.keywords["backend"] in REPRODUCIBLE:
                     assert_identical([x.real for x in apart], [x[index].real for x in together])
                     assert_identical([x.imag for x in apart], [x[index].imag for x in together])

@@ -73,7 +73,7 @@ struct Eigensystem {
       key[j] = {
           {order == Order::descending || order == Order::dominant ? -size : size, w[j].re, abs(w[j].im), -w[j].im}};
       const V infinity = V(1 / Limits<V>::tiny) * V(8);
-      for (V& level : key[j].level) level = select(level == level, level, infinity);
+      for (V& level : key[j].level) level = select(size == size, level, infinity);
       rank[j] = V(j);
     }
     for (int j = 1; j < n; ++j) {
