@@ -5,6 +5,7 @@ from batcheig.api.explain import available_backends, explain
 from batcheig.api.functions import funmh
 from batcheig.api.general import eig, eigvals
 from batcheig.api.hermitian import eigh, eigvalsh
+from batcheig.api.many import solve_many
 from batcheig.api.patch import patch, unpatch
 from batcheig.core.errors import BackendError, BatchError
 from batcheig.core.options import get_num_threads, options, set_num_threads
@@ -28,5 +29,6 @@ __all__ = [
     "options",
     "patch",
     "set_num_threads",
+    "solve_many",
     "unpatch",
 ]
