@@ -29,6 +29,16 @@ def rng():
     return np.random.default_rng(20)
 
 
+@pytest.fixture
+def own_profile(monkeypatch, tmp_path):
+    """The path of the profile for this test alone. There is no file yet."""
+    path = tmp_path / "profile.json"
+    monkeypatch.setenv("BATCHEIG_PROFILE", str(path))
+    forget_plans()
+    yield path
+    forget_plans()
+
+
 def _variants(hermitian):
     """Every backend that takes this kind of problem, under every instruction set that this CPU and build have."""
     problem = describe(Request(hermitian=hermitian, right_vectors=True), ((8, 8, 8), np.dtype(float))).problem

@@ -10,7 +10,6 @@ from pathlib import Path
 from time import perf_counter
 
 from batcheig.engine.job import default_workers, forget_plans
-from batcheig.engine.profile_file import check_writable, profile_path, read_profile, write_profile
 from batcheig.engine.ranges import threadless_bar
 
 
@@ -42,6 +41,7 @@ def calibrate(budget: float = 60) -> Path:
     """
     # Imported late, to keep `import batcheig` light.
     from batcheig.engine.calibration.run import measure_machine
+    from batcheig.engine.profile_file import check_writable, profile_path, read_profile, write_profile
     from batcheig.engine.thresholds import threshold_tables
 
     if not isinstance(budget, numbers.Real):

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from batcheig.arrays.dispatch import Call, Probe, adapter_for
-from batcheig.backends.registry import BACKENDS
-from batcheig.engine.planner import Plan
+from batcheig.engine.job import backends
+from batcheig.engine.plan import Plan
 
 
 def settled_call(solver: Callable[..., Any], a: Any, *arguments: Any, **keywords: Any) -> Call:
@@ -38,4 +38,4 @@ def explain(solver: Callable[..., Any], a: Any, *arguments: Any, **keywords: Any
 
 def available_backends() -> list[str]:
     """Return the names of the backends that can run on this machine."""
-    return [name for name, backend in BACKENDS.items() if backend.unavailable() is None]
+    return [name for name, backend in backends().items() if backend.unavailable() is None]

@@ -19,7 +19,7 @@ from batcheig.core.request import Request
 from batcheig.core.results import Array, result_from
 from batcheig.engine import solve as engine
 from batcheig.engine.job import plan_for
-from batcheig.engine.planner import Plan
+from batcheig.engine.plan import Plan
 
 
 def solve(request: Request, a: Any, b: Any, out: Any, where: Any) -> Any:

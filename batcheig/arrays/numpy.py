@@ -10,7 +10,7 @@ from batcheig.core.request import Request
 from batcheig.core.results import Array, result_of
 from batcheig.engine import solve as engine
 from batcheig.engine.job import plan_for
-from batcheig.engine.planner import Plan
+from batcheig.engine.plan import Plan
 
 ARRAY = np.ndarray
 _SCAN_STEP = 1 << 14

@@ -4,11 +4,10 @@ Calls that would be faster on it stay on the host until together they have lost 
 is never worse than twice the best choice in hindsight.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from batcheig.backends.protocol import Solve
-from batcheig.backends.registry import BACKENDS
+from batcheig.backends.protocol import Backend, Solve
 from batcheig.core.packed import Source
 from batcheig.core.results import Array
 from batcheig.engine.plan import Plan
@@ -20,7 +19,7 @@ def seconds_lost() -> float:
     return _seconds_lost
 
 
-def until_started(plan: Plan, solve: Solve, forget_plans: Callable[[], None]) -> Solve:
+def until_started(plan: Plan, solve: Solve, backends: Mapping[str, Backend], forget_plans: Callable[[], None]) -> Solve:
     """`solve`, made to drop the cached plans once the backend that `plan` passed over is started or paid for."""
     rival = plan.if_started
     if rival is None or not plan.problem.count:
@@ -30,7 +29,7 @@ def until_started(plan: Plan, solve: Solve, forget_plans: Callable[[], None]) ->
     def counting(a: Source, b: Source | None, outputs: Sequence[Array], status: Array, scratch: Any) -> int:
         global _seconds_lost
         _seconds_lost += loss_per_matrix * status.size
-        if _seconds_lost >= rival.cold_start or BACKENDS[rival.backend].is_started():
+        if _seconds_lost >= rival.cold_start or backends[rival.backend].is_started():
             forget_plans()
         return solve(a, b, outputs, status, scratch)
 

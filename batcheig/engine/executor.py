@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from batcheig.backends.registry import BACKENDS
 from batcheig.core.boxes import boxes, part_of
 from batcheig.core.packed import Source
 from batcheig.core.request import Request
 from batcheig.core.results import Array, Status
 from batcheig.engine.failures import raise_failures
-from batcheig.engine.job import Job, job_for, solver_for
+from batcheig.engine.job import Job, backends, job_for, solver_for
 from batcheig.engine.outputs import initial_status, output_arrays
 from batcheig.engine.ranges import broadcast, flattened, progress_bar
 
@@ -58,7 +57,7 @@ def _solve_ranges(
 def _second_try(job: Job, a: Source, b: Source | None, outputs: Sequence[Array], status: Array) -> None:
     """Give the matrices that did not converge to the backend's fallback, a few at a time."""
     plan = job.plan
-    fallback = BACKENDS[plan.backend].fallback
+    fallback = backends()[plan.backend].fallback
     if fallback is None:
         return
     unconverged, step = np.flatnonzero(status == Status.NOT_CONVERGED), 1 + _SECOND_TRY_ENTRIES // plan.problem.n**2

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from batcheig.backends.protocol import Solve
-from batcheig.backends.registry import BACKENDS
+from batcheig.backends.cpu import extension  # noqa: F401  # a missing one fails the import, not the first call
+from batcheig.backends.protocol import Backend, Solve
 from batcheig.core.cpus import usable_cpus
 from batcheig.core.devices import namespace
 from batcheig.core.options import Defaults, current_defaults, thread_count
@@ -14,8 +14,7 @@ from batcheig.core.packed import Source
 from batcheig.core.problem import Problem, Shape, Spec, describe
 from batcheig.core.request import Request
 from batcheig.engine.cold_start import seconds_lost, until_started
-from batcheig.engine.planner import Plan, make_plan
-from batcheig.engine.profile_file import current_profile
+from batcheig.engine.plan import Plan
 from batcheig.engine.staging import staged
 
 _RANGE_SECONDS = 0.2
@@ -34,6 +33,13 @@ class Job:
     is_one_range: bool
 
 
+def backends() -> dict[str, Backend]:
+    """The registry. It and the planner are imported by the first call: they are half of the time to import us."""
+    from batcheig.backends.registry import BACKENDS
+
+    return BACKENDS
+
+
 def plan_for(request: Request, a: Spec, b: Spec | None = None, device: int | None = None) -> Plan:
     return _plan(describe(request, a, b, device).problem, request, current_defaults())
 
@@ -44,7 +50,7 @@ def job_for(request: Request, a: Source, b: Source | None, device: int | None = 
 
 def solver_for(name: str, problem: Problem, threads: int) -> Solve:
     """A backend's solver, for arrays that are where the problem says."""
-    backend = BACKENDS[name]
+    backend = backends()[name]
     solve = backend.prepare(problem, threads)
     return solve if backend.on_device or problem.device is None else staged(solve)
 
@@ -59,6 +65,9 @@ def forget_plans() -> None:
 
 
 def _plan(problem: Problem, request: Request, defaults: Defaults) -> Plan:
+    from batcheig.engine.planner import make_plan
+    from batcheig.engine.profile_file import current_profile
+
     backend, threads = defaults
     workers = threads if request.workers is None else thread_count(request.workers)
     return make_plan(
@@ -73,7 +82,7 @@ def _job(request: Request, a: Spec, b: Spec | None, device: int | None, defaults
     if logging := sys.modules.get("logging"):  # else nobody is listening, and it is slow to import
         logging.getLogger("batcheig").debug("%r", plan)
     solve = solver_for(plan.backend, problem, plan.threads) if problem.n and problem.count else _solve_nothing
-    solve = until_started(plan, solve, forget_plans)
+    solve = until_started(plan, solve, backends(), forget_plans)
     waves = int(problem.count / plan.wave * _RANGE_SECONDS / plan.seconds)
     range_size = max(1, waves) * plan.wave
     is_one_range = problem.count <= range_size and not request.progress

@@ -18,8 +18,6 @@ from batcheig.engine.fit import correction_for
 from batcheig.engine.plan import Candidate, Plan
 from batcheig.engine.profile import Profile
 
-__all__ = ["Plan", "make_plan"]
-
 _HANDICAP_OFF_DEVICE = 3.0
 """Leaving the device also stalls the caller's stream, so the host must be this many times faster."""
 _NO_PROFILE = Profile()

@@ -19,13 +19,3 @@ def registry(monkeypatch):
     monkeypatch.setattr(cold_start, "_seconds_lost", 0.0)
     yield register
     register(*real.values())
-
-
-@pytest.fixture
-def own_profile(monkeypatch, tmp_path):
-    """The path of the profile for this test alone. There is no file yet."""
-    path = tmp_path / "profile.json"
-    monkeypatch.setenv("BATCHEIG_PROFILE", str(path))
-    forget_plans()
-    yield path
-    forget_plans()

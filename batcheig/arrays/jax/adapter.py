@@ -15,7 +15,7 @@ from batcheig.core.request import Request
 from batcheig.core.results import Result, result_from
 from batcheig.engine.failures import raise_failures
 from batcheig.engine.job import plan_for
-from batcheig.engine.planner import Plan
+from batcheig.engine.plan import Plan
 
 jax.tree_util.register_pytree_node(
     Result, lambda result: ([*result, result.status], None), lambda _, leaves: result_from(leaves)

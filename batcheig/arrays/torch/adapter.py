@@ -17,7 +17,7 @@ from batcheig.core.packed import Layout, Packed, Source, Triangle, arrays_in
 from batcheig.core.request import Request
 from batcheig.core.results import Result, result_from
 from batcheig.engine.job import plan_for
-from batcheig.engine.planner import Plan
+from batcheig.engine.plan import Plan
 
 _pytree.register_pytree_node(
     Result,

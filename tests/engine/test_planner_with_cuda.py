@@ -1,0 +1,60 @@
+"""The real GPU backends in the planner and in calibration, on the fake GPU and with synthetic profiles."""
+
+import math
+from dataclasses import replace
+
+import pytest
+
+from batcheig.backends.cuda import libraries
+from batcheig.backends.registry import BACKENDS
+from batcheig.engine.calibration.link import measure_link, start_seconds
+from batcheig.engine.calibration.trial import Runner, Trial, random_stack
+from batcheig.engine.planner import make_plan
+from batcheig.engine.profile import KINDS
+from tests.backends.cuda.fake import fake_gpu
+from tests.engine.synthetic import synthetic_profile, synthetic_section
+
+GPU_BACKENDS = [backend for backend in BACKENDS.values() if backend.on_device]
+SINGLE, DOUBLE = KINDS["eigh float32"], KINDS["eigh float64"]
+
+
+@pytest.fixture(autouse=True)
+def _gpu():
+    with fake_gpu():
+        yield
+
+
+def family(problem, workers=8, **more):
+    return BACKENDS[make_plan(problem, None, workers, **more).backend].family
+
+
+@pytest.mark.parametrize("kind", KINDS.values(), ids=str)
+def test_small_host_calls_do_not_load_cuda(kind):
+    assert {family(kind.problem(n, count), 1) for n, count in [(3, 1), (3, 100_000), (30, 100), (200, 1)]} == {"cpu"}
+    assert not libraries.is_loaded()
+
+
+def test_by_built_in_costs_a_large_stack_goes_to_the_gpu_and_device_arrays_stay():
+    assert family(SINGLE.problem(320, 8192)) == "cuda"
+    assert family(replace(SINGLE.problem(3, 1_000_000), device=0)) == "cuda"
+
+
+def test_a_synthetic_profile_with_weak_float64_leaves_that_to_the_cpu():
+    sections = {b: synthetic_section(b, lambda kind, n: 1 if kind.dtype.char in "fF" else 64) for b in GPU_BACKENDS}
+    profile = synthetic_profile(sections)
+    assert [family(kind.problem(320, 8192), profile=profile) for kind in (SINGLE, DOUBLE)] == ["cuda", "cpu"]
+
+
+@pytest.mark.parametrize("backend", [b for b in GPU_BACKENDS if b.name != "cuda-lanes"], ids=lambda b: b.name)
+def test_calibration_can_time_and_check_a_gpu_backend(backend):
+    assert not backend.unavailable()
+    problem = next(p for p in (DOUBLE.problem(5, 3), KINDS["eig float64"].problem(5, 3)) if not backend.declines(p))
+    assert Runner(Trial(backend, problem, 1), random_stack(problem)).seconds(2) < math.inf
+
+
+def test_the_start_is_timed_only_while_the_gpu_is_cold():
+    backend = BACKENDS["cuda-syevd"]
+    cold_start = start_seconds(backend)
+    assert cold_start is not None
+    assert measure_link(backend, cold_start).cold_start == cold_start
+    assert start_seconds(backend) is None
