@@ -69,7 +69,7 @@ class Fit:
 
     def at(self, n: int, source: str = "measured") -> Correction:
         # What threads lose inside a matrix counts for ever less beside its n³ of work.
-        fading = min(1.0, self._largest_inside / max(n, 1))
+        fading = min(1.0, self._largest_inside / n)
         return Correction(
             self._per_call,
             self._full(n),

@@ -5,7 +5,7 @@ CUDA. So every backend is predicted on trust, and only the leader is checked, un
 """
 
 from collections.abc import Iterator
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import lru_cache
 from operator import attrgetter
 
@@ -56,7 +56,8 @@ class _Contest:
 
     def terms(self, backend: Backend) -> tuple[Cost, Correction]:
         if backend not in self._terms:
-            problem, section = self._problem, self._sections.get(backend.name)
+            problem = self._problem if self._problem.n else replace(self._problem, n=1)  # costs may divide by n
+            section = self._sections.get(backend.name)
             correction = correction_for(backend, section, problem) if section else BUILT_IN
             self._terms[backend] = backend.built_in_cost(problem), correction
         return self._terms[backend]

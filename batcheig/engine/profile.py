@@ -84,7 +84,7 @@ class Profile:
     cpu: str = ""
     created: str = ""
     sections: Mapping[str, Section] = field(default_factory=dict)
-    origin: str = "built-in costs"
+    origin: str = "none"
     """Where it came from, for people to read. It is not stored."""
 
 

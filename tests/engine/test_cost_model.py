@@ -117,7 +117,7 @@ def test_what_was_not_timed_is_scaled_from_what_was_and_says_so():
         max_size=8,
     ),
     backend=st.sampled_from(list(BACKENDS.values())),
-    n=st.integers(0, 5000),
+    n=st.integers(1, 5000),
     count=st.integers(1, 10**9),
 )
 def test_any_timings_that_a_profile_may_hold_give_a_positive_finite_time(timings, backend, n, count):

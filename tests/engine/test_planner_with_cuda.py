@@ -35,14 +35,19 @@ def test_small_host_calls_do_not_load_cuda(kind):
 
 
 def test_by_built_in_costs_a_large_stack_goes_to_the_gpu_and_device_arrays_stay():
-    assert family(SINGLE.problem(320, 8192)) == "cuda"
+    assert family(SINGLE.problem(320, 8192), workers=2) == "cuda"
     assert family(replace(SINGLE.problem(3, 1_000_000), device=0)) == "cuda"
+
+
+@pytest.mark.parametrize(("n", "count"), [(0, 5), (5, 0), (50, 0)])
+def test_an_empty_problem_has_a_plan(n, count):
+    assert all(c.refusal or c.seconds > 0 for c in make_plan(DOUBLE.problem(n, count), None, 4).candidates)
 
 
 def test_a_synthetic_profile_with_weak_float64_leaves_that_to_the_cpu():
     sections = {b: synthetic_section(b, lambda kind, n: 1 if kind.dtype.char in "fF" else 64) for b in GPU_BACKENDS}
     profile = synthetic_profile(sections)
-    assert [family(kind.problem(320, 8192), profile=profile) for kind in (SINGLE, DOUBLE)] == ["cuda", "cpu"]
+    assert [family(kind.problem(320, 8192), 2, profile=profile) for kind in (SINGLE, DOUBLE)] == ["cuda", "cpu"]
 
 
 @pytest.mark.parametrize("backend", [b for b in GPU_BACKENDS if b.name != "cuda-lanes"], ids=lambda b: b.name)

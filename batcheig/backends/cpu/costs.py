@@ -30,7 +30,7 @@ class CpuCosts(NamedTuple):
         values, whole = (self._polynomial(f"{solver} {problem.dtype}", problem.n, width) for solver in solvers)
         seconds = values + whole * self.reduction * bool(problem.pencil)
         if problem.left_vectors or problem.right_vectors:
-            share = min(1.0, _ONE_VECTOR + len(problem.selected) / max(1, problem.n))
+            share = min(1.0, _ONE_VECTOR + len(problem.selected) / problem.n)
             seconds += share * (whole - values + whole * self.restoration * bool(problem.pencil))
         extras = _FUNCTION * (problem.function is not None) + _LEFT_VECTORS * problem.left_vectors
         return seconds + whole * extras
@@ -38,4 +38,4 @@ class CpuCosts(NamedTuple):
     def _polynomial(self, kind: str, n: int, width: float) -> float:
         # A backend that has no row declines the problem, but is asked for its cost first.
         terms = zip(NANOSECONDS[self.table].get(kind) or NANOSECONDS["cpu-pool"][kind], self.width_powers, strict=True)
-        return 1e-9 * sum(c * float(max(n, 1)) ** k * width**power for k, (c, power) in enumerate(terms, 1))
+        return 1e-9 * sum(c * float(n) ** k * width**power for k, (c, power) in enumerate(terms, 1))
