@@ -61,7 +61,7 @@ def patch() -> AbstractContextManager[None]:
             for module, imitation in (np.linalg, _like_numpy), (scipy.linalg, _like_scipy):
                 for name, solver in _SOLVERS.items():
                     original = _originals[module, name] = getattr(module, name)
-                    setattr(module, name, _replacement(original, imitation(solver, original)))
+                    setattr(module, name, _replacement(module, original, imitation(solver, original)))
         _in_force.add(new := _Patch())
     return new
 
@@ -79,7 +79,7 @@ def _restore() -> None:
         setattr(module, name, original)
 
 
-def _replacement(original: _Solver, imitation: _Solver) -> _Solver:
+def _replacement(module: ModuleType, original: _Solver, imitation: _Solver) -> _Solver:
     @wraps(original)
     def routed(*arguments: Any, **keywords: Any) -> Any:
         if _in_force:  # a name imported during the patch outlives it
@@ -91,6 +91,7 @@ def _replacement(original: _Solver, imitation: _Solver) -> _Solver:
                 pass
         return original(*arguments, **keywords)
 
+    routed.__module__ = module.__name__  # where pickle will find it
     return routed
 
 

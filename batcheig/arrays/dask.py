@@ -51,8 +51,9 @@ def solve(request: Request, a: Any, b: Any, out: Any, where: Any) -> Any:
 def plan(request: Request, a: Any, b: Any) -> Plan:
     """For the largest chunk, on this machine."""
     a, b = _stack(a, "a"), _stack(b, "b")
-    describe(request, (a.shape, a.dtype), None if b is None else (b.shape, b.dtype))
-    return plan_for(_in_a_task(request), (a.chunksize, a.dtype))
+    _describe(request, a, b)
+    chunks = [(x.chunksize, x.dtype) for x in ([a] if b is None else da.broadcast_arrays(a, b))]
+    return plan_for(_in_a_task(request), chunks[0], None if b is None else chunks[1])
 
 
 def _blockwise(function: Any, axes: tuple[int, ...], *operands: Any, dtype: Any, **keywords: Any) -> Array:

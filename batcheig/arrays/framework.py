@@ -20,9 +20,10 @@ class Rule(NamedTuple):
     saved: Callable[[Arrays, Arrays], Arrays]
     """(inputs, outputs) -> what `pullback` needs of them"""
     pullback: Callable[["Framework", Request, Arrays, Arrays], dict[int, Array]]
-    """(framework, request, saved, the gradient of each output or None) -> the gradients by the position of their input.
+    """(framework, request, saved, gradients) -> the inputs' gradients, by position.
 
-    Gradients are PyTorch's: the loss changes by Re⟨gradient, change⟩.
+    It gets a gradient, or None, for each output but a status. Gradients are PyTorch's: the loss changes by
+    Re⟨gradient, change⟩.
     """
 
 

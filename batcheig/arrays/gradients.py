@@ -34,7 +34,7 @@ def fitted(gradient: Array, shape: tuple[int, ...], wants_complex: bool) -> Arra
 def _pullback(framework: Framework, request: Request, saved: Arrays, gradients: Arrays) -> dict[int, Array]:
     b, w, *vectors, status = saved
     w, *vectors = framework.laid_out(w, w, *vectors)
-    gradients = framework.laid_out(w, *gradients[: 1 + len(vectors)])
+    gradients = framework.laid_out(w, *gradients)
     if request.hermitian:
         by_input = _hermitian(framework, request.pencil_type, b is not None, w, vectors[0], *gradients)
     else:
@@ -77,7 +77,7 @@ def _general(
     if request.homogeneous:
         raise ValueError("`homogeneous_eigvals` has no derivative, since each pair's scale is arbitrary: leave it out")
     b = None if b is None else framework.cast(b, w.dtype)
-    right = _one_side(framework, b, w, vectors[-1], gradients[0], gradients[len(vectors)])
+    right = _one_side(framework, b, w, vectors[-1], gradients[0], gradients[-1])
     if not request.left_vectors or gradients[1] is None:
         return right
     # The left vectors are the right ones of the adjoint problem.

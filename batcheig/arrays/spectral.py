@@ -3,6 +3,7 @@
 The change of f(A) is V (D ∘ Vᴴ dA V) Vᴴ, where D[i, j] is (f(w[j]) - f(w[i])) / (w[j] - w[i]), or its limit at a tie.
 """
 
+import math
 from typing import Any
 
 from batcheig.arrays.algebra import adjoint, differences, hermitian_part, identity, is_complex, product, symmetric_part
@@ -56,7 +57,7 @@ def _divided_differences(xp: Any, w: Array, values: Array, slopes: Array) -> Arr
 
     slopes[i, j] is the limit as w[j] comes to w[i].
     """
-    limits = symmetric_part(slopes)
+    limits = symmetric_part(xp.where(xp.isnan(values)[..., None], math.nan, slopes))  # a failure must not look solved
     gaps, rises = differences(w), differences(values)
     noise = xp.abs(values) * (_NOISE_EPSILONS * float(xp.finfo(w.dtype).eps))
     distinct = (xp.abs(rises - limits * gaps) > noise[..., None, :] + noise[..., :, None]) & (gaps != 0)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.utils import _pytree
@@ -89,7 +90,9 @@ def _are_plain(a: Any, b: Any, out: Any) -> bool:
 
 def _as_tensor(x: Any, name: str, device: torch.device) -> Tensor:
     if not isinstance(x, Tensor):
-        return torch.tensor(x if torch.compiler.is_compiling() else as_numbers(x, name).copy(), device=device)
+        # The copy is writable and has no negative stride. The compiler has its own NumPy, without these checks.
+        array = np.asarray(x) if torch.compiler.is_compiling() else as_numbers(x, name).copy()
+        return torch.as_tensor(array, device=device)
     if x.layout != torch.strided or x.is_nested or x.is_quantized:
         raise ValueError(f"`{name}` is a sparse, nested or quantized tensor: pass an ordinary dense one")
     return x

@@ -106,6 +106,7 @@ class _Function(torch.autograd.Function):
         ctx.rule, ctx.device = _RULES[name], tensors[0].device
         ctx.inputs = [None if x is None else (x.shape, x.is_complex()) for x in tensors]
         ctx.outputs = [(x.shape, x.dtype) for x in output if x.dtype != torch.int8]
+        ctx.status_count = len(output) - len(ctx.outputs)
         ctx.set_materialize_grads(False)
         saved = ctx.rule.saved(tensors, output)
         ctx.save_for_backward(*saved)
@@ -113,20 +114,26 @@ class _Function(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor | None) -> Any:
-        by_input = _pull(ctx, gradients) if any(x is not None for x in gradients) else {}
+        gradients = gradients[: len(ctx.outputs)]
+        by_input = _pull(ctx, ctx.saved_tensors, gradients) if any(x is not None for x in gradients) else {}
         return None, None, *map(by_input.get, range(len(ctx.inputs)))
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Any) -> Any:
         zeros = [torch.zeros(shape, dtype=dtype, device=ctx.device) for shape, dtype in ctx.outputs]
-        by_input, transposed = torch.func.vjp(lambda *gradients: _pull(ctx, (*gradients, None)), *zeros)[:2]
-        given = {k: torch.zeros_like(x) if tangents[2 + k] is None else tangents[2 + k] for k, x in by_input.items()}
-        return *transposed(given), *[None] * (ctx.rule is DECOMPOSITION)
+        # PyTorch turns the forward mode off in here, so that an outer `jvp` would silently find zero.
+        with forward_ad._set_fwd_grad_enabled(True):
+            saved = [None if x is None else forward_ad.unpack_dual(x).primal for x in ctx.saved_tensors]
+            by_input, transposed = torch.func.vjp(lambda *gradients: _pull(ctx, saved, gradients), *zeros)
+            given = {
+                k: torch.zeros_like(x) if tangents[2 + k] is None else tangents[2 + k] for k, x in by_input.items()
+            }
+            return *transposed(given), *[None] * ctx.status_count
 
 
-def _pull(ctx: Any, gradients: Arrays) -> dict[int, Tensor]:
+def _pull(ctx: Any, saved: Arrays, gradients: Arrays) -> dict[int, Tensor]:
     with _without_autocast(ctx.device):
-        by_input = ctx.rule.pullback(TORCH, ctx.request, ctx.saved_tensors, gradients)
+        by_input = ctx.rule.pullback(TORCH, ctx.request, saved, gradients)
     return {k: fitted(x, *ctx.inputs[k]).contiguous() for k, x in by_input.items()}
 
 

@@ -1,0 +1,198 @@
+import inspect
+import pickle
+import subprocess
+import sys
+import warnings
+
+import numpy as np
+import pytest
+import scipy.linalg
+from numpy.testing import assert_allclose, assert_array_equal
+
+import batcheig
+from batcheig.engine import solve as engine
+from tests.arrays.stacks import definite, general, hermitian
+
+NAMES = "eigh", "eigvalsh", "eig", "eigvals"
+ORIGINALS = {(module, name): getattr(module, name) for module in (np.linalg, scipy.linalg) for name in NAMES}
+every_solver = pytest.mark.parametrize(("module", "name"), ORIGINALS, ids=lambda x: getattr(x, "__name__", x))
+
+
+@pytest.fixture(autouse=True)
+def unpatched_afterwards():
+    yield
+    batcheig.unpatch()
+
+
+@pytest.fixture
+def solves(monkeypatch):
+    requests, solve = [], engine.solve
+    monkeypatch.setattr(engine, "solve", lambda request, *others: requests.append(request) or solve(request, *others))
+    return requests
+
+
+def is_patched():
+    [answer] = {getattr(module, name) is not original for (module, name), original in ORIGINALS.items()}
+    return answer
+
+
+def outcome(function, *arguments, **keywords):
+    """What a caller can see, apart from the signs of vectors and the order of values."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            result = function(*arguments, **keywords)
+    except Exception as error:
+        return (type(error), str(error)), []
+    arrays = result if isinstance(result, tuple) else [result]
+    return (type(result), [(type(x), x.dtype, x.shape) for x in arrays]), np.sort(abs(np.asarray(arrays[0])))
+
+
+def assert_same_outcome(module, name, *arguments, **keywords):
+    expected = outcome(ORIGINALS[module, name], *arguments, **keywords)
+    with batcheig.patch():
+        got = outcome(getattr(module, name), *arguments, **keywords)
+    assert got[0] == expected[0]
+    assert_allclose(got[1], expected[1], rtol=1e-4, atol=1e-4)
+
+
+@every_solver
+@pytest.mark.parametrize("dtype", ["?", "i1", "i8", "f4", ">f8", "c8", "c16"])
+@pytest.mark.parametrize("make", [hermitian, general])
+def test_types_and_values_are_the_librarys(solves, module, name, dtype, make):
+    assert_same_outcome(module, name, (make((4, 4), complex if "c" in dtype else float) * 9).astype(dtype))
+    assert len(solves) == 1
+
+
+@every_solver
+@pytest.mark.parametrize(
+    "a",
+    [
+        *[np.eye(2, dtype=dtype) for dtype in "egO"],
+        *[np.ones(shape) for shape in [(), (3,), (2, 3), (0, 0)]],
+        np.eye(2).view(np.matrix),
+        np.ma.masked_array(np.eye(2)),
+        [[1, np.nan], [0, 1]],
+        [[1, 0], [np.inf, 1]],
+        np.full((3, 3), np.nan),
+        "text",
+    ],
+    ids=lambda a: " ".join(repr(a).split()),
+)
+def test_odd_input_is_treated_as_the_library_treats_it(module, name, a):
+    assert_same_outcome(module, name, a)
+
+
+@every_solver
+@pytest.mark.parametrize(
+    ("arguments", "keywords"),
+    [
+        (["u"], {}),
+        ([], {"UPLO": "U"}),
+        ([], {"UPLO": None}),
+        ([definite((3, 3))], {}),
+        ([-np.eye(3)], {}),
+        ([None, True, True], {}),
+        ([None], {"b": None}),
+        ([], {"order": "magnitude"}),
+        ([], {"subset_by_index": [1, 2], "lower": False}),
+        ([], {"homogeneous_eigvals": True}),
+    ],
+)
+def test_arguments_are_the_librarys(module, name, arguments, keywords):
+    assert_same_outcome(module, name, general((3, 3)), *arguments, **keywords)
+
+
+@every_solver
+def test_the_replacement_passes_for_the_original(module, name):
+    with batcheig.patch():
+        replacement = getattr(module, name)
+        assert inspect.signature(replacement) == inspect.signature(ORIGINALS[module, name])
+        assert pickle.loads(pickle.dumps(replacement)) is replacement
+
+
+def test_numpy_solves_single_precision_in_double():
+    a = hermitian((50, 6, 6), np.float32)
+    with batcheig.patch():
+        assert_array_equal(np.linalg.eigvalsh(a), batcheig.eigvalsh(a.astype(float)).astype(np.float32))
+
+
+def test_scipy_returns_vectors_in_fortran_order():
+    with batcheig.patch():
+        assert scipy.linalg.eigh(hermitian((4, 4)))[1].flags.f_contiguous
+
+
+def test_scipy_without_its_check_gives_nan():
+    with batcheig.patch():
+        assert np.isnan(scipy.linalg.eigvalsh(np.full((3, 3), np.nan), check_finite=False)).all()
+
+
+def test_an_array_that_overrides_numpy_still_does():
+    class Own:
+        def __array_function__(self, function, *_):
+            return function
+
+    with batcheig.patch():
+        assert np.linalg.eigh(Own()) is ORIGINALS[np.linalg, "eigh"]
+
+
+def test_a_forced_backends_refusal_is_not_hidden():
+    with batcheig.patch(), batcheig.options(backend="abacus"), pytest.raises(batcheig.BackendError):
+        np.linalg.eigh(np.eye(2))
+
+
+def test_blocks_nest_and_end_on_an_exception():
+    with batcheig.patch():
+        with pytest.raises(KeyError), batcheig.patch():
+            raise KeyError
+        assert is_patched()
+    assert not is_patched()
+
+
+def test_unpatch_ends_every_patch():
+    batcheig.patch()
+    with batcheig.patch():
+        pass
+    assert is_patched()
+    with batcheig.patch():
+        batcheig.unpatch()
+        assert not is_patched()
+    assert not is_patched()
+
+
+def test_a_name_taken_during_the_patch_goes_back_too(solves):
+    with batcheig.patch():
+        kept = np.linalg.eigvalsh
+    assert kept([[2.0]]) == 2
+    assert not solves
+
+
+OTHER_SUITE = """
+import sys, batcheig, pytest
+from batcheig.engine import job
+batcheig.patch()
+code = pytest.main(["-q", "-p", "no:cacheprovider", "--disable-warnings", *sys.argv[1:]])
+sys.exit(code or not job._job.cache_info().misses)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("modules", "selection"),
+    [
+        (["numpy.linalg.tests.test_linalg"], "TestEig"),
+        (["scipy.linalg.tests.test_decomp"], "TestEig and not Tridiagonal and not Banded"),
+        (
+            [
+                "sklearn.decomposition.tests.test_kernel_pca",
+                "sklearn.decomposition.tests.test_pca",
+                "sklearn.tests.test_discriminant_analysis",
+            ],
+            "kernel_pca or discriminant or (covariance_eigh and not sparse and not array_api)",
+        ),
+        (["dipy.reconst.tests.test_dti"], "not nlls and not restore and not robust"),
+    ],
+    ids=["numpy", "scipy", "sklearn", "dipy"],
+)
+def test_other_packages_pass_their_own_tests(modules, selection, tmp_path):
+    pytest.importorskip(modules[0].partition(".")[0])
+    subprocess.run([sys.executable, "-c", OTHER_SUITE, "-k", selection, "--pyargs", *modules], cwd=tmp_path, check=True)

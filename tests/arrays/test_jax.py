@@ -1,0 +1,114 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import batcheig
+from batcheig import BackendError, BatchError, Status, eig, eigh, eigvalsh, funmh
+from batcheig.engine import solve as engine
+from tests.arrays.stacks import CALLS, A, B, assert_same_result, definite, hermitian
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_equals_numpy_under_jit(jax, name):
+    assert_same_result(jax.jit(CALLS[name])(A, B), CALLS[name](A, B), jax.Array)
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_equals_numpy(jax, name):
+    assert_same_result(CALLS[name](*jax.device_put((A, B))), CALLS[name](A, B), jax.Array)
+
+
+def test_vmap_is_one_call_that_writes_into_the_results(jax, engine_calls):
+    a = jax.device_put(A)
+    got = jax.block_until_ready(jax.jit(jax.vmap(jax.vmap(eigh), (0, None)))(a, B))
+    [(source, outputs)] = engine_calls
+    assert source.ctypes.data == a.unsafe_buffer_pointer()
+    assert [x.ctypes.data for x in outputs] == [x.unsafe_buffer_pointer() for x in got]
+    assert_same_result(got, eigh(A, B), jax.Array)
+
+
+def test_vmap_over_the_mask_alone(jax):
+    masks = np.eye(5, dtype=bool)
+    got = jax.vmap(lambda mask: eigh(jax.device_put(B), where=mask))(masks)
+    assert_same_result(got, eigh(np.broadcast_to(B, (5, *B.shape)), where=masks), jax.Array)
+
+
+def test_vmap_of_grad_solves_once(jax, engine_calls):
+    gradient = jax.jit(jax.vmap(jax.grad(lambda a: funmh(a, "log").trace())))
+    assert_allclose(gradient(B), np.linalg.inv(B))
+    assert len(engine_calls) == 1
+
+
+def test_grad_outside_jit_and_through_scan(jax):
+    def total(a):
+        return jax.lax.scan(lambda sum_, x: (sum_ + jax.checkpoint(eigvalsh)(x).sum(), None), 0.0, a)[0]
+
+    assert_allclose(jax.grad(total)(A[0]), np.broadcast_to(np.eye(3), (5, 3, 3)), atol=1e-14)
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16", "int32", "bool"])
+def test_without_x64_everything_is_single_precision(jax, dtype):
+    with jax.enable_x64(False):
+        for solve in eigvalsh, jax.jit(eigvalsh):
+            w = solve(jax.numpy.ones((2, 2), dtype), np.eye(2))
+            assert w.dtype == np.float32
+            assert_allclose(w, [0, 2], atol=1e-6)
+
+
+def test_real_eigenvectors_of_eig_stay_complex(jax):
+    assert eig(jax.device_put(B))[1].dtype == complex
+
+
+def test_failures_are_raised_outside_a_trace_and_nan_inside(jax):
+    a = jax.numpy.array([B[0], -B[0], B[0] * np.nan])
+    for func in "log", jax.numpy.log:
+        with pytest.raises(BatchError, match=r"NaN.*\(2,\).*domain.*\(1,\)"):
+            funmh(a, func)
+    value, gradient = jax.jit(lambda a: (funmh(a, "log"), jax.grad(lambda a: funmh(a, "log").sum())(a)))(a)
+    assert_array_equal(np.isnan([value, gradient]).all((2, 3)), [[False, True, True]] * 2)
+    assert jax.jit(eigh)(a).status.tolist() == [Status.OK, Status.OK, Status.NOT_FINITE]
+
+
+def test_subset_by_value_works_only_outside_a_trace(jax):
+    a = jax.numpy.diag(jax.numpy.arange(4.0))
+    assert eigvalsh(a, subset_by_value=(0.5, 2)).tolist() == [1, 2]
+    with pytest.raises(ValueError, match="subset_by_index"):
+        jax.jit(lambda a: eigvalsh(a, subset_by_value=(0.5, 2)))(a)
+
+
+def test_refusals(jax):
+    a = jax.device_put(B)
+    with pytest.raises(TypeError, match="immutable"):
+        funmh(a, "log", out=a)
+    with pytest.raises(BackendError, match="unknown"):
+        jax.jit(lambda a: eigh(a, backend="abacus"))(a)
+    with pytest.raises(ValueError, match="square"):
+        jax.vmap(eigh)(a[0])
+
+
+def test_the_options_of_the_trace_reach_the_callback(jax, monkeypatch):
+    requests, solve = [], engine.solve
+    monkeypatch.setattr(engine, "solve", lambda request, *others: requests.append(request) or solve(request, *others))
+    with batcheig.options(backend="cpu-pool", workers=1):
+        compiled = jax.jit(eigvalsh).lower(B).compile()
+    compiled(B).block_until_ready()
+    assert [(request.backend, request.workers) for request in requests] == [("cpu-pool", 1)]
+
+
+def test_subnormals_survive_although_xla_flushes_them(jax):
+    a = hermitian((4, 3, 3), np.float32) * np.float32(1e-40)
+    assert_array_equal(jax.jit(eigvalsh)(a), eigvalsh(a))
+
+
+def test_explain(jax):
+    assert batcheig.explain(eigh, jax.numpy.ones((9, 3, 3), "bfloat16")).problem.dtype == np.float32
+
+
+def test_another_platform_makes_a_round_trip_with_one_warning(jax, monkeypatch):
+    monkeypatch.setattr(jax.lax, "platform_dependent", lambda *inputs, default, **routes: default(*inputs))
+    a, b = hermitian((2, 7, 7)), definite((7, 7))
+    solve = jax.jit(jax.vmap(eigh, (0, None)))
+    with pytest.warns(RuntimeWarning, match="copied to the CPU") as warned:
+        results = [jax.block_until_ready(solve(a, b)) for _ in range(2)]
+    assert len(warned) == 1
+    assert_same_result(results[1], eigh(a, b), jax.Array)
