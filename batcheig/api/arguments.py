@@ -85,9 +85,9 @@ def general_request(left: Any, right: Any, homogeneous: Any, order: Any, *shared
 
 @_remembered
 def named_function_request(func: Any, floor: Any, lower: Any, uplo: Any, *shared: Any) -> Request:
-    if getattr(func, "ndim", None) == 0:
+    if not isinstance(func, float | int) and getattr(func, "ndim", None) == 0:
         func = func.item()
-    if isinstance(func, numbers.Real) and math.isfinite(func):
+    if isinstance(func, numbers.Real) and -math.inf < float(func) < math.inf:
         func = float(func)
     elif not (isinstance(func, str) and func in _FUNCTION_NAMES):
         names = ", ".join(f'"{name}"' for name in _FUNCTION_NAMES)

@@ -33,6 +33,8 @@ def fitted(gradient: Array, shape: tuple[int, ...], wants_complex: bool) -> Arra
 
 def _pullback(framework: Framework, request: Request, saved: Arrays, gradients: Arrays) -> dict[int, Array]:
     b, w, *vectors, status = saved
+    if w.shape[-1] == 0:
+        return {}
     w, *vectors = framework.laid_out(w, w, *vectors)
     gradients = framework.laid_out(w, *gradients)
     if request.hermitian:

@@ -81,6 +81,12 @@ def test_the_input_and_the_root_may_be_changed_before_the_backward_pass():
     assert_allclose(leaf.grad, 2)
 
 
+def test_empty_matrices_go_through_the_backward_pass():
+    a, scale = torch.ones(2, 0, 0, dtype=torch.cfloat, requires_grad=True), torch.ones((), requires_grad=True)
+    (eigh(a)[1].abs().sum() + funmh(a, "sqrt").abs().sum() + scale).backward()
+    assert scale.grad == 1
+
+
 def test_subset_by_value():
     a = torch.tensor([[1.0, 5, 2], [3, -1, 2.5]]).diag_embed().requires_grad_()
     w = eigvalsh(a, subset_by_value=(1.5, np.inf), order="descending")
@@ -184,7 +190,7 @@ def test_forward_mode_twice():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [name for name in CALLS if name != "homogeneous"])
+@pytest.mark.parametrize("name", ["eigh", "numpy b", "where", "failures", "packed list", "eig", "floor", "callable"])
 def test_compiles_without_a_graph_break(compiled, name):
     a, b = (torch.tensor(x, requires_grad=True) for x in (A, B))
     got, eager = compiled(CALLS[name])(a, b), CALLS[name](a, b)

@@ -30,7 +30,9 @@ _pytree.register_pytree_node(
 
 def solve(request: Request, a: Any, b: Any, out: Any, where: Any) -> Any:
     if torch.compiler.is_compiling():
-        import batcheig.arrays.torch.compiler  # noqa: F401
+        from batcheig.arrays.torch.compiler import specialised
+
+        request = specialised(request)
 
     device = _device_of(a, b)
     if where is not None:
