@@ -1,5 +1,7 @@
 """cpu-blocked: our own reduction and divide and conquer, with vectors inside the matrix and one matrix per thread."""
 
+from dataclasses import replace
+
 from batcheig.backends.cpu.extension import native_solver
 from batcheig.backends.cpu.scipy_lapack import MOST_CALLERS, load_lapack
 from batcheig.backends.protocol import Backend, Cost, Solve
@@ -21,11 +23,16 @@ class BlockedBackend(Backend):
         return None
 
     def built_in_cost(self, problem: Problem) -> Cost:
-        n = problem.n
-        work = (
-            (1 if problem.right_vectors else 0.35) * (3 if problem.is_complex else 1) * (1 if problem.is_single else 2)
-        )
-        return Cost(per_call=5e-6, per_group=8e-6 + work * (8e-9 * n**2 + 6e-11 * n**3), max_threads=MOST_CALLERS)
+        n, flops = problem.n, 4 if problem.is_complex else 1
+        share = len(problem.selected) / n if problem.right_vectors else 0
+        # Seconds in single precision: the reduction, then the merges' products and the back-transformation.
+        cubic = 1.8e-11 * flops + share * (1.2e-11 + 2.4e-11 * flops)
+        quadratic = 4.5e-9 + share * 3e-9
+        if problem.pencil or problem.function is not None:
+            cubic += 6e-11 * flops
+        cost = Cost(per_call=5e-6, per_group=5e-6 + (quadratic + cubic * n) * n**2 * (1 if problem.is_single else 2))
+        calls_blas = problem.pencil or problem.subset or problem.function is not None
+        return replace(cost, max_threads=MOST_CALLERS) if calls_blas else cost
 
     def prepare(self, problem: Problem, threads: int) -> Solve:
         load_lapack()

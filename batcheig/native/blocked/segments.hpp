@@ -75,8 +75,10 @@ BATCHEIG_INLINE V lane_numbers() {
 }
 
 template <class S>
-S* take_zeros(Arena& arena, long long count) {
-  return static_cast<S*>(__builtin_memset(arena.take(count * sizeof(S)), 0, count * sizeof(S)));
+S* take_zeros(Arena& arena, int count) {
+  S* const x = take<S>(arena, count);
+  for (int i = 0; i < count; ++i) x[i] = zero<S>();
+  return x;
 }
 
 // Calls body(Fixed<B>, i) to cover [begin, end) with tiles of B = `Largest`, and at most one smaller tile.
