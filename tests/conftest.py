@@ -50,13 +50,22 @@ def _variants(hermitian):
     ]
 
 
-def _activate(request, monkeypatch):
-    name, target = request.param
+def _use_instruction_set(target, request, monkeypatch):
     monkeypatch.setenv("BATCHEIG_ISA", target)
     for forget in instruction_set.cache_clear, forget_plans:
         forget()
         request.addfinalizer(forget)
+
+
+def _activate(request, monkeypatch):
+    name, target = request.param
+    _use_instruction_set(target, request, monkeypatch)
     return name
+
+
+@pytest.fixture(params=native.targets())
+def every_instruction_set(request, monkeypatch):
+    _use_instruction_set(request.param, request, monkeypatch)
 
 
 @pytest.fixture(params=_variants(hermitian=True))

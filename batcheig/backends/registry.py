@@ -1,5 +1,6 @@
 """Every backend, by name."""
 
+from batcheig.backends.cpu.blocked import BlockedBackend
 from batcheig.backends.cpu.pool import LapackBackend, PoolBackend
 from batcheig.backends.cpu.simd import SimdBackend
 from batcheig.backends.cuda.lanes import LanesBackend
@@ -12,6 +13,7 @@ BACKENDS: dict[str, Backend] = {
         SimdBackend(),
         PoolBackend(),
         LapackBackend(),
+        BlockedBackend(),
         LanesBackend(),
         SyevjBackend(),
         SyevBatchedBackend(),

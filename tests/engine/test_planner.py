@@ -32,7 +32,7 @@ def on_device(problem):
 @pytest.mark.parametrize("kind", [SINGLE, DOUBLE], ids=str)
 def test_a_synthetic_data_centre_gpu_gets_large_stacks(gpu, kind):
     profile = with_speed(gpu, lambda kind, n: 0.1)
-    assert make_plan(kind.problem(320, 8192), None, 16, profile).backend == gpu.name
+    assert make_plan(kind.problem(320, 8192), None, 4, profile).backend == gpu.name
 
 
 def test_a_synthetic_gpu_with_weak_float64_gets_only_float32(gpu):

@@ -7,7 +7,7 @@ from batcheig.backends.cpu.scipy_lapack import MOST_CALLERS, load_lapack
 from batcheig.backends.protocol import Backend, Cost, Solve
 from batcheig.core.problem import Problem
 
-_LARGEST_N = 4096
+_LARGEST_N = 2048
 
 
 class BlockedBackend(Backend):
