@@ -40,4 +40,14 @@ NANOSECONDS: dict[str, dict[str, tuple[float, float, float, float]]] = {
         "eigvals complex64": (0.0, 375.0, 0.773, 0.0),
         "eigvals complex128": (0.0, 453.0, 2.14, 0.0),
     },
+    "cpu-blocked": {
+        "eigh float32": (1260.0, 1.08, 0.095, 0.0),
+        "eigh float64": (1560.0, 0.834, 0.21, 0.0),
+        "eigh complex64": (1470.0, 7.25, 0.206, 0.0),
+        "eigh complex128": (1360.0, 0.0, 0.464, 0.0),
+        "eigvalsh float32": (766.0, 0.0, 0.0266, 0.0),
+        "eigvalsh float64": (957.0, 0.0, 0.0555, 0.0),
+        "eigvalsh complex64": (875.0, 0.0, 0.0829, 0.0),
+        "eigvalsh complex128": (1070.0, 0.0, 0.164, 0.0),
+    },
 }
