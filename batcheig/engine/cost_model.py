@@ -8,6 +8,8 @@ from batcheig.core.problem import Problem
 
 _WAKE_SHARE = 0.25
 """What each further helper thread adds to the time of waking the first."""
+_LEAST_GAIN_INSIDE = 1.2
+"""Threads inside a matrix wait for each other at every step, so one busy core can slow them a hundredfold."""
 
 
 class Correction(NamedTuple):
@@ -67,7 +69,9 @@ def best_threads(cost: Cost, correction: Correction, count: int, workers: int) -
     if not cost.parallel_fraction:
         waves = -(-groups // threads)
         threads = -(-groups // waves)  # more would only wait for the last wave
-    return min((alone, 1), (call_seconds(cost, correction, count, threads), threads))
+    together = call_seconds(cost, correction, count, threads)
+    least_gain = _LEAST_GAIN_INSIDE if cost.parallel_fraction else 1
+    return (together, threads) if together * least_gain < alone else (alone, 1)
 
 
 def transfer_seconds(link: Link, problem: Problem) -> float:

@@ -58,9 +58,7 @@ class Fit:
         samples = [_Sample(costs[timing.n], *timing) for timing in sorted(timings)]
         self.sizes = sorted(costs)
         self._per_call, self._wake, self._most_threads = 1.0, BUILT_IN.wake, max(s.threads for s in samples)
-        self._largest_inside = max(
-            (s.n for s in samples if s.threads > 1 and s.cost.parallel_fraction), default=math.inf
-        )
+        self._largest_threaded = max((s.n for s in samples if s.threads > 1), default=0)
         self._full = self._lone = Curve([], 1.0)
         self._parallel = self._contention = Curve([])
         if serial := [s for s in samples if s.threads == 1]:
@@ -68,8 +66,8 @@ class Fit:
         self._fit_threads([s for s in samples if s.threads > 1])
 
     def at(self, n: int, source: str = "measured") -> Correction:
-        # What threads lose inside a matrix counts for ever less beside its n³ of work.
-        fading = min(1.0, self._largest_inside / n)
+        # Timings of threads are the noisiest, and their overheads count for ever less beside n³ of work.
+        fading = min(1.0, self._largest_threaded / n)
         return Correction(
             self._per_call,
             self._full(n),

@@ -46,7 +46,7 @@ def read_profile(path: Path) -> tuple[Profile, str | None]:
     try:
         profile = from_json(_content(path), str(path))
         if profile.cpu != cpu_identity():
-            raise ProfileError(f"was measured on another CPU, {profile.cpu:.100}, and this is {cpu_identity()}")
+            raise ProfileError(f"was measured on another CPU, {profile.cpu!r:.100}, and this is {cpu_identity()!r}")
         return profile, None
     except (FileNotFoundError, NotADirectoryError):
         return Profile(origin="none; `batcheig calibrate` measures this machine"), None

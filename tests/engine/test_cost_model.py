@@ -39,7 +39,15 @@ def test_the_thread_count_is_nearly_the_best_of_all(exponent, count, workers, te
     seconds, threads = best_threads(cost, correction, count, workers)
     assert 1 <= threads <= workers
     assert seconds == call_seconds(cost, correction, count, threads)
-    assert seconds <= 1.15 * min(call_seconds(cost, correction, count, k) for k in range(1, workers + 1))
+    assert seconds <= (1.2 if cost.parallel_fraction else 1.15) * min(
+        call_seconds(cost, correction, count, k) for k in range(1, workers + 1)
+    )
+
+
+@pytest.mark.parametrize(("parallel_fraction", "threads"), [(0.2, 1), (0.5, 2)])
+def test_threads_go_inside_a_matrix_only_for_a_gain_that_is_worth_the_risk(parallel_fraction, threads):
+    cost = Cost(per_call=0, per_group=1, max_threads=1, parallel_fraction=parallel_fraction)
+    assert best_threads(cost, BUILT_IN, 1, 2)[1] == threads
 
 
 def timings_of(backend, truth, threads=(1, 8), sizes=(4, 16, 64, 256)):
@@ -55,7 +63,9 @@ def predicted(backend, correction, n, count, threads):
     return call_seconds(backend.built_in_cost(KIND.problem(n)), correction, count, threads)
 
 
-@pytest.mark.parametrize(("n", "count", "threads"), [(5, 3, 1), (10, 100, 4), (100, 999, 2), (2000, 70, 8)])
+@pytest.mark.parametrize(
+    ("n", "count", "threads"), [(5, 3, 1), (10, 100, 4), (100, 999, 2), (2000, 70, 1), (200, 70, 8)]
+)
 def test_the_fit_recovers_a_machine_at_shapes_and_thread_counts_that_were_not_timed(n, count, threads):
     backend = Synthetic("cpu-lanes", 1e-9, group=8)
     truth = Correction(per_call=2, full_group=3, lone_matrix=2, wake=30e-6, contention=0.05, most_threads=8)

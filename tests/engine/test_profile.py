@@ -68,7 +68,7 @@ DAMAGE = {
     "threads, seconds] belongs": [TEXT.replace("[3, 8192", f"[{x}").encode() for x in ("0, 1", "3", "1.5, 1")],
     "larger than 16 MB": [TEXT.encode() + b" " * (16 << 20)],
     "newer batcheig": [edited(format=2, backends="anything")],
-    "another CPU, Z80": [edited(cpu="Z80")],
+    "another CPU, 'Z80'": [edited(cpu="Z80")],
 }
 
 

@@ -6,6 +6,7 @@ from batcheig.backends.protocol import Backend, Cost, Solve
 from batcheig.core.problem import Problem
 
 _LARGEST_CLAIMED_N = 8
+_LARGEST_N_IN_CACHE = 350
 _LARGEST_WORKSPACE = 4 << 30
 # A wider group holds more matrices in nearly the same time, until it outgrows the cache.
 _COSTS = CpuCosts("cpu-simd", width_powers=(0, 0.1, 0.1, 0.5), reduction=0.55, restoration=0.3)
@@ -32,7 +33,7 @@ class SimdBackend(Backend):
         return problem.n <= _LARGEST_CLAIMED_N
 
     def built_in_cost(self, problem: Problem) -> Cost:
-        seconds = _COSTS.seconds(problem, instruction_set())
+        seconds = _COSTS.seconds(problem, instruction_set()) * max(1, problem.n / _LARGEST_N_IN_CACHE)
         return Cost(per_call=2e-6, per_group=seconds, group=group_size("lanes", problem), lone_fraction=0.93)
 
     def environment(self) -> dict[str, str]:
