@@ -1,5 +1,6 @@
 import os
 import tempfile
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from batcheig.backends.cpu.extension import instruction_set, native
 from batcheig.backends.registry import BACKENDS
 from batcheig.core.problem import describe
 from batcheig.core.request import Request
+from batcheig.engine import solve as engine
 from batcheig.engine.job import forget_plans
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -37,6 +39,20 @@ def own_profile(monkeypatch, tmp_path):
     forget_plans()
     yield path
     forget_plans()
+
+
+@pytest.fixture
+def engine_calls(monkeypatch):
+    """The request, the stack and the outputs of each call that reaches the engine and returns."""
+    calls, solve = [], engine.solve
+
+    def recorded(request, a, *others):
+        outputs, status = solve(request, a, *others)
+        calls.append(SimpleNamespace(request=request, a=a, outputs=outputs))
+        return outputs, status
+
+    monkeypatch.setattr(engine, "solve", recorded)
+    return calls
 
 
 def _variants(hermitian):

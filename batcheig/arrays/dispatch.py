@@ -36,7 +36,7 @@ class Call(NamedTuple):
 
 
 def dispatch(request: Request, a: Any, b: Any, out: Any, where: Any) -> Any:
-    if type(a) is numpy_adapter.ARRAY and b is None:
+    if type(a) is numpy_adapter.ARRAY and (b is None or type(b) is numpy_adapter.ARRAY):
         return numpy_adapter.solve(request, a, b, out, where)
     if isinstance(a, Probe):
         return Call(request, a.array, b, out, where)

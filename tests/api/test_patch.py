@@ -10,7 +10,6 @@ import scipy.linalg
 from numpy.testing import assert_allclose, assert_array_equal
 
 import batcheig
-from batcheig.engine import solve as engine
 from tests.arrays.stacks import definite, general, hermitian
 
 NAMES = "eigh", "eigvalsh", "eig", "eigvals"
@@ -22,13 +21,6 @@ every_solver = pytest.mark.parametrize(("module", "name"), ORIGINALS, ids=lambda
 def unpatched_afterwards():
     yield
     batcheig.unpatch()
-
-
-@pytest.fixture
-def solves(monkeypatch):
-    requests, solve = [], engine.solve
-    monkeypatch.setattr(engine, "solve", lambda request, *others: requests.append(request) or solve(request, *others))
-    return requests
 
 
 def is_patched():
@@ -58,9 +50,9 @@ def assert_same_outcome(module, name, *arguments, **keywords):
 @every_solver
 @pytest.mark.parametrize("dtype", ["?", "i1", "i8", "f4", ">f8", "c8", "c16"])
 @pytest.mark.parametrize("make", [hermitian, general])
-def test_types_and_values_are_the_librarys(solves, module, name, dtype, make):
+def test_types_and_values_are_the_librarys(engine_calls, module, name, dtype, make):
     assert_same_outcome(module, name, (make((4, 4), complex if "c" in dtype else float) * 9).astype(dtype))
-    assert len(solves) == 1
+    assert len(engine_calls) == 1
 
 
 @every_solver
@@ -159,11 +151,11 @@ def test_unpatch_ends_every_patch():
     assert not is_patched()
 
 
-def test_a_name_taken_during_the_patch_goes_back_too(solves):
+def test_a_name_taken_during_the_patch_goes_back_too(engine_calls):
     with batcheig.patch():
         kept = np.linalg.eigvalsh
     assert kept([[2.0]]) == 2
-    assert not solves
+    assert not engine_calls
 
 
 OTHER_SUITE = """

@@ -1,8 +1,6 @@
 import numpy as np
 import pytest
 
-from batcheig.engine import solve as engine
-
 
 @pytest.fixture
 def torch():
@@ -50,17 +48,3 @@ class Jax:
 def framework(request):
     """One face for both. It takes NumPy arrays, and its gradients follow PyTorch's convention."""
     return {"torch": Torch, "jax": Jax}[request.param](request.getfixturevalue(request.param))
-
-
-@pytest.fixture
-def engine_calls(monkeypatch):
-    """The stack that each call of the engine got, and its outputs."""
-    calls, solve = [], engine.solve
-
-    def recorded(request, a, *others):
-        outputs, status = solve(request, a, *others)
-        calls.append((a, outputs))
-        return outputs, status
-
-    monkeypatch.setattr(engine, "solve", recorded)
-    return calls

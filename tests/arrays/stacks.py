@@ -4,31 +4,14 @@ import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
 from batcheig import Packed, eig, eigh, eigvals, eigvalsh, funmh
+from tests.matrices import random_definite, random_general, random_hermitian
 
 
-def general(shape, dtype=float, seed=0):
-    real, imaginary = np.random.default_rng(seed).standard_normal((2, *shape))
-    return (real + 1j * imaginary if np.dtype(dtype).kind == "c" else real).astype(dtype)
+def _seeded(make):
+    return lambda shape, dtype=float, seed=0: make(np.random.default_rng(seed), shape, dtype)
 
 
-def hermitian_part(x):
-    return (x + x.conj().swapaxes(-1, -2)) / 2
-
-
-def hermitian(shape, dtype=float, seed=0):
-    return hermitian_part(general(shape, dtype, seed))
-
-
-def definite(shape, dtype=float, seed=0):
-    root = general(shape, dtype, seed)
-    return hermitian_part(root @ root.conj().swapaxes(-1, -2)) + np.eye(shape[-1], dtype=dtype)
-
-
-def with_spectrum(w, dtype=float):
-    q = np.linalg.qr(general((len(w), len(w)), dtype, seed=9))[0]
-    return hermitian_part((q * np.array(w, dtype)) @ q.conj().T)
-
-
+general, hermitian, definite = map(_seeded, (random_general, random_hermitian, random_definite))
 A, B, MASK = hermitian((4, 5, 3, 3), complex), definite((5, 3, 3), seed=1), np.arange(5) % 2 == 0
 CALLS = {
     "eigh": lambda a, b: eigh(a),

@@ -7,7 +7,6 @@ from numpy.testing import assert_array_equal
 
 import batcheig
 from batcheig import BatchError, eigh, eigvalsh, funmh
-from batcheig.engine import solve as engine
 from tests.arrays.stacks import CALLS, A, B, assert_same_result, hermitian
 
 dask = pytest.importorskip("dask")
@@ -28,7 +27,7 @@ def test_it_is_lazy_and_solves_each_chunk_once(engine_calls):
     assert not engine_calls
     assert result.eigenvectors.chunks == ((2, 2), (5,), (3,), (3,))
     dask.compute(*result, result.status)
-    assert [a.shape for a, _ in engine_calls] == [(2, 5, 3, 3)] * 2
+    assert [call.a.shape for call in engine_calls] == [(2, 5, 3, 3)] * 2
 
 
 def test_an_axis_of_one_broadcasts_across_chunks():
@@ -44,13 +43,11 @@ def test_joining_the_matrix_axes_does_not_outgrow_the_chunk_size():
 @pytest.mark.parametrize(
     ("scoped", "own", "expected"), [({}, {}, 1), ({"workers": 3}, {}, 3), ({"workers": 3}, {"workers": 2}, 2)]
 )
-def test_threads_per_task(monkeypatch, scoped, own, expected):
-    requests, solve = [], engine.solve
-    monkeypatch.setattr(engine, "solve", lambda request, *others: requests.append(request) or solve(request, *others))
+def test_threads_per_task(engine_calls, scoped, own, expected):
     with batcheig.options(**scoped):
         w = eigvalsh(da.from_array(B), **own)
     w.compute()
-    assert [request.workers for request in requests] == [expected]
+    assert [call.request.workers for call in engine_calls] == [expected]
 
 
 def test_errors_give_indices_into_the_whole_array():

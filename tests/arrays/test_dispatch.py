@@ -1,10 +1,8 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 
 import batcheig
+from tests.processes import run_python
 
 
 def test_two_frameworks_do_not_mix(torch, jax):
@@ -15,7 +13,8 @@ def test_two_frameworks_do_not_mix(torch, jax):
 
 
 def test_no_framework_is_imported_for_a_caller_who_has_none():
-    code = """import sys, batcheig
-batcheig.eigh([[1]], [[1]]), batcheig.patch()
-assert not {"torch", "jax", "dask", "cupy"} & sys.modules.keys()"""
-    subprocess.run([sys.executable, "-c", code], check=True)
+    run_python("""
+        import sys
+        batcheig.eigh([[1]], [[1]]), batcheig.patch()
+        assert not {"torch", "jax", "dask", "cupy"} & sys.modules.keys()
+    """)

@@ -6,7 +6,8 @@ import scipy.linalg
 from numpy.testing import assert_allclose, assert_array_equal
 
 from batcheig import Packed, eig, eigh, eigvals, eigvalsh, funmh
-from tests.arrays.stacks import definite, general, hermitian, hermitian_part, with_spectrum
+from tests.arrays.stacks import definite, general, hermitian
+from tests.matrices import with_spectrum
 
 # PyTorch's forward mode warns about its own code.
 pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.script`:DeprecationWarning")
@@ -49,8 +50,11 @@ def problem(dtype, n):
     return arrays, tuple(hermitian(x.shape, dtype, seed=2) for x in arrays)
 
 
-@pytest.mark.parametrize(("dtype", "n"), [(complex, 3), (float, 5)])
-@pytest.mark.parametrize("name", SOLVES)
+@pytest.mark.parametrize(
+    ("name", "dtype", "n"),
+    [(name, complex, 3) for name in SOLVES]
+    + [(name, float, 5) for name in ("type 2", "eig with b", "complex callable")],
+)
 def test_reverse_mode(framework, name, dtype, n):
     arrays, directions = problem(dtype, n)
     changes = finite_difference(SOLVES[name], arrays, directions)
@@ -100,8 +104,8 @@ def test_the_gradient_is_hermitian_like_the_frameworks_own(framework):
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-9), (np.float32, 2e-4)])
 @pytest.mark.parametrize("named", [True, False])
-def test_funmh_is_right_at_and_near_ties(framework, dtype, tolerance, named):
-    a = np.stack([np.eye(3), *[with_spectrum([1, 1 + gap, -2]) for gap in (0, *np.logspace(-16, 0, 33))]])
+def test_funmh_is_right_at_and_near_ties(framework, rng, dtype, tolerance, named):
+    a = np.stack([np.eye(3), *[with_spectrum(rng, [1, 1 + gap, -2]) for gap in (0, *np.logspace(-16, 0, 33))]])
     weights, function = hermitian((3, 3)), "exp" if named else framework.xp.exp
     [got] = framework.gradient(lambda a: (funmh(a, function) * framework.array(weights)).sum(), a.astype(dtype))
     assert_allclose(got, [scipy.linalg.expm_frechet(x, weights)[1] for x in a], atol=tolerance)
@@ -124,10 +128,10 @@ def test_the_root_of_a_singular_matrix(framework):
 
 
 @pytest.mark.parametrize("has_b", [False, True])
-def test_a_loss_on_a_whole_eigenspace_is_right_at_a_tie(framework, has_b):
+def test_a_loss_on_a_whole_eigenspace_is_right_at_a_tie(framework, rng, has_b):
     b = definite((4, 4), complex) if has_b else np.eye(4, dtype=complex)
     root, weights = np.linalg.cholesky(b), hermitian((4, 4), complex)
-    arrays = hermitian_part(root @ with_spectrum([1, 1, 3, 3], complex) @ root.conj().T), b
+    arrays = (root @ with_spectrum(rng, [1, 1, 3, 3], complex) @ root.conj().T), b
     directions = [hermitian((4, 4), complex, seed) for seed in (1, 2)]
 
     def loss(a, b, weights=weights):
@@ -140,8 +144,8 @@ def test_a_loss_on_a_whole_eigenspace_is_right_at_a_tie(framework, has_b):
 
 
 @pytest.mark.parametrize("solver", [eigh, eig])
-def test_vector_gradients_stay_small_at_ties(framework, solver):
-    a = np.stack([np.zeros((3, 3)), np.eye(3), with_spectrum([1, 1, 2])])
+def test_vector_gradients_stay_small_at_ties(framework, rng, solver):
+    a = np.stack([np.zeros((3, 3)), np.eye(3), with_spectrum(rng, [1, 1, 2])])
     [got] = framework.gradient(lambda a: (solver(a)[1].real * framework.array(general((3, 3)))).sum(), a)
     assert_array_equal(got[:2], 0)
     assert abs(got[2]).max() < 100

@@ -4,8 +4,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import batcheig
 from batcheig import BackendError, BatchError, Status, eig, eigh, eigvalsh, funmh
-from batcheig.engine import solve as engine
 from tests.arrays.stacks import CALLS, A, B, assert_same_result, definite, hermitian
+from tests.processes import run_python
 
 
 @pytest.mark.parametrize("name", CALLS)
@@ -21,9 +21,9 @@ def test_equals_numpy(jax, name):
 def test_vmap_is_one_call_that_writes_into_the_results(jax, engine_calls):
     a = jax.device_put(A)
     got = jax.block_until_ready(jax.jit(jax.vmap(jax.vmap(eigh), (0, None)))(a, B))
-    [(source, outputs)] = engine_calls
-    assert source.ctypes.data == a.unsafe_buffer_pointer()
-    assert [x.ctypes.data for x in outputs] == [x.unsafe_buffer_pointer() for x in got]
+    [call] = engine_calls
+    assert call.a.ctypes.data == a.unsafe_buffer_pointer()
+    assert [x.ctypes.data for x in call.outputs] == [x.unsafe_buffer_pointer() for x in got]
     assert_same_result(got, eigh(A, B), jax.Array)
 
 
@@ -86,13 +86,11 @@ def test_refusals(jax):
         jax.vmap(eigh)(a[0])
 
 
-def test_the_options_of_the_trace_reach_the_callback(jax, monkeypatch):
-    requests, solve = [], engine.solve
-    monkeypatch.setattr(engine, "solve", lambda request, *others: requests.append(request) or solve(request, *others))
+def test_the_options_of_the_trace_reach_the_callback(jax, engine_calls):
     with batcheig.options(backend="cpu-pool", workers=1):
         compiled = jax.jit(eigvalsh).lower(B).compile()
     compiled(B).block_until_ready()
-    assert [(request.backend, request.workers) for request in requests] == [("cpu-pool", 1)]
+    assert [(call.request.backend, call.request.workers) for call in engine_calls] == [("cpu-pool", 1)]
 
 
 def test_subnormals_survive_although_xla_flushes_them(jax):
@@ -112,3 +110,27 @@ def test_another_platform_makes_a_round_trip_with_one_warning(jax, monkeypatch):
         results = [jax.block_until_ready(solve(a, b)) for _ in range(2)]
     assert len(warned) == 1
     assert_same_result(results[1], eigh(a, b), jax.Array)
+
+
+@pytest.mark.slow
+def test_a_stack_sharded_over_devices(jax):
+    code = """
+        import jax
+        from jax.sharding import AxisType, PartitionSpec as P
+
+        def total(a, b):
+            return batcheig.eigvalsh(a, b).sum() + batcheig.funmh(a, "log").trace(axis1=1, axis2=2).sum()
+
+        a, b = np.eye(3, dtype="f") * np.arange(1, 9, dtype="f")[:, None, None], np.eye(3, dtype="f")
+        by_device = jax.shard_map(lambda a, b: jax.lax.psum(total(a, b), "x"), in_specs=(P("x"), P()), out_specs=P())
+        for kind, solve in (AxisType.Auto, total), (AxisType.Explicit, total), (AxisType.Explicit, by_device):
+            with jax.set_mesh(jax.make_mesh((2,), ("x",), (kind,), devices=jax.devices("cpu"))):
+                sharded = jax.device_put(a, P("x"))
+                value, gradients = jax.jit(jax.value_and_grad(solve, (0, 1)))(sharded, b)
+                np.testing.assert_allclose([value, jax.jit(solve)(sharded, b), total(sharded, b)], total(a, b), 1e-6)
+                np.testing.assert_allclose(gradients[0], b + np.linalg.inv(a), atol=1e-6)
+                np.testing.assert_allclose(gradients[1], -a.sum(0), atol=1e-4)
+        second = jax.devices("cpu")[1]
+        assert batcheig.eigvalsh(jax.device_put(a, second)).devices() == {second}
+    """
+    run_python(code, JAX_NUM_CPU_DEVICES="2")

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -8,6 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import batcheig
 from batcheig import BatchError, Packed, eigh, eigvalsh, funmh
 from tests.arrays.stacks import CALLS, A, B, assert_same_result, definite, general, hermitian
+from tests.processes import run_python
 
 torch = pytest.importorskip("torch")
 # PyTorch's forward mode and its compiler warn about their own code.
@@ -40,10 +38,10 @@ def test_nothing_is_copied(engine_calls):
     w, v = eigh(a)
     components = torch.tensor(general((6, 9)))
     eigvalsh(Packed(components, "upper", axis=0))
-    (source, outputs), (triangle, _) = engine_calls
-    assert source.ctypes.data == a.data_ptr()
-    assert [x.ctypes.data for x in outputs] == [w.data_ptr(), v.data_ptr()]
-    assert triangle.parts[0].ctypes.data == components.data_ptr()
+    dense, packed = engine_calls
+    assert dense.a.ctypes.data == a.data_ptr()
+    assert [x.ctypes.data for x in dense.outputs] == [w.data_ptr(), v.data_ptr()]
+    assert packed.a.parts[0].ctypes.data == components.data_ptr()
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "int8", "bool", "float8_e5m2"])
@@ -225,10 +223,24 @@ def test_the_default_compiler_keeps_gradients_and_errors(compiled):
 
 @pytest.mark.slow
 def test_the_first_call_of_a_process_may_be_compiled():
-    code = """import batcheig, torch
-w, v = torch.compile(batcheig.eigh, fullgraph=True, backend="eager")(torch.ones(2, 2))
-assert w.round().tolist() == [0, 2]"""
-    subprocess.run([sys.executable, "-W", "error::UserWarning", "-c", code], check=True)
+    run_python("""
+        import torch, warnings
+        warnings.simplefilter("error", UserWarning)
+        w, v = torch.compile(batcheig.eigh, fullgraph=True, backend="eager")(torch.ones(2, 2))
+        assert w.round().tolist() == [0, 2]
+    """)
+
+
+@pytest.mark.slow
+def test_an_exported_program_solves_but_refuses_gradients():
+    class Roots(torch.nn.Module):
+        def forward(self, a):
+            return funmh(a, "sqrt")
+
+    program = torch.export.export(Roots(), (torch.ones(5, 3, 3, dtype=float),)).module()
+    assert_allclose(program(torch.tensor(B)), funmh(B, "sqrt"))
+    with pytest.raises(RuntimeError, match="derivative"):
+        program(torch.tensor(B, requires_grad=True)).sum().backward()
 
 
 @pytest.mark.slow

@@ -9,6 +9,7 @@ import numpy as np
 from batcheig.arrays import traced
 from batcheig.arrays.jax.autodiff import JAX, solve_named
 from batcheig.arrays.jax.memory import as_input, devices_of, engine_device, solve_in_memory
+from batcheig.arrays.jax.sharding import gathered
 from batcheig.arrays.portable import encoded, with_scoped_options
 from batcheig.core.packed import Packed, Source, Triangle, arrays_in
 from batcheig.core.request import Request
@@ -30,7 +31,7 @@ def solve(request: Request, a: Any, b: Any, out: Any, where: Any) -> Any:
 
     request = with_scoped_options(request)
     a, b = (x.dense(jnp) if isinstance(x, Triangle) else x for x in (_source(a, "a"), _source(b, "b")))
-    inputs = traced.operands(JAX, request, a, b, _source(where, "where"))
+    inputs = traced.operands(JAX, request, *jax.tree.map(gathered, (a, b, _source(where, "where"))))
     if not callable(request.function):
         return result_from(solve_named(encoded(request), *inputs))
     result, status = traced.differentiable(JAX, request, *inputs)

@@ -13,6 +13,7 @@ from batcheig.arrays.algebra import is_complex
 from batcheig.arrays.framework import Arrays, Rule
 from batcheig.arrays.gradients import fitted
 from batcheig.arrays.jax.memory import numpy_dtype, solve_in_program
+from batcheig.arrays.jax.sharding import varying_like
 from batcheig.arrays.portable import decoded, encoded
 from batcheig.core.request import Request
 from batcheig.core.results import Array
@@ -27,7 +28,7 @@ class _Jax:
         return solve_in_program(request, a, b, where)
 
     def apply(self, rule: Rule, request: Request, *inputs: Array | None) -> Arrays:
-        outputs: Arrays = _compiled_rule(rule, encoded(request), *inputs)
+        outputs: Arrays = _compiled_rule(rule, encoded(request), *varying_like(inputs, inputs))
         return outputs
 
     def checked(self, request: Request, status: Array) -> Array:
@@ -90,7 +91,7 @@ def _rule_jvp(rule: Rule, request: str, inputs: Any, tangents: Any) -> Any:
 
     with jax.default_matmul_precision("highest"):
         pushed = jax.linear_transpose(pull, *smooth)({k: tangents[k] for k in jax.eval_shape(pull, *smooth)})
-    return outputs, [*pushed, *[np.zeros(x.shape, jax.dtypes.float0) for x in outputs[len(smooth) :]]]
+    return outputs, [*pushed, *jax.custom_derivatives.zero_from_primal(outputs[len(smooth) :], symbolic_zeros=True)]
 
 
 # Without these, each `vmap` or `grad` outside a `jit` would compile its callback anew.

@@ -9,6 +9,7 @@ import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
 
 from batcheig.arrays.accelerators import cupy_on, reaches_cuda, warn_of_round_trip
+from batcheig.arrays.jax.sharding import varying_like
 from batcheig.arrays.numpy import as_array, as_numbers
 from batcheig.arrays.traced import specs_of
 from batcheig.core.devices import namespace, nan_of, to_host
@@ -48,6 +49,7 @@ def _kind_of(device: Any) -> str:
     return "cuda" if "cuda" in device.client.platform_version.lower() else "rocm"
 
 
+@jax.ensure_compile_time_eval()  # a constant inside `jit` stays one
 def solve_in_memory(request: Request, a: Any, b: Any, where: Any) -> list[Array]:
     """The outputs and then the status, for arrays that are not traced."""
     devices = devices_of(a, b)
@@ -58,8 +60,8 @@ def solve_in_memory(request: Request, a: Any, b: Any, where: Any) -> list[Array]
     def run(view: Any) -> list[Array]:
         def source(x: Any, name: str) -> Source | None:
             def readable(array: Any) -> Array:
-                array = view(as_input(array, name))
-                return array.astype(numpy_dtype(array), copy=False)
+                array = as_input(array, name)
+                return view(array.astype(numpy_dtype(array), copy=False))
 
             if isinstance(x, Packed):
                 return Triangle.of(x, readable, namespace(cuda))
@@ -96,7 +98,7 @@ def solve_in_program(request: Request, a: Array, b: Array | None, where: Array |
     routes = {"cpu": in_place(_on_host)}
     if jax.default_backend() == "gpu" and reaches_cuda():
         routes["cuda"] = in_place(_on_cuda)
-    return list(jax.lax.platform_dependent(a, b, where, default=by_copy, **routes))
+    return list(varying_like(jax.lax.platform_dependent(a, b, where, default=by_copy, **routes), (a, b, where)))
 
 
 def _on_host(request: Request, context: Any, results: list[Any], *inputs: Any) -> None:
@@ -116,7 +118,7 @@ def _fill(
     if where is not None:
         where = to_host(where)
         for output in outputs:
-            output.fill(nan_of(output.dtype))
+            output[...] = nan_of(output.dtype)
     a = xp.broadcast_to(a, status.shape + a.shape[-2:])  # `vmap` may have batched the mask alone
     status[...] = xp.asarray(engine.solve(request, a, b, outputs, where, device)[1])
 

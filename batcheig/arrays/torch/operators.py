@@ -13,8 +13,9 @@ from batcheig.engine.failures import raise_failures
 
 # `torch.library.custom_op` would load the compiler at the first call, which takes seconds.
 _library = torch.library.Library("batcheig", "DEF")
-_library.define("solve(str request, Tensor a, Tensor? b, Tensor? where) -> Tensor[]")
-_library.define("checked(str request, Tensor status) -> Tensor")
+_TAGS = (torch.Tag.cudagraph_unsafe,)  # they read the status on the host
+_library.define("solve(str request, Tensor a, Tensor? b, Tensor? where) -> Tensor[]", tags=_TAGS)
+_library.define("checked(str request, Tensor status) -> Tensor", tags=_TAGS)
 solve, checked = torch.ops.batcheig.solve.default, torch.ops.batcheig.checked.default
 
 
@@ -40,6 +41,12 @@ def _solve_batched(info: Any, axes: tuple[int | None, ...], request: str, *input
     return outputs, [0] * len(outputs)
 
 
+def _solve_backward(*_: Any) -> Any:
+    raise RuntimeError(
+        "a program saved by torch.export or torch.jit has lost batcheig's derivative: train the original"
+    )
+
+
 def _checked(request: str, status: Tensor) -> Tensor:
     raise_failures(decoded(request), None, None, status.numpy(force=True))
     return status.clone()
@@ -56,3 +63,4 @@ for _name, _real, _shapes, _batched in [
     _library.impl(_name, _real, "CompositeExplicitAutograd")
     torch.library.register_fake(f"batcheig::{_name}", _shapes, lib=_library)
     torch.library.register_vmap(f"batcheig::{_name}", _batched, lib=_library)
+torch.library.register_autograd("batcheig::solve", _solve_backward, lib=_library)
