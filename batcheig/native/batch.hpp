@@ -26,6 +26,7 @@ struct Array {
   Index row_stride, column_stride;  // of the axes after the batch's
   bool evenly_spaced;               // then matrix i starts at data + i * step
   Index step;
+  Index dense_step;  // the same if the whole array is contiguous in C order, else 0
   int batch_rank;
   const long* extents;
   const long* strides;

@@ -45,7 +45,7 @@ class NumpyViews {
     long *shape, *strides;
     void* data;
   };
-  static constexpr int not_swapped = 0x200;
+  static constexpr int c_contiguous = 0x1, not_swapped = 0x200;
 
   static PyObject* interface_name() {
     static PyObject* const name = PyUnicode_InternFromString("__array_struct__");
@@ -76,6 +76,7 @@ class NumpyViews {
       if (inner == 1) array.step = from.strides[axis];
       array.evenly_spaced &= from.strides[axis] == inner * array.step;
     }
+    array.dense_step = from.flags & c_contiguous ? array.step : 0;
     return array;
   }
 

@@ -37,18 +37,20 @@ BATCHEIG_INLINE bool find_windows(const Matrix<S, Size>& h, Window<Real<S>>& win
   const auto linked = [&](int k) { return k > 0 ? abs1(h(k, k - 1)) != V(0) : Mask<V>(false); };
   S a = zero<S>(), b = a, c = a, d = a;
   Mask<V> found(false), open(false);
-  const int bottom = window.last;
+  // The smallest matrices have one possible window, and knowing it unrolls every loop.
+  const bool whole = is_fixed<Size> && h.n == smallest_window<S>;
+  const int bottom = whole ? h.n - 1 : window.last;
   window = {V(-1), V(-1), -1, -1};
   for (int k = bottom; k >= 0; --k) {
     const Mask<V> link = linked(k), begins = open & !link;
-    if (any(begins)) {
+    if (whole || any(begins)) {
       window.low = select(begins, V(k), window.low);
       window.first = k;
       open = open & link;
     }
     if (k < smallest_window<S> - 1) continue;
     const Mask<V> ends = (is_complex<S> ? link : link & linked(k - 1)) & !found;
-    if (any(ends)) {
+    if (whole || any(ends)) {
       window.high = select(ends, V(k), window.high);
       if (window.last < 0) window.last = k;
       a = select(ends, h(k - 1, k - 1), a), b = select(ends, h(k - 1, k), b);
@@ -57,7 +59,7 @@ BATCHEIG_INLINE bool find_windows(const Matrix<S, Size>& h, Window<Real<S>>& win
       open = open | ends;
     }
   }
-  if (window.last < 0) return false;
+  if (!any(found)) return false;
   shift = BlockEigenvalues<S>(a, b, c, d).second;
   return true;
 }

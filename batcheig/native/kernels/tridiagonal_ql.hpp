@@ -21,7 +21,7 @@ BATCHEIG_INLINE V jacobi_tangent(const V& upper, const V& lower, const V& link) 
 }
 
 // The best separated eigenvalue of an unreduced 3×3, to eight digits, from the characteristic cubic. That is too
-// crude for an answer, but as the first shift it saves half the sweeps.
+// crude for an answer, but as the first shift on the last three rows it saves half their sweeps.
 template <class V>
 BATCHEIG_INLINE V cubic_shift(const V* d, const V* e) {
   const V mean = (d[0] + d[1] + d[2]) * V(1 / 3.0), a = d[0] - mean, b = d[1] - mean, c = d[2] - mean;
@@ -52,8 +52,8 @@ BATCHEIG_INLINE void ql_sweep(Size n, int first, const V shift, const V toleranc
     const V pivot = select(split, V(1), p), gamma = c * p;
     const V square = mul_add(pivot, pivot, link * link);
     // 1/r as r/r², so that the division does not wait for the square root. Its sign makes c ≥ 0.
-    const V r = sqrt(square), inverse_square = signed_like(V(1), pivot) / square;
-    e[i + 1] = zero_if_below(s * select(split, p, signed_like(r, p)), tolerance);
+    const V sign = signed_like(V(1), pivot), r = sqrt(square), inverse_square = sign / square;
+    e[i + 1] = zero_if_below(s * select(split, p, r * sign), tolerance);
     p = (mul_sub(c * link, link, pivot * (diagonal - shift)) * inverse_square) * r;
     const V inverse = r * inverse_square;
     c = pivot * inverse;
@@ -76,27 +76,30 @@ BATCHEIG_INLINE Mask<V> tridiagonal_ql(Size n, V* d, V* e, Rotations& rotations)
   const V tolerance = max(largest * V(Limits<V>::eps), V(Limits<V>::sqrt_tiny));
   for (int i = 0; i < n - 1; ++i) e[i] = zero_if_below(e[i], tolerance);
 
-  // In the smallest matrices a converged row costs less than a branch around it.
-  const bool unrolled = is_fixed<Size> && n <= 4;
   V last_link(0);
-  Mask<V> active(false);
+  Mask<V> active(false), tried_cubic(false);
   for (int sweep = 0, first = 0;; ++sweep) {
-    while (!unrolled && first < n - 2 && !any(e[first] != V(0))) ++first;
+    while (first < n - 3 && !any(e[first] != V(0))) ++first;
     V upper(0), lower(0), link(1);
+    Mask<V> three_left(false);
     active = Mask<V>(false);
-    for (int i = first; i < n - 2 && (unrolled || any(!active)); ++i) {
+    for (int i = first; i < n - 2 && (is_fixed<Size> || any(!active)); ++i) {
       const Mask<V> here = (e[i] != V(0)) & !active;
       upper = select(here, d[i], upper);
       lower = select(here, d[i + 1], lower);
       link = select(here, e[i], link);
       active = active | here;
+      if (i == n - 3) three_left = here;
     }
     // A lane that is down to its last two rows sets them aside, for one exact rotation at the end.
     last_link = last_link + select(active, V(0), e[n - 2]);
     e[n - 2] = select(active, e[n - 2], V(0));
     if (!any(active) || sweep == ql_sweep_limit(n)) break;
     V shift = mul_sub(jacobi_tangent(upper, lower, link), link, upper);
-    if (n == 3 && sweep == 0) shift = select(e[1] != V(0), cubic_shift(d, e), shift);
+    if (const Mask<V> cubic = three_left & !tried_cubic; any(cubic)) {
+      shift = select(cubic & (e[n - 2] != V(0)), cubic_shift(d + n - 3, e + n - 3), shift);
+      tried_cubic = tried_cubic | cubic;
+    }
     ql_sweep(n, first, shift, tolerance, d, e, rotations);
   }
 

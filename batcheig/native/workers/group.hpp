@@ -25,14 +25,7 @@ class Group {
   // Fills `part` of a. For the lower triangle the diagonal is made real.
   template <Part part, class S, class Size>
   BATCHEIG_INLINE void load(const Source& source, Matrix<S, Size>& a) const {
-    if (source.positions) {
-      load_packed(source, a.data, a.stride, a.n);
-    } else {
-      const Array& array = source.parts[0];
-      const Index down = source.adjoint ? array.column_stride : array.row_stride;
-      const Index across = source.adjoint ? array.row_stride : array.column_stride;
-      Transfer<S>::template read<part>(starts_in(array).of, array.encoding, down, across, a);
-    }
+    if (!load_dense(source, a)) load_any(source, part, a.data, a.stride, a.n);
     if constexpr (is_complex<S> && part == Part::lower) {
       if (source.adjoint) for_each_entry<part>(a, [](S& x) { x = conj(x); });
       for (int i = 0; i < a.n; ++i) a(i, i).im = V(0);
@@ -65,6 +58,10 @@ class Group {
           x = x + addend;
       }
     }
+    if constexpr (is_fixed<Rows> && is_fixed<Columns>) {
+      if (consecutive_ && Transfer<S>::is_dense(out, rows, columns))
+        return Transfer<S>::template write_dense<Rows::value, Columns::value>(out, index_[0], data);
+    }
     Transfer<S>::write(starts_in(out).of, out, data, stride, rows, columns);
   }
 
@@ -89,19 +86,15 @@ class Group {
     return array.evenly_spaced ? array.data + index * array.step : locate(array, index);
   }
 
-  BATCHEIG_INLINE Starts starts_in(const Array& array) const {
+  __attribute__((noinline)) Starts starts_in(const Array& array) const {
     Starts starts;
     if (consecutive_ && array.evenly_spaced) {
       char* const first = array.data + index_[0] * array.step;
       for (int l = 0; l < lanes; ++l) starts.of[l] = first + l * array.step;
     } else {
-      locate_lanes(array, starts);
+      for (int l = 0; l < lanes; ++l) starts.of[l] = start_of(array, consecutive_ ? index_[0] + l : index_[l]);
     }
     return starts;
-  }
-
-  __attribute__((noinline)) void locate_lanes(const Array& array, Starts& starts) const {
-    for (int l = 0; l < lanes; ++l) starts.of[l] = start_of(array, consecutive_ ? index_[0] + l : index_[l]);
   }
 
   __attribute__((noinline)) bool gather_scattered(const Array& status, Index& next, Index end) {
@@ -118,8 +111,28 @@ class Group {
     return count > 0;
   }
 
+  template <class S, class Size>
+  BATCHEIG_INLINE bool load_dense(const Source& source, Matrix<S, Size>& a) const {
+    if constexpr (is_fixed<Size>) {
+      if (consecutive_ && !source.positions && !source.adjoint && Transfer<S>::is_dense(source.parts[0], a.n, a.n)) {
+        Transfer<S>::template read_dense<Size::value>(source.parts[0], index_[0], a.data);
+        return true;
+      }
+    }
+    return false;
+  }
+
   template <class S>
-  __attribute__((noinline)) void load_packed(const Source& source, S* data, Index stride, int n) const {
+  __attribute__((noinline)) void load_any(const Source& source, Part part, S* data, Index stride, int n) const {
+    if (source.positions) return load_packed(source, data, stride, n);
+    const Array& array = source.parts[0];
+    const Index down = source.adjoint ? array.column_stride : array.row_stride;
+    const Index across = source.adjoint ? array.row_stride : array.column_stride;
+    Transfer<S>::read(starts_in(array).of, array.encoding, down, across, part, data, stride, n);
+  }
+
+  template <class S>
+  void load_packed(const Source& source, S* data, Index stride, int n) const {
     const int* position = source.positions;
     const bool one_part = source.part_count == 1;
     Starts starts = starts_in(source.parts[0]);

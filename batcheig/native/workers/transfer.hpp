@@ -19,16 +19,45 @@ struct Transfer {
     return encoding.kind == (is_complex<S> ? 'c' : 'f') && encoding.size == size && !encoding.swapped;
   }
 
-  // Fills at least `part` of a. Entry (i, j) is at i * down + j * across.
-  template <Part part, class Size>
-  static BATCHEIG_INLINE void read(char* const* starts, const Encoding& encoding, Index down, Index across,
-                                   Matrix<S, Size>& a) {
-    if constexpr (is_fixed<Size>) {
-      constexpr int n = Size::value;
-      if (is_native(encoding) && across == size && down == n * size)
-        return read_run<V>(starts, 0, n * n * parts, FlatOrder<n, n>{a.data});
+  // Whether the array is a plain C-ordered stack of this type.
+  static BATCHEIG_INLINE bool is_dense(const Array& array, int rows, int columns) {
+    return array.dense_step == rows * columns * size && is_native(array.encoding);
+  }
+
+  // Consecutive matrices of a dense array, each as one run.
+  template <int N>
+  static BATCHEIG_INLINE void read_dense(const Array& array, Index first, S* data) {
+    read_run<V>(Consecutive<N * N>{array.data + first * (N * N * size)}, 0, Fixed<N * N * parts>{},
+                FlatOrder<N, N>{data});
+  }
+
+  template <int Rows, int Columns>
+  static BATCHEIG_INLINE void write_dense(const Array& array, Index first, S* data) {
+    const Consecutive<Rows * Columns> starts{array.data + first * (Rows * Columns * size)};
+    if constexpr (Rows * Columns >= shortest_run)
+      write_run<V>(starts, 0, Fixed<Rows * Columns * parts>{}, FlatOrder<Rows, Columns>{data});
+    else
+      write_entries<T>(starts, Columns * size, size, data, Rows, Rows, Columns);
+  }
+
+  // Fills at least `part` of the column-major `data`. Entry (i, j) is at i * down + j * across.
+  __attribute__((noinline)) static void read(char* const* starts, const Encoding encoding, Index down, Index across,
+                                             Part part, S* data, Index stride, int n) {
+    if constexpr (lanes > 1) {
+      if (is_native(encoding) && n >= shortest_run && (across == size || down == size)) {
+        const bool by_rows = across == size;
+        for (int k = 0; k < n; ++k) {
+          const int needed = part == Part::whole ? n : by_rows ? k + 1 : n - k;
+          const int length = needed < shortest_run ? shortest_run : needed, skip = by_rows ? 0 : n - length;
+          const Line line = by_rows ? Line{data + k, stride} : Line{data + k * stride + skip, 1};
+          read_run<V>(starts, k * (by_rows ? down : across) + skip * size, length * parts, line);
+        }
+        return;
+      }
     }
-    read_strided(starts, encoding, down, across, part, a.data, a.stride, a.n);
+    for (int i = 0; i < n; ++i)
+      for (int j = 0; j < (part == Part::lower ? i + 1 : n); ++j)
+        read_entry(starts, i * down + j * across, encoding, data[i + j * stride]);
   }
 
   static BATCHEIG_INLINE void read_entry(char* const* starts, Index offset, const Encoding& encoding, S& to) {
@@ -38,20 +67,18 @@ struct Transfer {
         __builtin_memcpy(&lane(component(&to, 0, p), l), starts[l] + offset + p * sizeof(T), sizeof(T));
   }
 
-  // `data` is column-major.
-  template <class Rows, class Columns>
-  static BATCHEIG_INLINE void write(char* const* starts, const Array& out, S* data, Index stride, Rows rows,
-                                    Columns columns) {
-    if constexpr (is_fixed<Rows> && is_fixed<Columns>) {
-      constexpr int height = Rows::value, length = Columns::value;
-      if (is_native(out.encoding) && out.column_stride == size && (height == 1 || out.row_stride == length * size)) {
-        if constexpr (height * length >= shortest_run)
-          return write_run<V>(starts, 0, height * length * parts, FlatOrder<height, length>{data});
-        else
-          return write_entries<T>(starts, length * size, size, data, stride, rows, columns);
+  __attribute__((noinline)) static void write(char* const* starts, const Array& out, S* data, Index stride, int rows,
+                                              int columns) {
+    const Index down = out.row_stride, across = out.column_stride;
+    // The only other encoding is single precision, under precision="double".
+    if (!is_native(out.encoding)) return write_entries<float>(starts, down, across, data, stride, rows, columns);
+    if constexpr (lanes > 1) {
+      if (across == size && columns >= shortest_run) {
+        for (int i = 0; i < rows; ++i) write_run<V>(starts, i * down, columns * parts, Line{data + i, stride});
+        return;
       }
     }
-    write_strided(starts, out, data, stride, rows, columns);
+    write_entries<T>(starts, down, across, data, stride, rows, columns);
   }
 
  private:
@@ -62,6 +89,12 @@ struct Transfer {
     else
       return first[k * step];
   }
+
+  template <int Entries>
+  struct Consecutive {
+    char* first;
+    BATCHEIG_INLINE char* operator[](int l) const { return first + l * (Entries * size); }
+  };
 
   struct Line {
     S* first;
@@ -85,28 +118,9 @@ struct Transfer {
     }
   }
 
-  __attribute__((noinline)) static void read_strided(char* const* starts, const Encoding encoding, Index down,
-                                                     Index across, Part part, S* data, Index stride, int n) {
-    if constexpr (lanes > 1) {
-      if (is_native(encoding) && n >= shortest_run && (across == size || down == size)) {
-        const bool by_rows = across == size;
-        for (int k = 0; k < n; ++k) {
-          const int needed = part == Part::whole ? n : by_rows ? k + 1 : n - k;
-          const int length = needed < shortest_run ? shortest_run : needed, skip = by_rows ? 0 : n - length;
-          const Line line = by_rows ? Line{data + k, stride} : Line{data + k * stride + skip, 1};
-          read_run<V>(starts, k * (by_rows ? down : across) + skip * size, length * parts, line);
-        }
-        return;
-      }
-    }
-    for (int i = 0; i < n; ++i)
-      for (int j = 0; j < (part == Part::lower ? i + 1 : n); ++j)
-        read_entry(starts, i * down + j * across, encoding, data[i + j * stride]);
-  }
-
-  template <class Stored, class Rows, class Columns>
-  static BATCHEIG_INLINE void write_entries(char* const* starts, Index down, Index across, S* data, Index stride,
-                                            Rows rows, Columns columns) {
+  template <class Stored, class Starts>
+  static BATCHEIG_INLINE void write_entries(Starts starts, Index down, Index across, S* data, Index stride, int rows,
+                                            int columns) {
     for (int i = 0; i < rows; ++i) {
       for (int l = 0; l < lanes; ++l) {
         char* const row = starts[l] + i * down;
@@ -118,20 +132,6 @@ struct Transfer {
         }
       }
     }
-  }
-
-  __attribute__((noinline)) static void write_strided(char* const* starts, const Array& out, S* data, Index stride,
-                                                      int rows, int columns) {
-    const Index down = out.row_stride, across = out.column_stride;
-    // The only other encoding is single precision, under precision="double".
-    if (!is_native(out.encoding)) return write_entries<float>(starts, down, across, data, stride, rows, columns);
-    if constexpr (lanes > 1) {
-      if (across == size && columns >= shortest_run) {
-        for (int i = 0; i < rows; ++i) write_run<V>(starts, i * down, columns * parts, Line{data + i, stride});
-        return;
-      }
-    }
-    write_entries<T>(starts, down, across, data, stride, rows, columns);
   }
 };
 

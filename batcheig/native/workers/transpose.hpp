@@ -2,7 +2,7 @@
 // `starts[l] + offset` is lane l's run of `length` numbers, at least a square's side, and vector(k) holds number k.
 #pragma once
 
-#include "../kernels/lanes.hpp"
+#include "../kernels/storage.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 
@@ -12,6 +12,10 @@ struct Square {
   typedef T Row __attribute__((vector_size(16)));
   typedef T Unaligned __attribute__((vector_size(16), aligned(1), may_alias));
   Row row[side];
+
+  static BATCHEIG_INLINE Unaligned& at(void* start, int k) {
+    return *reinterpret_cast<Unaligned*>(static_cast<char*>(start) + k * sizeof(T));
+  }
 
   BATCHEIG_INLINE void transpose() {
     const Row a = row[0], b = row[1];
@@ -28,40 +32,43 @@ struct Square {
       row[3] = BATCHEIG_SHUFFLE(high_ab, high_cd, 2, 3, 6, 7);
     }
   }
-
-  // Calls visit(l, k) for each square; the last one overlaps its neighbour. A few lanes at a time, because the
-  // matrices of a stack may all fall into one cache set.
-  template <int Lanes, class Visit>
-  static BATCHEIG_INLINE void cover(int length, Visit visit) {
-    for (int l = 0; l < Lanes; l += side) {
-      _Pragma("GCC unroll 4") for (int k = 0; k + side < length; k += side) visit(l, k);
-      visit(l, length - side);
-    }
-  }
 };
 
-template <class V, class VectorAt>
-BATCHEIG_INLINE void read_run(char* const* starts, long long offset, int length, VectorAt vector) {
+// Calls visit(l, k) for each square; the last one overlaps its neighbour. A few lanes at a time, because the matrices
+// of a stack may all fall into one cache set.
+template <class V, class Length, class Visit>
+BATCHEIG_INLINE void for_each_square(Length length, Visit visit) {
+  constexpr int side = Square<Element<V>>::side;
+  for (int l = 0; l < width<V>; l += side) {
+    if constexpr (is_fixed<Length>) {
+#pragma GCC unroll 16
+      for (int k = 0; k < Length::value - side; k += side) visit(l, k);
+    } else {
+      for (int k = 0; k < length - side; k += side) visit(l, k);
+    }
+    visit(l, length - side);
+  }
+}
+
+template <class V, class Starts, class Length, class VectorAt>
+BATCHEIG_INLINE void read_run(Starts starts, long long offset, Length length, VectorAt vector) {
   using Q = Square<Element<V>>;
-  Q::template cover<width<V>>(length, [&](int l, int k) __attribute__((always_inline)) {
+  for_each_square<V>(length, [&](int l, int k) __attribute__((always_inline)) {
     Q square;
-    for (int i = 0; i < Q::side; ++i)
-      square.row[i] = *reinterpret_cast<const typename Q::Unaligned*>(starts[l + i] + offset + k * sizeof(Element<V>));
+    for (int i = 0; i < Q::side; ++i) square.row[i] = Q::at(starts[l + i] + offset, k);
     square.transpose();
-    for (int i = 0; i < Q::side; ++i) *reinterpret_cast<typename Q::Row*>(&lane(vector(k + i), l)) = square.row[i];
+    for (int i = 0; i < Q::side; ++i) Q::at(&vector(k + i), l) = square.row[i];
   });
 }
 
-template <class V, class VectorAt>
-BATCHEIG_INLINE void write_run(char* const* starts, long long offset, int length, VectorAt vector) {
+template <class V, class Starts, class Length, class VectorAt>
+BATCHEIG_INLINE void write_run(Starts starts, long long offset, Length length, VectorAt vector) {
   using Q = Square<Element<V>>;
-  Q::template cover<width<V>>(length, [&](int l, int k) __attribute__((always_inline)) {
+  for_each_square<V>(length, [&](int l, int k) __attribute__((always_inline)) {
     Q square;
-    for (int i = 0; i < Q::side; ++i)
-      square.row[i] = *reinterpret_cast<const typename Q::Row*>(&lane(vector(k + i), l));
+    for (int i = 0; i < Q::side; ++i) square.row[i] = Q::at(&vector(k + i), l);
     square.transpose();
-    for (int i = 0; i < Q::side; ++i)
-      *reinterpret_cast<typename Q::Unaligned*>(starts[l + i] + offset + k * sizeof(Element<V>)) = square.row[i];
+    for (int i = 0; i < Q::side; ++i) Q::at(starts[l + i] + offset, k) = square.row[i];
   });
 }
 
