@@ -98,9 +98,15 @@ class Schedule:
             if backend.family in claimed and not backend.claims(problem) and distance < math.inf:
                 continue  # no timing could change the choice
             trials = {trial: self.record.predicted(trial) for trial in self._trials(backend, problem)}
-            margins = [seconds / self._best_rival(trial) for trial, seconds in trials.items()]
-            if min(margins) <= _CLEAR_LOSS * distance:
-                heat |= {self._as_timed(trial): seconds for trial, seconds in trials.items()}
+            margins = [time / min(self._rivals(trial).values(), default=math.inf) for trial, time in trials.items()]
+            if min(margins) > _CLEAR_LOSS * distance:
+                continue
+            heat |= {self._as_timed(trial): seconds for trial, seconds in trials.items()}
+            if backend.serial_twin:
+                # The twin's rivals run too, or it alone would get a further chance at a fast spell.
+                lone = Trial(backend, problem, 1)
+                close = {rival: time for rival, time in self._rivals(lone).items() if time < _CLEAR_LOSS * trials[lone]}
+                heat |= {lone._replace(backend=rival): time for rival, time in close.items()}
         return heat
 
     def _trials(self, backend: Backend, problem: Problem) -> Iterator[Trial]:
@@ -123,17 +129,16 @@ class Schedule:
             if cost.per_group < 4 * BUILT_IN.wake:
                 yield stack(4 * BUILT_IN.wake, threads)
 
-    def _best_rival(self, trial: Trial) -> float:
-        """Only those in the same memory count: the host is needed while the GPU is cold, and the GPU for its arrays."""
+    def _rivals(self, trial: Trial) -> dict[Backend, float]:
+        """Their times for the same stack. Host and GPU are no rivals here: which wins depends on where the arrays are."""
         backend, problem, threads = trial
-        rivals = [
-            rival
+        return {
+            rival: self.record.least_seconds(rival, problem, threads)
             for rival in self.record.backends
             if rival.on_device == backend.on_device
             and self._as_timed(trial._replace(backend=rival)) != self._as_timed(trial)
             and not (rival in self.record.faults or rival.declines(problem))
-        ]
-        return min((self.record.least_seconds(rival, problem, threads) for rival in rivals), default=math.inf)
+        }
 
     def _as_timed(self, trial: Trial) -> Trial:
         twins = [b for b in self.record.backends if trial.threads == 1 and b.name == trial.backend.serial_twin]
@@ -171,9 +176,5 @@ def _turns(seconds: float) -> int:
 
 def _work(problem: Problem) -> float:
     """Roughly proportional to the time of a heat."""
-    return (
-        math.pow(problem.n, 2.5)
-        * (1 + problem.right_vectors)
-        * (1 + problem.is_complex)
-        * (1 if problem.hermitian else 4)
-    )
+    weight = (1 + problem.right_vectors) * (1 + problem.is_complex) * (1 if problem.hermitian else 4)
+    return weight * math.pow(problem.n, 2.5)
