@@ -49,6 +49,8 @@ class Cost:
     """The most CPU threads that can share the groups; 1 on a GPU."""
     parallel_fraction: float = 0.0
     """How much of one matrix's solve spreads over threads, if that is what the backend uses them for."""
+    contention: float = 0.0
+    """How much each further thread slows all of them, through shared cores, caches, memory and locks."""
     link: Link | None = None
     """Given by a backend that is `on_device`. A host backend pays the same link for arrays that are on the device."""
 

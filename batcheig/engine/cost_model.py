@@ -13,19 +13,18 @@ _LEAST_GAIN_INSIDE = 1.2
 
 
 class Correction(NamedTuple):
-    """How a machine differs from the built-in cost, for one backend at one kind and size. The default is not at all."""
+    """How a machine differs from the built-in cost, for one backend at one kind and size. By default, not at all."""
 
     per_call: float = 1.0
     """This and the next two are factors."""
     full_group: float = 1.0
     lone_matrix: float = 1.0
     parallel_fraction: float = 0.0
-    """Added to the built-in one."""
+    """This and the next are added."""
+    contention: float = 0.0
     wake: float = 15e-6
     """Seconds lost in bringing in a second thread."""
-    contention: float = 0.0
-    """How much each further thread slows all of them, through shared cores, caches and memory."""
-    most_threads: int = 1
+    most_threads: int = 2
     """The most that were timed. Contention is not assumed to grow beyond them."""
     source: str = "built-in"
 
@@ -51,7 +50,7 @@ def call_seconds(cost: Cost, correction: Correction, count: int, threads: int) -
     busy = busy_seconds(cost, correction, count, threads)
     if threads > 1:
         busy *= 1 - _parallel_fraction(cost, correction) * (1 - 1 / threads)
-        busy *= 1 + correction.contention * (min(threads, correction.most_threads) - 1)
+        busy *= 1 + _contention(cost, correction) * (min(threads, correction.most_threads) - 1)
     return cost.per_call * correction.per_call + wake_seconds(correction, threads) + busy
 
 
@@ -64,8 +63,10 @@ def best_threads(cost: Cost, correction: Correction, count: int, workers: int) -
         return alone, 1
     # Gains fall as 1/threads and losses rise linearly, so the sum is least at a square root.
     shared = _parallel_fraction(cost, correction) if cost.parallel_fraction else 1.0
-    loss = correction.wake * _WAKE_SHARE + alone * (1 - shared) * correction.contention
-    threads = min(most, 2 + int(math.sqrt(alone * shared / loss)))
+    gain, loss = alone * shared, correction.wake * _WAKE_SHARE
+    threads = min(most, 2 + int(math.sqrt(gain / loss)))
+    if threads <= correction.most_threads:  # past them, contention has stopped growing
+        threads = min(most, 2 + int(math.sqrt(gain / (loss + (alone - gain) * _contention(cost, correction)))))
     if not cost.parallel_fraction:
         waves = -(-groups // threads)
         threads = -(-groups // waves)  # more would only wait for the last wave
@@ -81,6 +82,10 @@ def transfer_seconds(link: Link, problem: Problem) -> float:
     widening = 1 if problem.hermitian or problem.is_complex else 2
     entries = n * n * (2 if problem.pencil else 1) + vectors * widening
     return link.per_call + link.per_byte * problem.count * entries * problem.result_dtype.itemsize
+
+
+def _contention(cost: Cost, correction: Correction) -> float:
+    return max(0.0, cost.contention + correction.contention)
 
 
 def _parallel_fraction(cost: Cost, correction: Correction) -> float:

@@ -6,7 +6,7 @@ kept. So the built-in cost lends its shape to sizes that were never timed, and t
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -37,9 +37,9 @@ class Curve:
         position = math.log(n / sizes[k - 1]) / math.log(sizes[k] / sizes[k - 1])
         return values[k - 1] + position * (values[k] - values[k - 1])
 
-    def smoothed(self, choose: Callable[[list[float]], float]) -> "Curve":
-        """Each value chosen from itself and its neighbours."""
-        return Curve((n, choose(self.values[max(0, k - 1) : k + 2])) for k, n in enumerate(self.sizes))
+    def without_spikes(self) -> "Curve":
+        """Each value as the median of itself and its neighbours."""
+        return Curve((n, _median(self.values[max(0, k - 1) : k + 2])) for k, n in enumerate(self.sizes))
 
 
 class _Sample(NamedTuple):
@@ -69,14 +69,14 @@ class Fit:
         # Timings of threads are the noisiest, and their overheads count for ever less beside n³ of work.
         fading = min(1.0, self._largest_threaded / n)
         return Correction(
-            self._per_call,
-            self._full(n),
-            self._lone(n),
-            self._parallel(n) * fading,
-            self._wake,
-            self._contention(n) * fading,
-            self._most_threads,
-            source,
+            per_call=self._per_call,
+            full_group=self._full(n),
+            lone_matrix=self._lone(n),
+            parallel_fraction=self._parallel(n) * fading,
+            contention=self._contention(n) * fading,
+            wake=self._wake,
+            most_threads=self._most_threads,
+            source=source,
         )
 
     def _fit_serial(self, samples: list[_Sample]) -> None:
@@ -94,7 +94,7 @@ class Fit:
     def _fit_threads(self, samples: list[_Sample]) -> None:
         # Inside a matrix, the fewest threads show best how much is parallel, and the most what they cost.
         inside = sorted((s for s in samples if s.cost.parallel_fraction), key=lambda s: -s.threads)
-        self._parallel = Curve((s.n, self._parallel_shift(s)) for s in inside).smoothed(_median)
+        self._parallel = Curve((s.n, self._parallel_shift(s)) for s in inside).without_spikes()
 
         short = [s for s in samples if not s.cost.parallel_fraction and self._busy(s) < _SHORT_IN_WAKES * BUILT_IN.wake]
         if short:
@@ -102,20 +102,25 @@ class Fit:
             self._wake *= min(max(1 + late, 0.3), 3)
 
         crowded = [s for s in samples if s.threads == self._most_threads and s not in short]
-        slowdowns = [(s.n, self._excess(s) / self._busy(s) / (s.threads - 1)) for s in crowded]
-        self._contention = Curve((n, min(max(0.0, c), _MOST_CONTENTION)) for n, c in slowdowns).smoothed(min)
+        self._contention = Curve((s.n, self._contention_shift(s)) for s in crowded).without_spikes()
 
     def _parallel_shift(self, s: _Sample) -> float:
         alone = call_seconds(s.cost, self.at(s.n), s.matrices, 1)
         fraction = (1 - (s.seconds - wake_seconds(BUILT_IN, s.threads)) / alone) / (1 - 1 / s.threads)
         return min(1.0, max(0.0, fraction)) - s.cost.parallel_fraction
 
+    def _contention_shift(self, s: _Sample) -> float:
+        contention = (self._excess(s) / self._busy(s)) / (s.threads - 1)
+        return min(_MOST_CONTENTION, max(0.0, contention)) - s.cost.contention
+
     def _excess(self, s: _Sample) -> float:
-        return s.seconds - call_seconds(s.cost, self.at(s.n), s.matrices, s.threads)
+        """Over the time without contention."""
+        return s.seconds - call_seconds(s.cost, self.at(s.n)._replace(most_threads=1), s.matrices, s.threads)
 
     def _busy(self, s: _Sample) -> float:
         """The part of the predicted time that contention stretches."""
-        return call_seconds(s.cost, self.at(s.n)._replace(per_call=0.0, wake=0.0), s.matrices, s.threads)
+        solving_alone = self.at(s.n)._replace(per_call=0.0, wake=0.0, most_threads=1)
+        return call_seconds(s.cost, solving_alone, s.matrices, s.threads)
 
 
 def correction_for(backend: Backend, section: Section, problem: Problem) -> Correction:

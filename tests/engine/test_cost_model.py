@@ -25,7 +25,7 @@ def test_partly_filled_groups_and_the_last_wave(count, threads, seconds):
     assert busy_seconds(LANES, BUILT_IN, count, threads) == pytest.approx(seconds)
 
 
-@settings(max_examples=150, deadline=None, derandomize=True)
+@settings(max_examples=150)
 @given(
     exponent=st.floats(-8, 0),
     count=st.integers(1, 5000),
@@ -120,7 +120,7 @@ def test_what_was_not_timed_is_scaled_from_what_was_and_says_so():
     assert found(KINDS["eig float64"].problem(50)) == (1, "built-in")
 
 
-@settings(max_examples=100, deadline=None, derandomize=True)
+@settings(max_examples=100)
 @given(
     timings=st.lists(
         st.builds(Timing, st.integers(1, 9999), st.integers(1, 9999), st.integers(1, 999), st.floats(1e-15, 1e5)),

@@ -25,9 +25,12 @@ class BlockedBackend(Backend):
         return None
 
     def built_in_cost(self, problem: Problem) -> Cost:
-        cost = Cost(per_call=4e-6, per_group=_COSTS.seconds(problem, instruction_set()))
+        cost = Cost(per_call=8e-6, per_group=_COSTS.seconds(problem, instruction_set()), contention=0.1)
         calls_blas = problem.pencil or problem.subset or problem.function is not None
         return replace(cost, max_threads=MOST_CALLERS) if calls_blas else cost
+
+    def environment(self) -> dict[str, str]:
+        return {"instruction set": instruction_set(), "blas": load_lapack().description}
 
     def prepare(self, problem: Problem, threads: int) -> Solve:
         load_lapack()

@@ -21,7 +21,9 @@ class PoolBackend(Backend):
     def built_in_cost(self, problem: Problem) -> Cost:
         # The BLAS takes the widest vectors that the CPU has, whatever BATCHEIG_ISA says.
         seconds = _COSTS.seconds(problem, native.targets()[-1])
-        return Cost(per_call=4e-6, per_group=seconds, max_threads=MOST_CALLERS)
+        # On small matrices LAPACK makes many short BLAS calls, and two threads gain far less than twofold.
+        contention = 0.4 if problem.n < (60 if problem.hermitian else 160) else 0.1
+        return Cost(per_call=4e-6, per_group=seconds, max_threads=MOST_CALLERS, contention=contention)
 
     def environment(self) -> dict[str, str]:
         return {"blas": load_lapack().description}
@@ -37,7 +39,9 @@ class LapackBackend(PoolBackend):
 
     def built_in_cost(self, problem: Problem) -> Cost:
         parallel_fraction = max(0.0, 0.9 * (problem.n - 130) / (problem.n + 400))
-        return replace(super().built_in_cost(problem), max_threads=1, parallel_fraction=parallel_fraction)
+        return replace(
+            super().built_in_cost(problem), max_threads=1, contention=0.0, parallel_fraction=parallel_fraction
+        )
 
     def prepare(self, problem: Problem, threads: int) -> Solve:
         load_lapack()

@@ -34,7 +34,9 @@ class SimdBackend(Backend):
 
     def built_in_cost(self, problem: Problem) -> Cost:
         seconds = _COSTS.seconds(problem, instruction_set()) * max(1, problem.n / _LARGEST_N_IN_CACHE)
-        return Cost(per_call=2e-6, per_group=seconds, group=group_size("lanes", problem), lone_fraction=0.93)
+        return Cost(
+            per_call=2e-6, per_group=seconds, group=group_size("lanes", problem), lone_fraction=0.93, contention=0.15
+        )
 
     def environment(self) -> dict[str, str]:
         return {"instruction set": instruction_set()}

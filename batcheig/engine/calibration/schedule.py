@@ -130,7 +130,7 @@ class Schedule:
                 yield stack(4 * BUILT_IN.wake, threads)
 
     def _rivals(self, trial: Trial) -> dict[Backend, float]:
-        """Their times for the same stack. Host and GPU are no rivals here: which wins depends on where the arrays are."""
+        """Their times for the same stack. Host and GPU are no rivals: where the arrays are decides between them."""
         backend, problem, threads = trial
         return {
             rival: self.record.least_seconds(rival, problem, threads)
