@@ -51,9 +51,22 @@ def table(run):
     for row in run["rows"]:
         times = [microseconds(seconds) for seconds in (row["ours"], *row["peers"].values())]
         limit = f"{microseconds(row['limit'])} ({row['bound']})"
-        lines.append([f"`{row['solver']}`", row["dtype"], str(row["n"]), row["backend"], *times, f"**{speed_up(row):.1f}×**", limit])
+        lines.append(
+            [
+                f"`{row['solver']}`",
+                row["dtype"],
+                str(row["n"]),
+                row["backend"],
+                *times,
+                f"**{speed_up(row):.1f}×**",
+                limit,
+            ]
+        )
     rates = ", ".join(f"{rate / 1e9:.0f} Gflop/s in {dtype}" for dtype, rate in run["flops"].items())
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines) + f"\n\nLimits: {run['bandwidth'] / 1e9:.0f} GB/s, {rates}."
+    return (
+        "\n".join(f"| {' | '.join(line)} |" for line in lines)
+        + f"\n\nLimits: {run['bandwidth'] / 1e9:.0f} GB/s, {rates}."
+    )
 
 
 def processor():

@@ -62,11 +62,15 @@ def machine_limits(cores):
         calls = {"copy": lambda: list(pool.map(np.copyto, target, source))}
         bandwidth = 2 * source.nbytes / best_seconds(calls)["copy"]
     squares = {dtype: np.ones((1024, 1024), dtype) for dtype in ("float32", "float64")}
-    return bandwidth, {dtype: 2 * 1024**3 / best_seconds({0: partial(np.matmul, x, x)})[0] for dtype, x in squares.items()}
+    return bandwidth, {
+        dtype: 2 * 1024**3 / best_seconds({0: partial(np.matmul, x, x)})[0] for dtype, x in squares.items()
+    }
 
 
 def contest(solver, dtype, n, cores, bandwidth, flops):
-    count = cores * int(np.clip((1e7 if solver == "eig" else 4e7) / (n + 4) ** 3 // 32 * 32, 32 if n <= 128 else 4, 50_000))
+    count = cores * int(
+        np.clip((1e7 if solver == "eig" else 4e7) / (n + 4) ** 3 // 32 * 32, 32 if n <= 128 else 4, 50_000)
+    )
     parts = np.random.default_rng(0).normal(size=(2, count, n, n))
     a = (parts[0] + 1j * parts[1] if "complex" in dtype else parts[0]).astype(dtype)
     if solver != "eig":

@@ -18,7 +18,7 @@ from batcheig.core.cpus import usable_cpus
 from batcheig.core.options import get_num_threads, thread_count
 from batcheig.core.packed import Packed
 from batcheig.core.results import Array, Result, result_of
-from batcheig.engine.planner import Plan
+from batcheig.engine.plan import Plan
 from batcheig.engine.ranges import progress_bar
 from batcheig.engine.schedule import Piece, run_balanced
 

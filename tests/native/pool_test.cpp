@@ -24,7 +24,16 @@ void require(bool holds, const char* what) {
 
 Array stack_of(void* data, Encoding encoding, int rows, int columns) {
   const Index step = Index(rows) * columns * encoding.size;
-  return {static_cast<char*>(data), encoding, Index(columns) * encoding.size, encoding.size, true, step, step, 0, nullptr, nullptr};
+  return {static_cast<char*>(data),
+          encoding,
+          Index(columns) * encoding.size,
+          encoding.size,
+          true,
+          step,
+          step,
+          0,
+          nullptr,
+          nullptr};
 }
 
 // Matrix k is k times the matrix of ones, whose largest eigenvalue is k n.
@@ -36,13 +45,19 @@ void solve_a_stack(const char* target, int threads) {
   std::vector<char> status(count);
   const Encoding real{'f', 8, false};
   const Array input = stack_of(a.data(), real, n, n);
-  const Batch batch{count, {&input, 1, nullptr, false}, {}, {stack_of(w.data(), real, 1, n), stack_of(v.data(), real, n, n)}, stack_of(status.data(), {'i', 1, false}, 1, 1)};
+  const Batch batch{count,
+                    {&input, 1, nullptr, false},
+                    {},
+                    {stack_of(w.data(), real, 1, n), stack_of(v.data(), real, n, n)},
+                    stack_of(status.data(), {'i', 1, false}, 1, 1)};
   Task task{};
   task.n = task.count = n;
   task.hermitian = task.right_vectors = true;
   Crew crew;
-  require(Solver{&find_algorithm(target, "lanes"), task, {false, false}, threads, 1}.solve(batch, crew) == 1, "one matrix fails");
-  for (int k = 0; k < count; ++k) require(k == 7 || std::abs(w[k * n + n - 1] - k * n) < 1e-11, "the others are solved");
+  require(Solver{&find_algorithm(target, "lanes"), task, {false, false}, threads, 1}.solve(batch, crew) == 1,
+          "one matrix fails");
+  for (int k = 0; k < count; ++k)
+    require(k == 7 || std::abs(w[k * n + n - 1] - k * n) < 1e-11, "the others are solved");
 }
 
 void throw_from_every_seat() {
@@ -70,7 +85,8 @@ int main() {
   for (int caller = 0; caller < 6; ++caller) {
     callers.emplace_back([caller] {
       for (int round = 0; round < 40; ++round) {
-        for (const Target* target = supported_targets(); target->name; ++target) solve_a_stack(target->name, 1 + (caller + round) % 9);
+        for (const Target* target = supported_targets(); target->name; ++target)
+          solve_a_stack(target->name, 1 + (caller + round) % 9);
         throw_from_every_seat();
         hold_a_limit(1 + caller);
       }
