@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from batcheig.core.problem import Problem
 
@@ -56,6 +56,10 @@ class Plan:
     @property
     def summary(self) -> str:
         return f"{self.problem}: {self.backend} on {_threads(self.threads)}, about {duration(self.seconds)}"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The survey belongs to this process's backends, so a copy takes its findings instead."""
+        return {**vars(self), "candidates": self.candidates, "survey": None}
 
     def __repr__(self) -> str:
         return f"<Plan for {self.summary}>"

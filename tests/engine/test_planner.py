@@ -1,6 +1,7 @@
 """The planner's decisions, on synthetic backends and synthetic profiles: no figure here is a measurement."""
 
 import logging
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -139,6 +140,12 @@ def test_a_refusal_names_every_reason(registry):
         make_plan(DOUBLE.problem(5), "cpu", 1)
     with pytest.raises(batcheig.BackendError, match=r"unknown backend 'tpu'.*cpu-a, cpu-b"):
         make_plan(DOUBLE.problem(5), "tpu", 1)
+
+
+def test_a_plan_can_be_sent_to_another_process():
+    plan = batcheig.explain(batcheig.eigh, np.eye(30))
+    copy = pickle.loads(pickle.dumps(plan))
+    assert (copy, str(copy)) == (plan, str(plan))
 
 
 class TestColdStart:
