@@ -7,18 +7,36 @@ import pytest
 from hypothesis import settings
 
 from batcheig.backends.cpu.extension import instruction_set, native
+from batcheig.backends.cuda.libraries import why_unavailable
 from batcheig.backends.registry import BACKENDS
+from batcheig.core.devices import namespace
 from batcheig.core.problem import describe
 from batcheig.core.request import Request
 from batcheig.engine import solve as engine
 from batcheig.engine.job import forget_plans
+from tests.backends.cuda.fake import fake_gpu
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
 
+_PASSED_SELF_CHECKS = {}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--gpu", action="store_true", help="run the GPU tests alone, on real hardware")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("gpu"):
+        items[:] = [item for item in items if item.get_closest_marker("gpu")]
+
+
 def pytest_configure(config):
-    """The user's own calibration and settings have no say in the tests."""
+    config.addinivalue_line("markers", "gpu: runs on a GPU with --gpu, and otherwise on the fake")
+    if config.getoption("gpu") and (reason := why_unavailable()):
+        raise pytest.UsageError(f"--gpu needs a GPU: {reason}")
+    # The user's own calibration and settings have no say in the tests.
     folder = tempfile.TemporaryDirectory()
     config.add_cleanup(folder.cleanup)
     for name in "BATCHEIG_BACKEND", "BATCHEIG_NUM_THREADS":
@@ -55,14 +73,29 @@ def engine_calls(monkeypatch):
     return calls
 
 
+@pytest.fixture
+def gpu(request):
+    """CuPy: the real one with --gpu, else a strict fake."""
+    if request.config.getoption("gpu"):
+        yield namespace(0)
+    else:
+        with fake_gpu(_PASSED_SELF_CHECKS):
+            yield namespace(0)
+
+
+def _typical(hermitian):
+    return describe(Request(hermitian=hermitian, right_vectors=True), ((8, 8, 8), np.dtype(float))).problem
+
+
 def _variants(hermitian):
-    """Every backend that takes this kind of problem, under every instruction set that this CPU and build have."""
-    problem = describe(Request(hermitian=hermitian, right_vectors=True), ((8, 8, 8), np.dtype(float))).problem
+    """Every backend that takes this kind of problem; on the CPU, under every instruction set that it has."""
     return [
         pytest.param((name, target), id=f"{name}-{target}")
+        if target
+        else pytest.param((name, None), id=name, marks=pytest.mark.gpu)
         for name, backend in BACKENDS.items()
-        if backend.family == "cpu" and not backend.declines(problem)
-        for target in native.targets()
+        if not backend.declines(_typical(hermitian))
+        for target in ([None] if backend.on_device else native.targets())
     ]
 
 
@@ -73,9 +106,14 @@ def _use_instruction_set(target, request, monkeypatch):
         request.addfinalizer(forget)
 
 
-def _activate(request, monkeypatch):
+def _activate(request, monkeypatch, hermitian):
     name, target = request.param
-    _use_instruction_set(target, request, monkeypatch)
+    if target:
+        _use_instruction_set(target, request, monkeypatch)
+        return name
+    request.getfixturevalue("gpu")
+    if BACKENDS[name].unavailable() is None and (refusal := BACKENDS[name].declines(_typical(hermitian))):
+        pytest.skip(refusal)  # known only now that the library's version is
     return name
 
 
@@ -86,9 +124,9 @@ def every_instruction_set(request, monkeypatch):
 
 @pytest.fixture(params=_variants(hermitian=True))
 def hermitian_backend(request, monkeypatch):
-    return _activate(request, monkeypatch)
+    return _activate(request, monkeypatch, hermitian=True)
 
 
 @pytest.fixture(params=_variants(hermitian=False))
 def general_backend(request, monkeypatch):
-    return _activate(request, monkeypatch)
+    return _activate(request, monkeypatch, hermitian=False)

@@ -27,10 +27,13 @@ def c_type(dtype: DType) -> str:
 
 
 def launch(name: str, macros: dict[str, Any], threads: int, *arguments: Any) -> None:
-    """Queue the kernel `name`, of the file of that name, on the current stream. Its macros start with BATCHEIG_."""
-    macros = {"TARGET": "cuda", "BLOCK": BLOCK, **macros}
-    defines = tuple(f"-DBATCHEIG_{macro}={value}" for macro, value in macros.items())
-    _kernel(name, defines, cuda().xp.cuda.runtime.getDevice())((-(-threads // BLOCK),), (BLOCK,), arguments)
+    """Queue the kernel `name`, of the file of that name, on the current stream."""
+    kernel = _kernel(name, defines_of(macros), cuda().xp.cuda.runtime.getDevice())
+    kernel((-(-threads // BLOCK),), (BLOCK,), arguments)
+
+
+def defines_of(macros: dict[str, Any]) -> tuple[str, ...]:
+    return tuple(f"-DBATCHEIG_{macro}={value}" for macro, value in {"TARGET": "cuda", "BLOCK": BLOCK, **macros}.items())
 
 
 @cache

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from batcheig.backends.cuda.libraries import cuda
+from batcheig.backends.cuda.libraries import cuda, cusolver_is_before
 from batcheig.backends.cuda.pools import STREAMS, Pool
 from batcheig.core.results import Array
 
@@ -117,7 +117,7 @@ def syev_batched(a: Array, w: Array, v: Array | None, info: Array) -> None:
     with _session() as session:
         arguments = _hermitian_arguments(session, a, w, v)
         device_bytes, host_bytes = dn.xsyev_batched_buffer_size(*arguments, len(a))
-        workspace = session.workspace(device_bytes, host_bytes, cuda().cusolver_version < _CLEAN_WORKSPACE_VERSION)
+        workspace = session.workspace(device_bytes, host_bytes, cusolver_is_before(_CLEAN_WORKSPACE_VERSION))
         dn.xsyev_batched(*arguments, *workspace, info.data.ptr, len(a))
 
 
@@ -132,7 +132,7 @@ def syevd(a: Array, w: Array, v: Array | None, info: Array) -> None:
 def geev(a: Array, w: Array, v: Array | None, info: Array) -> None:
     """`w` is complex. `v` has the dtype of `a`, so that a real matrix's conjugate pair fills two real columns."""
     dn, n, type_a, type_w = cuda().cusolver, a.shape[-1], DATA_TYPES[a.dtype.char], DATA_TYPES[w.dtype.char]
-    alone: Any = _geev_lock if cuda().cusolver_version < CONCURRENT_GEEV_VERSION else nullcontext()
+    alone: Any = _geev_lock if cusolver_is_before(CONCURRENT_GEEV_VERSION) else nullcontext()
 
     def arguments(k: int) -> tuple[int, ...]:
         matrix, values, left = (type_a, _pointers(a)[k], n), (type_w, _pointers(w)[k]), (type_a, 0, 1)

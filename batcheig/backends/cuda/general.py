@@ -8,7 +8,7 @@ from batcheig.backends import unfused
 from batcheig.backends.cuda.chunks import Stack
 from batcheig.backends.cuda.cusolver import Routine
 from batcheig.backends.cuda.libraries import cuda
-from batcheig.backends.cuda.scaling import DOUBLE, normalized, scale_into
+from batcheig.backends.cuda.scaling import DOUBLE, normalized, scale_into, scaled
 from batcheig.backends.cuda.verdicts import Verdicts
 from batcheig.core.problem import Problem
 from batcheig.core.results import Array, Status
@@ -31,6 +31,8 @@ def solve_general(problem: Problem, routine: Routine, a: Stack, _: Stack | None,
         # Balancing can ruin the vectors and cannot be switched off, so those matrices get a second try on the CPU.
         verdicts.require(_has_small_residual(problem, matrices, w, v), Status.NOT_CONVERGED)
 
+    if not problem.is_complex:
+        _keep_pairs_apart(problem, w, exponents)
     w, v = unfused.select_and_order(problem, w, v)
     if problem.homogeneous:
         outputs[0][:, 0] = scale_into(xp.empty(w.shape, outputs[0].dtype), w, exponents)
@@ -49,6 +51,13 @@ def _unpack_pairs(w: Array, packed: Array) -> Array:
     v.real[...] = xp.where(sign < 0, xp.roll(packed, 1, axis=2), packed)
     v.imag[...] = xp.where(sign > 0, xp.roll(packed, -1, axis=2), xp.where(sign < 0, -packed, 0))
     return v
+
+
+def _keep_pairs_apart(problem: Problem, w: Array, exponents: Array) -> None:
+    """An imaginary part must not underflow to zero in the result, where its vector is complex."""
+    xp = cuda().xp
+    least = xp.full((len(w), 1), float(np.finfo(problem.result_dtype).smallest_subnormal))
+    w.imag[...] = xp.sign(w.imag) * xp.maximum(xp.abs(w.imag), scaled(least, -exponents, DOUBLE))
 
 
 def _has_small_residual(problem: Problem, a: Array, w: Array, v: Array) -> Array:

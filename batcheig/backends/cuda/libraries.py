@@ -65,6 +65,11 @@ def is_loaded() -> bool:
     return isinstance(_loaded, Cuda)
 
 
+def cusolver_is_before(version: int) -> bool:
+    """As far as is known without loading it."""
+    return isinstance(_loaded, Cuda) and _loaded.cusolver_version < version
+
+
 def dotted(version: int) -> str:
     return f"{version // 1000}.{version // 100 % 10}.{version % 100}"
 

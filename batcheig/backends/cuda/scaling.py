@@ -52,5 +52,5 @@ def normalized(x: Array, precision: DType) -> tuple[Array, Array, Array]:
     xp = cuda().xp
     largest = largest_parts(x)
     finite = xp.isfinite(largest)
-    exponents = xp.frexp(xp.where(finite, largest, 1.0))[1]
+    exponents = xp.frexp(xp.where(finite, largest, 1.0))[1] - 1
     return xp.where(finite[:, None, None], scaled(x, -exponents, precision), 0), exponents, finite

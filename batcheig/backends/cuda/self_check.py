@@ -10,13 +10,14 @@ from batcheig.core.problem import Problem
 from batcheig.core.results import Array
 
 _COUNT = 5
-_GATE = 20
+_HERMITIAN_GATE, _GENERAL_GATE = 10, 20
 
 
 def find_fault(prepare: Callable[[Problem], Solve], like: Problem, sizes: Sequence[int]) -> str | None:
     """Solve a few matrices of this problem's kind and dtype, and say what is wrong with the result, if anything."""
     rng, dtype = np.random.default_rng(0), like.dtype
     plain = Problem(hermitian=like.hermitian, n=0, count=_COUNT, dtype=dtype, result_dtype=dtype, right_vectors=True)
+    gate = _HERMITIAN_GATE if like.hermitian else _GENERAL_GATE
     for n in sizes:
         problem = replace(plain, n=n)
         real, imaginary = rng.standard_normal((2, _COUNT, n, n))
@@ -28,8 +29,8 @@ def find_fault(prepare: Callable[[Problem], Solve], like: Problem, sizes: Sequen
             return f"it fails on random {n}×{n} {dtype} matrices"
         with np.errstate(all="ignore"):
             error = _error(problem, a, w, v) / (max(n, 4) * np.finfo(dtype).eps)
-        if not error <= _GATE:
-            return f"its error on random {n}×{n} {dtype} matrices is {error:.3g} n eps, where {_GATE} is allowed"
+        if not error <= gate:
+            return f"its error on random {n}×{n} {dtype} matrices is {error:.3g} n eps, where {gate} is allowed"
     return None
 
 

@@ -11,7 +11,7 @@ from batcheig.backends.cuda.backend import LINK, CudaBackend
 from batcheig.backends.cuda.chunks import ChunkSolver
 from batcheig.backends.cuda.general import solve_general
 from batcheig.backends.cuda.hermitian import solve_hermitian
-from batcheig.backends.cuda.libraries import cuda, dotted
+from batcheig.backends.cuda.libraries import cusolver_is_before, dotted
 from batcheig.backends.protocol import Cost
 from batcheig.core.problem import Problem
 
@@ -36,7 +36,7 @@ class CusolverBackend(CudaBackend):
         if problem.hermitian and problem.n > _LARGEST_N:
             if self.is_batched:
                 return f"the batched solvers stop at n = {_LARGEST_N:,}"
-            if cuda().cusolver_version < _CUDA_13_VERSION:
+            if cusolver_is_before(_CUDA_13_VERSION):
                 return f"syevd stops at n = {_LARGEST_N:,} before CUDA 13"
         return super().declines(problem)
 
@@ -93,7 +93,7 @@ class StreamsBackend(CusolverBackend):
     general_routine = staticmethod(cusolver.geev)
 
     def declines(self, problem: Problem) -> str | None:
-        if not problem.hermitian and cuda().cusolver_version < cusolver.CONCURRENT_GEEV_VERSION:
+        if not problem.hermitian and cusolver_is_before(cusolver.CONCURRENT_GEEV_VERSION):
             return f"Xgeev cannot run on several streams before cuSOLVER {dotted(cusolver.CONCURRENT_GEEV_VERSION)}"
         return super().declines(problem)
 

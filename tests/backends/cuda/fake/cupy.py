@@ -112,6 +112,9 @@ class ndarray:
         index = _index(index)
         write(self, lambda x, y: x.__setitem__(index, cast(np.asarray(y), x.dtype)), values)
 
+    def astype(self, dtype, copy=True):
+        return run(self._machine, lambda x: cast(x.copy() if copy else x, dtype), self)
+
     def get(self, out=None, blocking=True):
         machine, source = self._machine, self._view
         out = np.empty(self.shape, self.dtype) if out is None else out

@@ -24,8 +24,10 @@ static struct {
   unsigned x;
 } blockIdx, threadIdx;
 
-// BATCHEIG_OUTPUTS, so that one build serves every value.
-static int outputs;
+// So that few builds are needed, BATCHEIG_OUTPUTS is a variable here. So is the size that lanes.cu hides from the
+// compiler, which lets the build for the largest n serve the others.
+static int outputs, hidden_size;
+#define asm(...) n = hidden_size
 
 static ucontext_t scheduler, threads[BATCHEIG_BLOCK];
 static char stacks[BATCHEIG_BLOCK][1 << 17];

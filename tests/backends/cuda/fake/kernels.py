@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from batcheig.backends.cuda.compiler import SOURCES, sources_digest
+from batcheig.backends.cuda.lanes import _LARGEST_N
 from tests.backends.cuda.fake.machine import require
 
 HERE = Path(__file__).parent
 BUILDS = HERE.parents[3] / "build" / "host-kernels"
-_OUTPUTS = "-DBATCHEIG_OUTPUTS="
 
 
 def binary(nvrtc, name, defines, capability):
@@ -27,7 +27,7 @@ def _build(name, defines):
     has_barriers = name != "scale"
     command = [os.environ.get("CXX", "c++"), "-std=c++17", "-shared", "-fPIC", "-w", "-pipe", "-ffp-contract=off"]
     command += ["-fvisibility=hidden", "-fno-exceptions", "-nodefaultlibs", "-O0" if has_barriers else "-O2", *defines]
-    command += [f"{_OUTPUTS}outputs", f'-DSOURCE="{SOURCES / name}.cu"', f"-DKERNEL={name}"]
+    command += ["-DBATCHEIG_OUTPUTS=outputs", f'-DSOURCE="{SOURCES / name}.cu"', f"-DKERNEL={name}"]
     command += [f"-DHAS_BARRIERS={has_barriers:d}", str(HERE / "launcher.cpp"), "-lm", "-lc"]
     key = repr((command, sources_digest(), [(HERE / file).read_text() for file in ("host.hpp", "launcher.cpp")]))
     library = BUILDS / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.so"
@@ -48,13 +48,16 @@ def module_class(machine):
             self._defines, self._device = cubin.decode().split(), machine.thread.device
 
         def get_function(self, name):
-            launch = _build(name, tuple(define for define in self._defines if not define.startswith(_OUTPUTS)))
-            outputs = sum(int(define[-1]) for define in self._defines if define.startswith(_OUTPUTS))
+            macros = dict(define.removeprefix("-DBATCHEIG_").split("=") for define in self._defines)
+            outputs, n = int(macros.pop("OUTPUTS", 0)), int(macros.get("N", 0))
+            if n and n not in machine.exact_sizes:
+                macros["N"] = _LARGEST_N
+            launch = _build(name, tuple(f"-DBATCHEIG_{macro}={value}" for macro, value in macros.items()))
 
             def function(grid, block, arguments):
                 require(self._device == machine.thread.device, "a kernel of another device is launched")
                 require(f"-DBATCHEIG_BLOCK={block[0]}" in self._defines, "the block is not the size that was compiled")
-                _submit(machine, name, lambda *packed: launch(grid[0], outputs, *packed), arguments)
+                _submit(machine, name, lambda *packed: launch(grid[0], outputs, n, *packed), arguments)
 
             return function
 

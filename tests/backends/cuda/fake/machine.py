@@ -68,7 +68,8 @@ class Block:
 
     def __init__(self, machine, memory, stream):
         self.machine, self.memory, self.stream, self.uses = machine, memory, stream, {}
-        self.start, self.end = byte_bounds(memory)
+        self.start = memory.ctypes.data
+        self.end = self.start + memory.nbytes
         if stream:
             if machine.in_use + memory.nbytes > machine.memory_limit:
                 raise OutOfMemoryError(f"Out of memory allocating {memory.nbytes:,} bytes")
@@ -80,7 +81,7 @@ class Block:
 
     def use(self, stream, view, writing):
         require(not self.stream or self.stream.device == stream.device, "memory of another device is used")
-        low, high = byte_bounds(view)
+        low, high = (self.start, self.end) if stream is self.stream else byte_bounds(view)
         merged = stream.issued, low, high, writing
         for other, _, other_low, other_high, wrote in self.in_flight():
             if other is stream:
@@ -113,6 +114,8 @@ class Machine:
     """Added to each of cuSOLVER's eigenvalues."""
     on_solve: object = None
     """Called from inside each cuSOLVER solver."""
+    exact_sizes: tuple = (3,)
+    """The n for which cuda-lanes gets a build of its own, as every n does on a GPU."""
     log: list = field(default_factory=list)
     """The solver calls and the copies, as (name, number of matrices or items)."""
 

@@ -1,0 +1,79 @@
+"""Our kernels compile with the real NVRTC, which needs no GPU, and run on the host as a GPU would run them."""
+
+import numpy as np
+import pytest
+
+from batcheig import BackendError, eig, eigh
+from batcheig.backends.cuda import compiler
+from batcheig.backends.cuda.compiler import cached_binary, compile_binary, defines_of
+from batcheig.backends.cuda.lanes import macros_for
+from batcheig.core.problem import describe
+from batcheig.core.request import Request
+from tests import errors
+from tests.matrices import random_general, random_hermitian
+
+SCALE = defines_of({"FROM": "float", "TO": "double"})
+ELF = b"\x7fELF"
+
+
+@pytest.fixture(scope="module")
+def nvrtc():
+    module = pytest.importorskip("cuda.bindings.nvrtc")
+    try:
+        module.nvrtcVersion()
+    except RuntimeError as error:
+        pytest.skip(str(error))
+    return module
+
+
+# Each kind meets each dtype, each set of outputs, each architecture, and unrolled as well as rolled loops.
+@pytest.mark.parametrize("hermitian", [True, False])
+@pytest.mark.parametrize(
+    ("n", "dtype", "keywords", "capability"),
+    [
+        (1, "D", {"right_vectors": True}, 90),
+        (2, "d", {"right_vectors": False}, 75),
+        (3, "f", {"right_vectors": True}, 90),
+        (16, "F", {"right_vectors": True, "order": "descending"}, 75),
+    ],
+)
+def test_lanes_compile(nvrtc, hermitian, n, dtype, keywords, capability):
+    problem = describe(Request(hermitian=hermitian, **keywords), ((n, n), np.dtype(dtype))).problem
+    assert compile_binary(nvrtc, "lanes", defines_of(macros_for(problem)), capability).startswith(ELF)
+
+
+@pytest.mark.parametrize("capability", [75, 90])
+@pytest.mark.parametrize("source", ["float", "double"])
+@pytest.mark.parametrize("target", ["float", "double"])
+def test_scale_compiles(nvrtc, capability, source, target):
+    assert compile_binary(nvrtc, "scale", defines_of({"FROM": source, "TO": target}), capability).startswith(ELF)
+
+
+def test_a_gpu_newer_than_nvrtc_gets_ptx_that_keeps_subnormals(nvrtc):
+    ptx = compile_binary(nvrtc, "scale", SCALE, 990)
+    assert b".entry scale(" in ptx
+    assert b"cvt.f64.f32" in ptx
+    assert b".ftz" not in ptx
+
+
+def test_a_compile_error_shows_the_log(nvrtc):
+    with pytest.raises(BackendError, match=r"(?s)cannot compile scale.cu for sm_90.*nonsense"):
+        compile_binary(nvrtc, "scale", defines_of({"FROM": "nonsense", "TO": "float"}), 90)
+
+
+def test_the_disk_cache_is_used_and_survives_damage(nvrtc, tmp_path, monkeypatch):
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda _: tmp_path)
+    binary = cached_binary(nvrtc, "scale", SCALE, 90)
+    [file] = tmp_path.glob("kernels/*")
+    file.write_bytes(file.read_bytes()[:-9])
+    assert cached_binary(nvrtc, "scale", SCALE, 90) == binary
+    assert cached_binary(nvrtc, "scale", SCALE, 75) != binary
+    monkeypatch.setattr(compiler, "compile_binary", pytest.fail)
+    assert cached_binary(nvrtc, "scale", SCALE, 90) == binary
+
+
+@pytest.mark.parametrize(("solver", "make"), [(eigh, random_hermitian), (eig, random_general)])
+def test_whole_blocks_and_a_ragged_last_one(machine, solver, make, monkeypatch, rng):
+    monkeypatch.setattr(compiler, "BLOCK", 128)
+    a = make(rng, (300, 3, 3), complex)
+    errors.assert_below(errors.general_residual(a, *solver(a, backend="cuda-lanes")), errors.GENERAL_GATE)
