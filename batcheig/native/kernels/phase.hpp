@@ -6,12 +6,31 @@
 
 namespace batcheig::BATCHEIG_TARGET {
 
+constexpr double near_largest_square = 0.999 * 0.999;
+
+// The rule for one vector, which can stop at its pivot.
+template <class S>
+BATCHEIG_INLINE void fix_phase_alone(int n, S* x) {
+  using T = Real<S>;
+  const T threshold = largest_magnitude<T>(n, [&](int i) { return abs2(x[i]); }) * T(near_largest_square);
+  int row = 0;
+  while (abs2(x[row]) < threshold) ++row;
+  if constexpr (is_complex<S>) {
+    const S phase = conj(x[row]) * (T(1) / sqrt(abs2(x[row])));
+    for (int i = 0; i < n; ++i) x[i] = x[i] * phase;
+    x[row].im = 0;
+  } else if (x[row] < 0) {
+    for (int i = 0; i < n; ++i) x[i] = -x[i];
+  }
+}
+
 template <class S, class Size>
 BATCHEIG_INLINE void fix_phase(Size n, S* x) {
+  if constexpr (is_alone<S, Size>) return fix_phase_alone(n, x);
   using V = Real<S>;
   V largest(0);
   for (int i = 0; i < n; ++i) largest = max(largest, abs2(x[i]));
-  const V threshold = largest * V(0.999 * 0.999);
+  const V threshold = largest * V(near_largest_square);
   S pivot = one<S>();
   V row(0);
   for (int i = n - 1; i >= 0; --i) {

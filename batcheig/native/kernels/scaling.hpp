@@ -54,20 +54,46 @@ BATCHEIG_INLINE void for_each_entry(Matrix<S, Size>& a, Visit visit) {
   }
 }
 
+// A matrix of any size that is solved alone. It has no lanes to fill, so its loops must vectorise along its columns.
+template <class S, class Size>
+constexpr bool is_alone = width<Real<S>> == 1 && !is_fixed<Size>;
+
+// The largest |value(i)| for i < count, or NaN if one is. Compilers vectorise a maximum only over integers.
+template <class T, class Value>
+BATCHEIG_INLINE T largest_magnitude(int count, Value value) {
+  using Bits = typename Format<T>::Bits;
+  Bits top = 0;
+  for (int i = 0; i < count; ++i) {
+    const Bits bits = bit_cast<Bits>(value(i)) & (~Bits{} >> 1);
+    top = bits > top ? bits : top;
+  }
+  return bit_cast<T>(top);
+}
+
 // Finds the largest real or imaginary part. Returns the finite lanes; the others become zero matrices.
 template <Part part, class S, class Size>
 BATCHEIG_INLINE Mask<Real<S>> screen(Matrix<S, Size>& a, Real<S>& largest) {
   using V = Real<S>;
   V top(0);
   Mask<V> finite(true);
-  for_each_entry<part>(a, [&](const S& x) {
-    top = max(top, abs(real(x)));
-    finite = finite & is_finite(real(x));
-    if constexpr (is_complex<S>) {
-      top = max(top, abs(x.im));
-      finite = finite & is_finite(x.im);
+  if constexpr (is_alone<S, Size>) {
+    for (int j = 0; j < a.n; ++j) {
+      const int first = part == Part::lower ? j : 0;
+      const V* const numbers = reinterpret_cast<const V*>(&a(first, j));
+      const V here = largest_magnitude<V>((a.n - first) * (is_complex<S> ? 2 : 1), [&](int i) { return numbers[i]; });
+      top = max(top, here);
+      finite = finite & is_finite(here);
     }
-  });
+  } else {
+    for_each_entry<part>(a, [&](const S& x) {
+      top = max(top, abs(real(x)));
+      finite = finite & is_finite(real(x));
+      if constexpr (is_complex<S>) {
+        top = max(top, abs(x.im));
+        finite = finite & is_finite(x.im);
+      }
+    });
+  }
   largest = select(finite, top, V(0));
   if (any(!finite)) for_each_entry<part>(a, [&](S& x) { x = select(finite, x, zero<S>()); });
   return finite;
