@@ -35,7 +35,7 @@ class FullBasis {
     __builtin_memset(q_.data, 0, q_.stride * n * sizeof(T));
   }
 
-  const Matrix<T>& matrix() const { return q_; }
+  Matrix<T>& matrix() { return q_; }
 
   template <class Entry>
   void set_leaf(int begin, int size, Entry leaf) {
@@ -82,7 +82,7 @@ class FullBasis {
 
     const auto multiply_rows = [&](int top, int bottom, int slot, int depth) {
       for_tiles<panel_segments>(top / length, groups_of(length, bottom), [&](auto height, int row) {
-        constexpr int rows = decltype(height){};
+        constexpr int rows = decltype(height)::value;
         for (int i = 0; i < depth; ++i) {
           const X* const source = segments(sources_[slot + i]) + row;
           BATCHEIG_UNROLL for (int r = 0; r < rows; ++r) panel_[i * rows + r] = source[r];

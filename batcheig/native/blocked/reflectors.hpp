@@ -5,6 +5,7 @@
 // inner loop of a matrix product, with no packing and next to no work on T.
 #pragma once
 
+#include "../workers/transpose.hpp"
 #include "segments.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
@@ -32,25 +33,36 @@ class Reflectors {
   S& tau(int k) { return tau_[k]; }
 
   // Column j of z becomes Q times column position[j] of y, for j < count.
-  void multiply(const Matrix<T>& y, const T* position, int count, Matrix<S>& z, Arena& arena) const {
+  void multiply(Matrix<T>& y, const T* position, int count, Matrix<S>& z, Arena& arena) const {
     const S* const overlaps = overlaps_in_blocks(arena);
-    X* const strip = take<X>(arena, n_ * strip_segments);
-    const int n = n_;
-    for_tiles<strip_segments>(0, groups_of(length, count), [&](auto size, int first_segment) {
-      constexpr int segments = decltype(size){};
-      const int first = first_segment * length, columns = smaller(segments * length, count - first);
+    // A transposition takes at least a square's worth of rows, for which the matrices' padding has room.
+    const int rows = n_ < Square<T>::side ? Square<T>::side : n_;
+    X* const strip = take<X>(arena, rows * strip_segments);
+    for_tiles<strip_segments>(0, groups_of(length, count), [&](auto size, int first) {
+      constexpr int segments = decltype(size)::value;
+      // Spare lanes repeat the last column.
+      char *sources[segments * length], *targets[segments * length];
       for (int c = 0; c < segments * length; ++c) {
-        const T* const column = &y(0, int(position[first + smaller(c, columns - 1)]));
-        for (int i = 0; i < n; ++i) set_entry(strip + i * segments, c, S(column[i]));
+        const int j = smaller(first * length + c, count - 1);
+        sources[c] = reinterpret_cast<char*>(&y(0, int(position[j])));
+        targets[c] = reinterpret_cast<char*>(&z(0, j));
       }
+      if constexpr (is_complex<S>)
+        for (int i = 0; i < rows * segments; ++i) strip[i].im = V(0);
+      V* const numbers = reinterpret_cast<V*>(strip);
+      for (int s = 0; s < segments; ++s)
+        read_run<V>(sources + s * length, 0, rows, [&](int i) -> V& { return numbers[(i * segments + s) * parts]; });
       for (int k = count_ - block; k >= 0; k -= block) reflect<segments>(k, overlaps + k * block, strip);
-      for (int c = 0; c < columns; ++c)
-        for (int i = 0; i < n; ++i) z(i, first + c) = entry(strip + i * segments, c);
+      for (int s = 0; s < segments; ++s) {
+        write_run<V>(targets + s * length, 0, rows * parts,
+                     [&](unsigned k) -> V& { return numbers[(k / parts * segments + s) * parts + k % parts]; });
+      }
     });
   }
 
  private:
-  static constexpr int length = segment_length<S>;
+  using V = Real<X>;
+  static constexpr int length = segment_length<S>, parts = is_complex<S> ? 2 : 1;
   static constexpr int block = is_complex<S> ? 2 : 4, strip_segments = is_complex<S> ? 2 : 3;
 
   // Entry k·block + m is vₖᴴ times the m-th vector of its block, for those after vₖ.
