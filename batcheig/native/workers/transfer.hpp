@@ -8,6 +8,16 @@
 
 namespace batcheig::BATCHEIG_TARGET {
 
+// A matrix that is alone is transposed by whole entries, and a complex64 moves as one double.
+template <class S>
+struct WholeEntry {
+  using Type = double;
+};
+template <>
+struct WholeEntry<float> {
+  using Type = float;
+};
+
 template <class S>
 struct Transfer {
   using V = Real<S>;
@@ -54,6 +64,10 @@ struct Transfer {
         }
         return;
       }
+    } else if (is_native(encoding) && can_tile(across, n, n)) {
+      return for_each_tile(*starts, down, part, n, n, [=](char* tile, int i, int j) {
+        Tile::copy(tile, down, data + i + j * stride, stride * size);
+      });
     }
     for (int i = 0; i < n; ++i)
       for (int j = 0; j < (part == Part::lower ? i + 1 : n); ++j)
@@ -77,11 +91,33 @@ struct Transfer {
         for (int i = 0; i < rows; ++i) write_run<V>(starts, i * down, columns * parts, Line{data + i, stride});
         return;
       }
+    } else if (can_tile(across, rows, columns)) {
+      return for_each_tile(*starts, down, Part::whole, rows, columns, [=](char* tile, int i, int j) {
+        Tile::copy(data + i + j * stride, stride * size, tile, down);
+      });
     }
     write_entries<T>(starts, down, across, data, stride, rows, columns);
   }
 
  private:
+  using Tile = Square<typename WholeEntry<S>::Type>;
+
+  static BATCHEIG_INLINE bool can_tile(Index across, int rows, int columns) {
+    return size * Tile::side == sizeof(typename Tile::Row) && across == size && rows >= Tile::side &&
+           columns >= Tile::side;
+  }
+
+  // Calls visit(address, i, j) along the rows of one of the caller's matrices. The last tiles overlap their neighbours.
+  template <class Visit>
+  static BATCHEIG_INLINE void for_each_tile(char* start, Index down, Part part, int rows, int columns, Visit visit) {
+    for (int next = 0; next < rows; next += Tile::side) {
+      const int i = next < rows - Tile::side ? next : rows - Tile::side;
+      const int last = part == Part::lower ? i : columns - Tile::side;
+      for (int j = 0; j < last; j += Tile::side) visit(start + i * down + j * size, i, j);
+      visit(start + i * down + last * size, i, last);
+    }
+  }
+
   // Real number k of the entries that start at `first` and lie `step` apart.
   static BATCHEIG_INLINE V& component(S* first, Index step, int k) {
     if constexpr (is_complex<S>)

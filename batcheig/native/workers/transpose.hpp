@@ -32,6 +32,14 @@ struct Square {
       row[3] = BATCHEIG_SHUFFLE(high_ab, high_cd, 2, 3, 6, 7);
     }
   }
+
+  // Copies a square, transposed, between matrices whose lines are `step` bytes apart.
+  static BATCHEIG_INLINE void copy(void* from, long long from_step, void* to, long long to_step) {
+    Square square;
+    for (int i = 0; i < side; ++i) square.row[i] = at(static_cast<char*>(from) + i * from_step, 0);
+    square.transpose();
+    for (int i = 0; i < side; ++i) at(static_cast<char*>(to) + i * to_step, 0) = square.row[i];
+  }
 };
 
 // Calls visit(l, k) for each square; the last one overlaps its neighbour. A few lanes at a time, because the matrices
