@@ -51,10 +51,10 @@ def test_known_spectrum(hermitian_backend):
 
 
 def test_a_link_whose_square_underflows(hermitian_backend):
-    """LAPACK's own values-only driver gives 0.894."""
-    a = tridiagonal(np.zeros(3), [1e-161, 0.9])
-    for matrix in a, np.flip(a):
-        assert_allclose(eigvalsh(matrix, backend=hermitian_backend), [-0.9, 0, 0.9], atol=1e-15)
+    """LAPACK's own values-only driver gives 0.894 at 1e-161; where it goes wrong moves with the scaling."""
+    a = np.array([tridiagonal(np.zeros(3), [link, 0.9]) for link in np.logspace(-165, -155, 41)])
+    for stack in a, np.flip(a):
+        assert_allclose(eigvalsh(stack, backend=hermitian_backend), [[-0.9, 0, 0.9]] * len(a), atol=1e-15)
 
 
 @every_dtype

@@ -92,7 +92,10 @@ def _what_is_missing() -> str | None:
 
 
 def _is_installed(module: str) -> bool:
-    return sys.modules.get(module) is not None or importlib.util.find_spec(module) is not None
+    try:
+        return sys.modules.get(module) is not None or importlib.util.find_spec(module) is not None
+    except ImportError:  # an import hook forbids it
+        return False
 
 
 def _has_driver() -> bool:

@@ -1,6 +1,6 @@
 """The five backends on cuSOLVER.
 
-Their built-in costs are rough figures for a data-centre GPU, from published timings. Calibration replaces them.
+Their built-in costs are estimates for a data-centre GPU, not measurements. Calibration corrects them.
 """
 
 from dataclasses import replace
