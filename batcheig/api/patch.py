@@ -24,6 +24,7 @@ _Solver: TypeAlias = Callable[..., Any]
 
 _SOLVERS: dict[str, _Solver] = {"eigh": eigh, "eigvalsh": eigvalsh, "eig": eig, "eigvals": eigvals}
 _PLAIN_ARRAYS = np.ndarray, np.memmap, list, tuple
+_NUMPY_TYPES = "?fdFD" + np.typecodes["AllInteger"]
 
 _lock = threading.Lock()
 _originals: dict[tuple[ModuleType, str], _Solver] = {}
@@ -101,7 +102,7 @@ def _like_numpy(solver: _Solver, original: _Solver) -> _Solver:
 
     def solve(a: Any, **keywords: Any) -> Any:
         # Other types override the function, or want their own kind of result.
-        if type(a) not in _PLAIN_ARRAYS or (a := as_numbers(a, "a")).dtype.char in "egG":
+        if type(a) not in _PLAIN_ARRAYS or (a := np.asarray(a)).dtype.char not in _NUMPY_TYPES:
             raise TypeError
         result = solver(a if a.dtype.kind in "fc" else a.astype(np.float64), precision="double", **keywords)
         w, *vectors = result if isinstance(result, tuple) else (result,)

@@ -60,7 +60,7 @@ def test_types_and_values_are_the_librarys(engine_calls, module, name, dtype, ma
     "a",
     [
         *[np.eye(2, dtype=dtype) for dtype in "egO"],
-        *[np.ones(shape) for shape in [(), (3,), (2, 3), (0, 0)]],
+        *[np.ones(shape) for shape in [(), (3,), (2, 3)]],
         np.eye(2).view(np.matrix),
         np.ma.masked_array(np.eye(2)),
         [[1, np.nan], [0, 1]],

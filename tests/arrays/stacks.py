@@ -45,4 +45,6 @@ def assert_same_result(got, expected, kind):
         got, expected = [got], [expected]
     for x, y in zip(got, expected, strict=True):
         assert isinstance(x, kind)
-        assert_allclose(np.asarray(x.detach() if hasattr(x, "detach") else x), y, atol=1e-12, strict=True)
+        array = np.asarray(x.detach() if hasattr(x, "detach") else x)
+        assert (array.shape, array.dtype) == (y.shape, y.dtype)
+        assert_allclose(array, y, atol=1e-12)

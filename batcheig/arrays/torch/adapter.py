@@ -20,6 +20,8 @@ from batcheig.core.results import Result, result_from
 from batcheig.engine.job import plan_for
 from batcheig.engine.plan import Plan
 
+_PLAIN = Tensor, torch.nn.Parameter
+
 _pytree.register_pytree_node(
     Result,
     lambda result: ([*result, result.status], None),
@@ -37,9 +39,8 @@ def solve(request: Request, a: Any, b: Any, out: Any, where: Any) -> Any:
     device = _device_of(a, b)
     if where is not None:
         where = _as_tensor(where, "where", device).to(device)
-    # The operator takes neither `out` nor a triangle, which only the engine can use in place.
-    is_packed = isinstance(a, Packed) or isinstance(b, Packed)
-    if (out is not None or (is_packed and not callable(request.function))) and _are_plain(a, b, out):
+    # Without `out`, a callable stays in PyTorch, since it may hold parameters that require gradients.
+    if (out is not None or not callable(request.function)) and _are_plain(a, b, out):
         a, b = _source(a, "a", device), _source(b, "b", device)
         return result_from(solve_in_memory(request, a, b, out, where))
     if out is not None:
@@ -87,7 +88,7 @@ def _are_plain(a: Any, b: Any, out: Any) -> bool:
     tensors = [x for x in arrays_in(a, b, *targets) if isinstance(x, Tensor)]
     if torch.compiler.is_compiling() or torch.jit.is_tracing() or TORCH.tracks(*tensors):
         return False
-    return not torch._C._len_torch_dispatch_stack() and not any(x.is_meta for x in tensors)
+    return not torch._C._len_torch_dispatch_stack() and all(type(x) in _PLAIN and not x.is_meta for x in tensors)
 
 
 def _as_tensor(x: Any, name: str, device: torch.device) -> Tensor:
