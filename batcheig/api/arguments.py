@@ -29,13 +29,27 @@ def _remembered(settle: Callable[..., Request]) -> Callable[..., Request]:
     return request
 
 
+def scalar(value: Any) -> Any:
+    """The number in a 0-d array. A tensor is hashed by identity, so the cache would miss a change to it."""
+    if isinstance(value, str | float | int) or getattr(value, "ndim", None) != 0:
+        return value
+    return value.item()
+
+
+def exponent(func: Any) -> Any:
+    """`func`, with a 0-d array as its number."""
+    if not isinstance(func, str | float | int) and getattr(func, "requires_grad", False):
+        raise ValueError("`func` is an exponent that requires a gradient: pass `lambda w: w**exponent` instead")
+    return scalar(func)
+
+
 def pair(name: str, value: Any) -> tuple[Any, Any] | None:
     """A subset's two bounds, hashable. As in SciPy, an empty one is no subset."""
     try:
         low, high = tuple(value) or (None, None)
     except (TypeError, ValueError) as error:
         raise type(error)(f"`{name}` must be a pair of numbers, not {value!r}") from None
-    return None if low is None and high is None else (low, high)
+    return None if low is None and high is None else (scalar(low), scalar(high))
 
 
 @_remembered
@@ -85,8 +99,6 @@ def general_request(left: Any, right: Any, homogeneous: Any, order: Any, *shared
 
 @_remembered
 def named_function_request(func: Any, floor: Any, lower: Any, uplo: Any, *shared: Any) -> Request:
-    if not isinstance(func, float | int) and getattr(func, "ndim", None) == 0:
-        func = func.item()
     if isinstance(func, numbers.Real) and -math.inf < float(func) < math.inf:
         func = float(func)
     elif not (isinstance(func, str) and func in _FUNCTION_NAMES):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from batcheig.api.arguments import function_request, named_function_request
+from batcheig.api.arguments import exponent, function_request, named_function_request
 from batcheig.arrays.dispatch import dispatch
 from batcheig.core.request import NamedFunction, OnError, Precision
 from batcheig.core.results import Array, Values
@@ -56,6 +56,6 @@ def funmh(
            [1., 2.]])
     """
     settle = function_request if callable(func) else named_function_request
-    request = settle(func, floor, lower, UPLO, precision, backend, workers, on_error, progress)
+    request = settle(exponent(func), floor, lower, UPLO, precision, backend, workers, on_error, progress)
     result: Values = dispatch(request, a, None, out, where)
     return result

@@ -39,7 +39,13 @@ def test_vmap_of_grad_solves_once(jax, engine_calls):
     assert len(engine_calls) == 1
 
 
-def test_grad_outside_jit_and_through_scan(jax):
+def test_derivatives_outside_jit(jax):
+    assert_allclose(jax.grad(lambda a: eigvalsh(a).sum())(B[0]), np.eye(3), atol=1e-14)
+    assert_allclose(jax.jvp(eigvalsh, (B[0],), (np.eye(3),))[1], 1)
+
+
+@pytest.mark.slow
+def test_grad_through_scan_and_checkpoint(jax):
     def total(a):
         return jax.lax.scan(lambda sum_, x: (sum_ + jax.checkpoint(eigvalsh)(x).sum(), None), 0.0, a)[0]
 

@@ -20,6 +20,10 @@ batcheig.eigh(np.load("a", mmap_mode="r"), out=(w, v), progress=True)
 assert np.allclose(w[:, -1], 8) and np.allclose(v[::97, :, -1], 8**-0.5)
 batcheig.funmh(a, 2, out=v, where=np.arange(count) > 0, progress=True)
 assert np.allclose(v[1::97], 8) and np.allclose(v[0, :, -1], 8**-0.5)
+values = open_memmap("values", "w+", complex, (count, 8))
+vectors = open_memmap("vectors", "w+", complex, (count // 2, 8, 8))
+batcheig.eig(a[::2], out=(values[::2], vectors), progress=True)
+assert np.allclose(values[::98].sum(-1), 8)
 """
 
 

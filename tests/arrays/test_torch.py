@@ -85,6 +85,14 @@ def test_empty_matrices_go_through_the_backward_pass():
     assert scale.grad == 1
 
 
+def test_a_number_held_in_a_tensor_is_read_at_every_call():
+    a, number = torch.tensor([1.0, 2, 3]).diag(), torch.tensor(0)
+    for k in range(3):
+        number.fill_(k)
+        assert_allclose(funmh(a, number)[1, 1], 2**k)
+        assert eigvalsh(a, subset_by_index=(number, number)) == k + 1
+
+
 def test_subset_by_value():
     a = torch.tensor([[1.0, 5, 2], [3, -1, 2.5]]).diag_embed().requires_grad_()
     w = eigvalsh(a, subset_by_value=(1.5, np.inf), order="descending")
@@ -130,6 +138,7 @@ def test_autograd_notices_that_out_was_overwritten():
         (lambda a: funmh(a + 0j, "exp", out=(a + 0j).conj()), ValueError, "conjugate"),
         (lambda a: eigvalsh(a.requires_grad_(), out=torch.ones(3)), ValueError, "gradients"),
         (lambda a: funmh(a, lambda w: w * torch.ones(1, requires_grad=True), out=a * 0), ValueError, "gradients"),
+        (lambda a: funmh(a, torch.ones((), requires_grad=True)), ValueError, "lambda w"),
         (lambda a: funmh(a, torch.sum), ValueError, "`func` must return"),
         (lambda a: eigh(a.to_sparse()), ValueError, "sparse"),
         (lambda a: eigh(a[:2]), ValueError, "square"),

@@ -91,7 +91,7 @@ def _rule_jvp(rule: Rule, request: str, inputs: Any, tangents: Any) -> Any:
 
     with jax.default_matmul_precision("highest"):
         pushed = jax.linear_transpose(pull, *smooth)({k: tangents[k] for k in jax.eval_shape(pull, *smooth)})
-    return outputs, [*pushed, *jax.custom_derivatives.zero_from_primal(outputs[len(smooth) :], symbolic_zeros=True)]
+    return outputs, [*pushed, *jax.custom_derivatives.zero_from_primal(outputs[len(smooth) :])]
 
 
 # Without these, each `vmap` or `grad` outside a `jit` would compile its callback anew.

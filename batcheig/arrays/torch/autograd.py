@@ -70,8 +70,8 @@ class _Torch:
         # By rows, since PyTorch cannot nest the forward mode, and more functions have a backward one.
         def rows(part: Callable[[Tensor], Tensor]) -> Tensor:
             pull = torch.func.vjp(part, x)[1]
-            stacked: Tensor = torch.vmap(lambda row: pull(row.expand_as(x))[0], out_dims=-2)(basis)
-            return stacked
+            # Not `out_dims=-2`, which crashes PyTorch if the function is constant.
+            return torch.vmap(lambda row: pull(row.expand_as(x))[0])(basis).movedim(0, -2)
 
         basis = torch.eye(x.shape[-1], dtype=x.dtype, device=x.device)
         if not function(x).is_complex():
