@@ -106,10 +106,10 @@ class Balancing {
       column = column + abs2(a(k, i));
       row = row + abs2(a(i, k));
     }
-    allowed = allowed & (min(column, row) > V(0));
-    if (!any(allowed & (max(column, row) > min(column, row) * V(4)))) return false;
+    // Doubling one length and halving the other cuts their sum by 5% once they differ by a factor of 7/3.
+    allowed = allowed & (min(column, row) > V(0)) & (max(column, row) > min(column, row) * V(49 / 9.0));
+    if (!any(allowed)) return false;
 
-    const V before = sqrt(column) + sqrt(row);
     V factor(1);
     for (;;) {
       const V total = factor * scale_[i];
@@ -122,7 +122,6 @@ class Balancing {
       column = column * (step * step);
       row = row * back;
     }
-    factor = select(sqrt(column) + sqrt(row) < before * V(0.95), factor, V(1));
     if (!any(factor != V(1))) return false;
 
     const V inverse = V(1) / factor;

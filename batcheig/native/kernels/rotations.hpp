@@ -8,6 +8,7 @@
 namespace batcheig::BATCHEIG_TARGET {
 
 struct NoRotations {
+  static constexpr bool costly = false;
   BATCHEIG_INLINE void begin_sweep(int) {}
   template <class V>
   BATCHEIG_INLINE void add(int, const V&, const V&) {}
@@ -17,6 +18,8 @@ struct NoRotations {
 template <class V, class Size>
 class Rotations {
  public:
+  static constexpr bool costly = true;
+
   BATCHEIG_INLINE Rotations(Size n, Arena& arena) : product_(n, n, arena) { set_identity(product_); }
 
   BATCHEIG_INLINE void begin_sweep(int) {}
@@ -50,6 +53,8 @@ class Rotations {
 template <class V>
 class Rotations<V, int> {
  public:
+  static constexpr bool costly = true;
+
   Rotations(int n, Arena& arena)
       : n_(n),
         first_rows_(take<int>(arena, ql_sweep_limit(n) + 1)),

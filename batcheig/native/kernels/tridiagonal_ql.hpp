@@ -6,34 +6,12 @@
 // eps·max|T| become exact zeros, a zero gives the identity rotation, and so a finished lane stays exactly as it is.
 #pragma once
 
-#include "storage.hpp"
+#include "ql_shifts.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 
-// About 2n sweeps are usual.
-BATCHEIG_INLINE constexpr int ql_sweep_limit(int n) { return 4 * n + 24; }
-
-// t such that [[upper, link], [link, lower]] has the eigenvalues upper - t link and lower + t link, with |t| ≤ 1.
-template <class V>
-BATCHEIG_INLINE V jacobi_tangent(const V& upper, const V& lower, const V& link) {
-  const V half_gap = (lower - upper) * V(0.5);
-  return link / (half_gap + signed_like(sqrt(mul_add(half_gap, half_gap, link * link)), half_gap));
-}
-
-// The best separated eigenvalue of an unreduced 3×3, to eight digits, from the characteristic cubic. That is too
-// crude for an answer, but as the first shift on the last three rows it saves half their sweeps.
-template <class V>
-BATCHEIG_INLINE V cubic_shift(const V* d, const V* e) {
-  const V mean = (d[0] + d[1] + d[2]) * V(1 / 3.0), a = d[0] - mean, b = d[1] - mean, c = d[2] - mean;
-  const V upper = e[0] * e[0], lower = e[1] * e[1];
-  const V variance = mul_add(mul_add(a, a, mul_add(b, b, c * c)), V(1 / 6.0), (upper + lower) * V(1 / 3.0));
-  const V spread = sqrt(variance), inverse = V(1) / variance;
-  const V determinant = mul_sub(c * inverse, upper, (a * inverse) * mul_add(b, c, -lower)) * inverse * spread;
-  // The largest root of x³ - 3x = t for t in [0, 2]: a fitted parabola, then a step of Newton's method.
-  const V t = abs(determinant), x = mul_add(mul_add(V(-0.0147), t, V(0.1632)), t, V(1.7324));
-  const V root = mul_add(x + x, x * x, t) / mul_add(x * V(3), x, V(-3));
-  return mul_add(signed_like(spread, determinant), root, mean);
-}
+// Between n and 2n sweeps are usual.
+BATCHEIG_INLINE constexpr int ql_sweep_limit(int n) { return 5 * n + 24; }
 
 template <class V>
 BATCHEIG_INLINE V zero_if_below(const V& x, const V& tolerance) {
@@ -76,37 +54,44 @@ BATCHEIG_INLINE Mask<V> tridiagonal_ql(Size n, V* d, V* e, Rotations& rotations)
   const V tolerance = max(largest * V(Limits<V>::eps), V(Limits<V>::sqrt_tiny));
   for (int i = 0; i < n - 1; ++i) e[i] = zero_if_below(e[i], tolerance);
 
-  V last_link(0);
-  Mask<V> active(false), tried_cubic(false);
+  V last_link(0), top(-1), tries(0);
+  Mask<V> active(false);
   for (int sweep = 0, first = 0;; ++sweep) {
     while (first < n - 3 && !any(e[first] != V(0))) ++first;
+    const V previous_top = top;
     V upper(0), lower(0), link(1);
-    Mask<V> three_left(false);
     active = Mask<V>(false);
     for (int i = first; i < n - 2 && (is_fixed<Size> || any(!active)); ++i) {
       const Mask<V> here = (e[i] != V(0)) & !active;
       upper = select(here, d[i], upper);
       lower = select(here, d[i + 1], lower);
       link = select(here, e[i], link);
+      top = select(here, V(i), top);
       active = active | here;
-      if (i == n - 3) three_left = here;
     }
     // A lane that is down to its last two rows sets them aside, for one exact rotation at the end.
     last_link = last_link + select(active, V(0), e[n - 2]);
     e[n - 2] = select(active, e[n - 2], V(0));
     if (!any(active) || sweep == ql_sweep_limit(n)) break;
-    V shift = mul_sub(jacobi_tangent(upper, lower, link), link, upper);
-    if (const Mask<V> cubic = three_left & !tried_cubic; any(cubic)) {
-      shift = select(cubic & (e[n - 2] != V(0)), cubic_shift(d + n - 3, e + n - 3), shift);
-      tried_cubic = tried_cubic | cubic;
+    V shift = mul_sub(JacobiRotation<V>(upper, lower, link).tangent, link, upper);
+    if (n == 3) {
+      if (sweep == 0) shift = select(e[1] != V(0), cubic_shift(d, e), shift);
+    } else if (n <= 16 || Rotations::costly) {
+      // Refining halves the sweeps, and costs as much as one without vectors. It is trusted near Wilkinson's shift, and
+      // twice for each eigenvalue.
+      V refined = shift;
+      for (int step = 0; step < 3; ++step) refined = halley_step(n, first, top, d, e, refined);
+      tries = select(top == previous_top, tries + V(1), V(1));
+      shift = select((tries <= V(2)) & (abs(refined - shift) <= abs(link) * V(2)), refined, shift);
     }
     ql_sweep(n, first, shift, tolerance, d, e, rotations);
   }
 
-  const V t = select(last_link != V(0), jacobi_tangent(d[n - 2], d[n - 1], last_link), V(0));
+  const Mask<V> coupled = last_link != V(0);
+  const JacobiRotation<V> last(d[n - 2], d[n - 1], last_link);
+  const V t = select(coupled, last.tangent, V(0)), c = select(coupled, last.cosine(), V(1));
   d[n - 2] = mul_sub(t, last_link, d[n - 2]);
   d[n - 1] = mul_add(t, last_link, d[n - 1]);
-  const V c = V(1) / sqrt(mul_add(t, t, V(1)));
   rotations.begin_sweep(n - 2);
   rotations.add(n - 2, c, t * c);
   return !active;

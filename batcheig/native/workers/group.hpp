@@ -32,6 +32,15 @@ class Group {
     }
   }
 
+  // Asks for the lines that this group will write and the next will read, so that they arrive during the solve. The
+  // hardware does not foresee them, since lanes interleave their matrices.
+  BATCHEIG_INLINE void prefetch(const Batch& batch) const {
+    if (lanes == 1 || !consecutive_) return;
+    prefetch_lines<false>(batch.a.parts[0], index_[0] + lanes, batch.count);
+    prefetch_lines<true>(batch.outputs[0], index_[0], batch.count);
+    prefetch_lines<true>(batch.outputs[1], index_[0], batch.count);
+  }
+
   // Updates `starts` to where each lane's matrix begins, and returns whether any has moved.
   bool moved(const Source& source, const char** starts) const {
     const Starts now = starts_in(source.parts[0]);
@@ -84,6 +93,14 @@ class Group {
 
   static BATCHEIG_INLINE char* start_of(const Array& array, Index index) {
     return array.evenly_spaced ? array.data + index * array.step : locate(array, index);
+  }
+
+  template <bool for_writing>
+  static BATCHEIG_INLINE void prefetch_lines(const Array& array, Index first, Index count) {
+    const Index bytes = lanes * array.dense_step;
+    if (bytes > 64 << 10 || first + lanes > count) return;  // more would leave the cache before its turn
+    for (Index offset = 0; offset < bytes; offset += 64)
+      __builtin_prefetch(array.data + first * array.dense_step + offset, for_writing, 2);
   }
 
   __attribute__((noinline)) Starts starts_in(const Array& array) const {

@@ -5,10 +5,20 @@
 
 namespace batcheig::BATCHEIG_TARGET {
 
+namespace {
+
+template <class S, class Size>
+struct Tuned : Tag<S> {};
+// A real 2×2 solve is one short chain of square roots and divisions, so it takes two groups at a time.
+template <class T>
+struct Tuned<InLanes<T>, Fixed<2>> : Tag<Lanes<T, 2 * vectors_in_flight>> {};
+
+}  // namespace
+
 Worker* hermitian_lanes(const Task& task, NumberType type) {
   return with_number_type<InLanes>(type, [&](auto tag) {
-    using S = typename decltype(tag)::Type;
     return with_size<4>(task.n, [&](auto n) -> Worker* {
+      using S = typename Tuned<typename decltype(tag)::Type, decltype(n)>::Type;
       return new HermitianWorker<S, decltype(n), HermitianLanes<S, decltype(n)>>(task, n);
     });
   });

@@ -10,11 +10,14 @@ template <class T>
 struct Square {
   static constexpr int side = 16 / sizeof(T);
   typedef T Row __attribute__((vector_size(16)));
-  typedef T Unaligned __attribute__((vector_size(16), aligned(1), may_alias));
   Row row[side];
 
-  static BATCHEIG_INLINE Unaligned& at(void* start, int k) {
-    return *reinterpret_cast<Unaligned*>(static_cast<char*>(start) + k * sizeof(T));
+  // Row i from or to the numbers k and onward at `start`, which need not be aligned.
+  BATCHEIG_INLINE void read(int i, const void* start, int k) {
+    __builtin_memcpy(&row[i], static_cast<const char*>(start) + k * sizeof(T), 16);
+  }
+  BATCHEIG_INLINE void write(int i, void* start, int k) const {
+    __builtin_memcpy(static_cast<char*>(start) + k * sizeof(T), &row[i], 16);
   }
 
   BATCHEIG_INLINE void transpose() {
@@ -63,9 +66,9 @@ BATCHEIG_INLINE void read_run(Starts starts, long long offset, Length length, Ve
   using Q = Square<Element<V>>;
   for_each_square<V>(length, [&](int l, int k) __attribute__((always_inline)) {
     Q square;
-    for (int i = 0; i < Q::side; ++i) square.row[i] = Q::at(starts[l + i] + offset, k);
+    for (int i = 0; i < Q::side; ++i) square.read(i, starts[l + i] + offset, k);
     square.transpose();
-    for (int i = 0; i < Q::side; ++i) Q::at(&vector(k + i), l) = square.row[i];
+    for (int i = 0; i < Q::side; ++i) square.write(i, &vector(k + i), l);
   });
 }
 
@@ -74,9 +77,9 @@ BATCHEIG_INLINE void write_run(Starts starts, long long offset, Length length, V
   using Q = Square<Element<V>>;
   for_each_square<V>(length, [&](int l, int k) __attribute__((always_inline)) {
     Q square;
-    for (int i = 0; i < Q::side; ++i) square.row[i] = Q::at(&vector(k + i), l);
+    for (int i = 0; i < Q::side; ++i) square.read(i, &vector(k + i), l);
     square.transpose();
-    for (int i = 0; i < Q::side; ++i) Q::at(starts[l + i] + offset, k) = square.row[i];
+    for (int i = 0; i < Q::side; ++i) square.write(i, starts[l + i] + offset, k);
   });
 }
 
