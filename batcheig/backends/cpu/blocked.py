@@ -9,7 +9,7 @@ from batcheig.backends.protocol import Backend, Cost, Solve
 from batcheig.core.problem import Problem
 
 _LARGEST_N = 2048
-_COSTS = CpuCosts("cpu-blocked", width_powers=(0, -0.3, -0.8, 0), reduction=0.6, restoration=0.25)
+_COSTS = CpuCosts("cpu-blocked", width_powers=(0, -0.3, -0.8, 0), reduction=0.75, restoration=0.3)
 
 
 class BlockedBackend(Backend):
