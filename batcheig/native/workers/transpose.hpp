@@ -39,9 +39,9 @@ struct Square {
   // Copies a square, transposed, between matrices whose lines are `step` bytes apart.
   static BATCHEIG_INLINE void copy(void* from, long long from_step, void* to, long long to_step) {
     Square square;
-    for (int i = 0; i < side; ++i) square.row[i] = at(static_cast<char*>(from) + i * from_step, 0);
+    for (int i = 0; i < side; ++i) square.read(i, static_cast<char*>(from) + i * from_step, 0);
     square.transpose();
-    for (int i = 0; i < side; ++i) at(static_cast<char*>(to) + i * to_step, 0) = square.row[i];
+    for (int i = 0; i < side; ++i) square.write(i, static_cast<char*>(to) + i * to_step, 0);
   }
 };
 
