@@ -60,5 +60,7 @@ class Framework(Protocol):
     def inverse(self, x: Array) -> Array:
         """Not finite where a matrix is singular."""
 
-    def jacobian(self, function: Callable[[Array], Array], x: Array) -> Array:
-        """[..., i, j] is the derivative of function(x)[..., i] by x[..., j]."""
+    def vjp(self, function: Callable[[Array], Array], x: Array) -> Callable[[Array], Arrays]: ...
+
+    def map_rows(self, function: Callable[[Array], Array], matrix: Array) -> Array:
+        """The function of each row, in one call, stacked along the last axis but one."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from batcheig.arrays.algebra import is_complex
+from batcheig.arrays.algebra import identity, is_complex
 from batcheig.arrays.framework import Arrays, Framework
 from batcheig.arrays.gradients import DECOMPOSITION
 from batcheig.arrays.spectral import RECOMPOSITION, floored, named_values
@@ -93,10 +93,22 @@ def _matrix_function(framework: Framework, request: Request, a: Array, where: Ar
     if callable(function):
         if request.on_error == "nan" and framework.tracks(values):
             values = evaluate(harmless(w))  # again, or NaN from outside the domain reaches the function's parameters
-        jacobian = framework.jacobian(evaluate, harmless(w)) if framework.tracks(w) else None
+        jacobian = _jacobian(framework, evaluate, harmless(w), is_complex(values)) if framework.tracks(w) else None
     values = _where_solved(xp, status, values, float("nan"))
     rule_request = plain if callable(function) else request
     return [*framework.apply(RECOMPOSITION, rule_request, a, w, v, values, jacobian, status), status]
+
+
+def _jacobian(framework: Framework, function: Callable[[Array], Array], w: Array, has_imaginary: bool) -> Array:
+    """[i, j] is the derivative of value i by w[j]. In reverse mode, where `floor` can hide an infinite slope."""
+    xp, basis = framework.xp, framework.cast(identity(framework, w), w.dtype)
+
+    def by_rows(part: Callable[[Array], Array]) -> Array:
+        pull = framework.vjp(part, w)
+        return framework.map_rows(lambda row: pull(row + xp.zeros_like(w))[0], basis)
+
+    real = by_rows(lambda w: function(w).real)
+    return real + 1j * by_rows(lambda w: function(w).imag) if has_imaginary else real
 
 
 def _where_solved(xp: Any, status: Array, values: Array, otherwise: float) -> Array:

@@ -32,6 +32,7 @@ SOLVES = {
     "power": lambda a, b: funmh(a, 3),
     "callable": lambda a, b: funmh(a, lambda w: w / (b[0, 0].real + w * w), floor=-0.3),
     "complex callable": lambda a, b: funmh(a, lambda w: 1 / (w + 1j)),
+    "floored root": lambda a, b: funmh(a, lambda w: w**0.5, floor=0),
     "step": lambda a, b: funmh(a, lambda w: w > 0),
     "coupled callable": lambda a, b: funmh(b, lambda w: w / w.sum(axis=-1, keepdims=True)),
 }

@@ -166,6 +166,17 @@ def test_vmap_is_one_call(engine_calls):
     assert_same_result(got, eigh(A, B), torch.Tensor)
 
 
+@pytest.mark.parametrize("name", CALLS)
+def test_every_call_and_its_gradient_under_vmap(name):
+    def loss(a, b):
+        result = CALLS[name](a, b)
+        return (result[-1] if isinstance(result, tuple) else result).real.nansum()
+
+    solve = loss if name == "homogeneous" else torch.func.grad(loss, argnums=1)
+    a, b = torch.tensor(np.stack([A, 2 * A])), torch.tensor(np.stack([B, B[::-1]]))
+    torch.testing.assert_close(torch.vmap(solve)(a, b), torch.stack([*map(solve, a, b)]))
+
+
 def test_vmap_over_the_mask_alone():
     masks = np.eye(5, dtype=bool)
     got = torch.vmap(lambda mask: eigh(torch.tensor(B), where=mask))(torch.tensor(masks))

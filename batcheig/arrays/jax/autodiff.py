@@ -52,10 +52,11 @@ class _Jax:
     def inverse(self, x: Array) -> Array:
         return jnp.linalg.inv(x)
 
-    def jacobian(self, function: Callable[[Array], Array], x: Array) -> Array:
-        return jax.jacfwd(lambda shift: function(x + shift))(
-            jnp.zeros_like(x, shape=(1,) * (x.ndim - 1) + x.shape[-1:])
-        ).reshape(x.shape + x.shape[-1:])
+    def vjp(self, function: Callable[[Array], Array], x: Array) -> Any:
+        return jax.vjp(function, x)[1]
+
+    def map_rows(self, function: Callable[[Array], Array], matrix: Array) -> Array:
+        return jax.vmap(function, out_axes=-2)(matrix)
 
 
 JAX = _Jax()

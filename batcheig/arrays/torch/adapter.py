@@ -1,6 +1,7 @@
 """Choosing a call's route: straight to the engine, through the operator, or through the derivative rules."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ from batcheig.engine.job import plan_for
 from batcheig.engine.plan import Plan
 
 _PLAIN = Tensor, torch.nn.Parameter
+_BATCHABLE = SimpleNamespace(**vars(torch) | {"moveaxis": torch.movedim, "concatenate": torch.cat})
+"""`torch.vmap` has no rules for these two NumPy spellings."""
 
 _pytree.register_pytree_node(
     Result,
@@ -70,7 +73,7 @@ def solve_named(constants: tuple[Any, ...], a: Tensor, b: Tensor | None, where: 
 
 
 def unpacked(components: Tensor | tuple[Tensor, ...], layout: Layout, axis: int) -> Tensor:
-    dense: Tensor = Triangle.of(Packed(components, layout, axis), lambda x: x, torch).dense(torch)
+    dense: Tensor = Triangle.of(Packed(components, layout, axis), lambda x: x, _BATCHABLE).dense(_BATCHABLE)
     return dense
 
 

@@ -66,17 +66,11 @@ class _Torch:
         inverse: Tensor = torch.linalg.inv_ex(x)[0]
         return inverse
 
-    def jacobian(self, function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
-        # By rows, since PyTorch cannot nest the forward mode, and more functions have a backward one.
-        def rows(part: Callable[[Tensor], Tensor]) -> Tensor:
-            pull = torch.func.vjp(part, x)[1]
-            # Not `out_dims=-2`, which crashes PyTorch if the function is constant.
-            return torch.vmap(lambda row: pull(row.expand_as(x))[0])(basis).movedim(0, -2)
+    def vjp(self, function: Callable[[Tensor], Tensor], x: Tensor) -> Any:
+        return torch.func.vjp(function, x)[1]
 
-        basis = torch.eye(x.shape[-1], dtype=x.dtype, device=x.device)
-        if not function(x).is_complex():
-            return rows(function)
-        return torch.complex(rows(lambda x: function(x).real), rows(lambda x: function(x).imag))
+    def map_rows(self, function: Callable[[Tensor], Tensor], matrix: Tensor) -> Tensor:
+        return torch.vmap(function)(matrix).movedim(0, -2)  # `out_dims=-2` crashes if the function is constant
 
 
 TORCH = _Torch()

@@ -42,9 +42,7 @@ def _solve_batched(info: Any, axes: tuple[int | None, ...], request: str, *input
 
 
 def _solve_backward(*_: Any) -> Any:
-    raise RuntimeError(
-        "a program saved by torch.export or torch.jit has lost batcheig's derivative: train the original"
-    )
+    raise RuntimeError("an exported program has lost batcheig's derivative: differentiate the original module")
 
 
 def _checked(request: str, status: Tensor) -> Tensor:
