@@ -3,7 +3,7 @@
 import math
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
@@ -95,7 +95,7 @@ class _Many:
 
     def _groups(self) -> Iterable[list[int]]:
         """The positions of the arrays that can be stacked."""
-        groups: dict[Hashable, list[int]] = defaultdict(list)
+        groups: dict[object, list[int]] = defaultdict(list)
         for k, a in enumerate(self._arrays):
             if type(a) is not np.ndarray and not isinstance(a, Packed) and self._adapter(a) is numpy_adapter:
                 with _blaming(k):

@@ -16,7 +16,7 @@ Solve: TypeAlias = Callable[[Source, Source | None, Sequence[Array], Array, dict
 CuPy arrays if `Problem.device` says so, and the work is ordered on the current stream. `a` and `b` have any numeric
 dtype and are not changed; `outputs` are as `Problem.outputs` says. A matrix whose status is not OK on entry is left
 alone. One that fails gets its status, and NaN in its outputs. `scratch` keeps state from one range of a call to the
-next, and is None if there is only one.
+next, and is None if there is only one. While it is kept, the memory of an earlier range's `b` must not be reused.
 """
 
 

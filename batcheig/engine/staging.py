@@ -21,7 +21,8 @@ def staged(solve: Solve) -> Solve:
     ) -> int:
         skips = (status != Status.OK).any()
         copies = [output.get() if skips else np.empty(output.shape, output.dtype) for output in outputs]
-        failures = solve(on_host(a), None if b is None else on_host(b), copies, status, scratch)
+        # No scratch: it knows a factored `b` by its address, which the next range's copy may reuse.
+        failures = solve(on_host(a), None if b is None else on_host(b), copies, status, None)
         for output, copy in zip(outputs, copies, strict=True):
             if output.flags.c_contiguous:  # which needs no more device memory, whose lack may be why we are here
                 output.set(copy)

@@ -70,3 +70,25 @@ def test_a_tiny_stack_equals_a_loop_without_forcing(rng):
 def test_a_b_with_a_huge_range():
     w = batcheig.eigvalsh(np.diag([1e-100, 1e100]), np.diag([2e-100, 4e100]), backend="cpu-simd")
     assert_allclose(w, [0.25, 0.5])
+
+
+@pytest.mark.parametrize("batch", [(), (3, 4)])
+def test_a_lane_that_does_not_converge_goes_to_lapack(batch, rng, monkeypatch):
+    simd = BACKENDS["cpu-simd"]
+
+    def prepare_to_give_up(problem, threads, prepare=simd.prepare):
+        def solve(a, b, outputs, status, scratch):
+            prepare(problem, threads)(a, b, outputs, status, scratch)
+            for array, mark in zip([*outputs, status], [np.nan, np.nan, batcheig.Status.NOT_CONVERGED], strict=True):
+                array[(-1,) * len(batch)] = mark
+            return 1
+
+        return solve
+
+    monkeypatch.setattr(simd, "prepare", prepare_to_give_up)
+    forget_plans()
+    a = random_general(rng, (*batch, 4, 4))
+    result = batcheig.eig(a, backend="cpu-simd")
+    forget_plans()
+    assert not result.status.any()
+    errors.assert_below(errors.general_residual(a, *result), errors.GENERAL_GATE)

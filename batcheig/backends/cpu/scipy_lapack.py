@@ -76,4 +76,4 @@ def thread_controls(blas: Any) -> dict[str, int]:
 
 
 def _address(library: Any, name: str) -> int:
-    return ctypes.cast(getattr(library, name, None), ctypes.c_void_p).value or 0
+    return ctypes.cast(getattr(library, name, 0), ctypes.c_void_p).value or 0

@@ -42,13 +42,19 @@ struct SmallReflector {
   V v1, v2, t0, t1, t2;
 
   BATCHEIG_INLINE SmallReflector(V x, V y, V z, const Mask<V>& wanted) {
-    const V tail = abs(y) + abs(z), scale = unit_scale(abs(x) + tail);
-    const Mask<V> needed = wanted & (tail > V(0));
-    x = x * scale, y = y * scale, z = z * scale;
-    const V length = signed_like(sqrt(mul_add(x, x, mul_add(y, y, z * z))), x), gap = x + length;
-    const V by_gap = select(needed, V(1) / gap, V(0)), by_length = select(needed, V(1) / length, V(0));
+    const Mask<V> needed = wanted & (abs(y) + abs(z) > V(0));
+    V square = mul_add(x, x, mul_add(y, y, z * z));
+    // A branch, because it is rarely taken and each step of a sweep waits for this one.
+    if (const Mask<V> underflows = needed & (square < V(Limits<V>::tiny / Limits<V>::eps)); any(underflows)) {
+      const V scale = select(underflows, unit_scale(abs(x) + abs(y) + abs(z)), V(1));
+      x = x * scale, y = y * scale, z = z * scale;
+      square = mul_add(x, x, mul_add(y, y, z * z));
+    }
+    const V on = select(needed, V(1), V(0)), sign = signed_like(on, x);
+    const V length = sqrt(max(square, V(Limits<V>::tiny))), gap = abs(x) + length;
+    const V by_gap = sign / gap, by_length = sign / length;
     v1 = y * by_gap, v2 = z * by_gap;
-    t0 = gap * by_length, t1 = y * by_length, t2 = z * by_length;
+    t0 = (gap * sign) * by_length, t1 = y * by_length, t2 = z * by_length;
   }
 
   // Reflects `count` triples, or pairs, whose members are `gap` apart and which follow each other by `step`.
@@ -82,10 +88,9 @@ BATCHEIG_INLINE void qr_sweep(Matrix<V, Size>& h, Matrix<V, Size>* z, const Wind
     if constexpr (triples) {
       w = h(k + 2, before);
       if (const Mask<V> starts = window.starts_at(k); any(starts)) {
-        // The first column of (H - shift)(H - conj shift), scaled against underflow.
-        const V gap = h(k, k) - shift.re, scale = unit_scale(abs(gap) + abs(shift.im) + abs(h(k + 1, k)));
-        const V link = h(k + 1, k) * scale;
-        x = select(starts, mul_add(link, h(k, k + 1), mul_add(gap, gap * scale, shift.im * (shift.im * scale))), x);
+        // The first column of (H - shift)(H - conj shift). Deflation keeps link² from underflowing.
+        const V gap = h(k, k) - shift.re, link = h(k + 1, k);
+        x = select(starts, mul_add(gap, gap, mul_add(shift.im, shift.im, link * h(k, k + 1))), x);
         y = select(starts, link * (gap + (h(k + 1, k + 1) - shift.re)), y);
         w = select(starts, link * h(k + 2, k + 1), w);
       }

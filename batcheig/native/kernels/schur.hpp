@@ -60,7 +60,7 @@ BATCHEIG_INLINE bool find_windows(const Matrix<S, Size>& h, Window<Real<S>>& win
     }
   }
   if (!any(found)) return false;
-  shift = BlockEigenvalues<S>(a, b, c, d).second;
+  shift = BlockEigenvalues<S>(a, b, c, d).shift;
   return true;
 }
 

@@ -19,6 +19,7 @@ template <class S>
 struct BlockEigenvalues {
   using V = Real<S>;
   Complex<V> offset, first, second;
+  Complex<V> shift;  // `second` without a division, and so accurate only beside the block's norm
 
   BATCHEIG_INLINE BlockEigenvalues(const S& a, const S& b, const S& c, const S& d) {
     const S half_gap = (a - d) * V(0.5), product = b * c, discriminant = mul_add(half_gap, half_gap, product);
@@ -27,10 +28,12 @@ struct BlockEigenvalues {
       offset = half_gap + root * signed_like(V(1), real(conj(half_gap) * root));
       first = d + offset;
       second = d - divide(product, select(abs1(offset) > V(0), offset, one<S>()));
+      shift = second;
     } else {
       const Mask<V> pair = discriminant < V(0);
       const V root = sqrt(abs(discriminant));
       offset = {half_gap + select(pair, V(0), signed_like(root, half_gap)), select(pair, root, V(0))};
+      shift = {mul_sub(select(pair, V(0), signed_like(V(1), half_gap)), root, d + half_gap), offset.im};
       first = {d + offset.re, offset.im};
       second = {select(pair, first.re, d - product / select(offset.re != V(0), offset.re, V(1))), -offset.im};
     }
