@@ -8,6 +8,7 @@ Run it on an idle machine after changing a kernel. Each run adds its timings to 
 import argparse
 import json
 import math
+from collections import defaultdict
 from pathlib import Path
 from time import perf_counter
 
@@ -15,6 +16,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from batcheig.backends.cpu import cost_tables
+from batcheig.backends.cpu.costs import row_name
 from batcheig.backends.cpu.extension import instruction_set
 from batcheig.backends.cpu.identity import cpu_identity
 from batcheig.backends.registry import BACKENDS
@@ -22,7 +24,7 @@ from batcheig.engine.calibration.trial import Runner, Trial, random_stack
 from batcheig.engine.profile import KINDS
 
 SIZES = 2, 3, 5, 7, 10, 14, 20, 28, 40, 56, 80, 110, 160, 220, 310, 440, 620, 880
-LONGEST_GROUP_SECONDS = 0.1
+LONGEST_SECONDS = 0.6, 0.1  # of one matrix, and of a group of many
 TIMED = [backend for backend in BACKENDS.values() if not (backend.on_device or backend.serial_twin)]
 
 
@@ -31,7 +33,7 @@ def time_kind(kind, best):
     for n in SIZES:
         for backend in TIMED:
             cost = backend.built_in_cost(kind.problem(n))
-            if backend.declines(kind.problem(n)) or cost.per_group > LONGEST_GROUP_SECONDS:
+            if backend.declines(kind.problem(n)) or cost.per_group > LONGEST_SECONDS[cost.group > 1]:
                 continue
             groups = math.ceil(5e-4 / cost.per_group)
             problem = kind.problem(n, groups * cost.group)
@@ -41,10 +43,10 @@ def time_kind(kind, best):
             times[str(n)] = min(seconds, times.get(str(n), math.inf))
 
 
-def coefficients(backend, kind, times):
+def coefficients(backend, times):
     """Least relative squares. Only groups of many matrices outgrow the cache soon enough to need n⁴."""
-    n, seconds = np.array([(int(size), time) for size, time in times.items()]).T
-    powers = np.arange(1, 5 if BACKENDS[backend].built_in_cost(KINDS[kind].problem(2)).group > 1 else 4)
+    n, seconds = np.array(times).T
+    powers = np.arange(1, 5 if BACKENDS[backend].built_in_cost(KINDS["eigh float64"].problem(2)).group > 1 else 4)
     # Up to n = 8 the choice does not depend on costs.
     weights = np.where(n > 8, 1, 0.2)
     fitted, _ = nnls((weights / seconds)[:, None] * n[:, None] ** powers * 1e-9, weights)
@@ -58,7 +60,11 @@ def write_tables(best):
         "NANOSECONDS: dict[str, dict[str, tuple[float, float, float, float]]] = {",
     ]
     for backend, kinds in best.items():
-        rows = [f'        "{kind}": {coefficients(backend, kind, kinds[kind])},' for kind in KINDS if kind in kinds]
+        by_row = defaultdict(list)
+        for kind, times in kinds.items():
+            for n, seconds in times.items():
+                by_row[row_name(backend, kind, int(n))].append((int(n), seconds))
+        rows = [f'        "{name}": {coefficients(backend, times)},' for name, times in by_row.items()]
         lines += [f'    "{backend}": {{', *rows, "    },"]
     Path(cost_tables.__file__).write_text("\n".join([*lines, "}\n"]), encoding="utf-8")
 

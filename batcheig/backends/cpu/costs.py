@@ -14,6 +14,12 @@ _LEFT_VECTORS = 0.1
 _ONE_VECTOR = 0.03
 
 
+def row_name(table: str, kind: str, n: int) -> str:
+    """LAPACK's QR iteration changes algorithm above n = 75, and at once takes twice as long."""
+    is_multishift = table == "cpu-pool" and n > 75 and kind.split()[0] in ("eig", "eigvals")
+    return f"{kind}, multishift" if is_multishift else kind
+
+
 class CpuCosts(NamedTuple):
     table: str
     width_powers: tuple[float, float, float, float]
@@ -37,5 +43,6 @@ class CpuCosts(NamedTuple):
 
     def _polynomial(self, kind: str, n: int, width: float) -> float:
         # A backend that has no row declines the problem, but is asked for its cost first.
-        terms = zip(NANOSECONDS[self.table].get(kind) or NANOSECONDS["cpu-pool"][kind], self.width_powers, strict=True)
+        row = NANOSECONDS[self.table].get(row_name(self.table, kind, n)) or NANOSECONDS["cpu-pool"][kind]
+        terms = zip(row, self.width_powers, strict=True)
         return 1e-9 * sum(c * float(n) ** k * width**power for k, (c, power) in enumerate(terms, 1))
