@@ -10,6 +10,7 @@ from functools import cache
 from types import SimpleNamespace
 
 import pytest
+from threadpoolctl import ThreadpoolController
 
 from batcheig.backends.cuda import compiler, libraries
 from batcheig.backends.cuda.cusolver import _HANDLES
@@ -19,6 +20,8 @@ from batcheig.engine.job import forget_plans
 from tests.backends.cuda.fake import cupy, kernels
 from tests.backends.cuda.fake.cusolver import CusolverDn, cuSOLVERError
 from tests.backends.cuda.fake.machine import Machine
+
+_blas = cache(ThreadpoolController)
 
 
 def modules_for(machine):
@@ -37,7 +40,8 @@ def modules_for(machine):
 def fake_gpu(proven=None):
     """Yields the `Machine`, as in a new process. `proven` carries the passed self-checks from one to the next."""
     machine = Machine()
-    with pytest.MonkeyPatch.context() as patch:
+    # On a busy machine, BLAS threads spend far longer waiting for each other than on these small matrices.
+    with _blas().limit(limits=1), pytest.MonkeyPatch.context() as patch:
         for name, module in modules_for(machine).items():
             patch.setitem(sys.modules, name, module)
         patch.setattr(libraries, "_has_driver", lambda: True)
