@@ -39,7 +39,8 @@ function(add_instruction_set name vector_bytes fixed_sizes)
     BATCHEIG_TARGET=${name} BATCHEIG_VECTOR_BYTES=${vector_bytes} BATCHEIG_FIXED_SIZES=$<BOOL:${fixed_sizes}>)
   # Only explicit FMAs: a contraction could differ between two copies of a loop, and so between positions in a stack.
   target_compile_options(${name} PRIVATE -ffp-contract=off -fno-math-errno -Wall -Wextra -Wno-psabi
-    $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized> ${ARGN})
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>
+    $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-bitwise-instead-of-logical> ${ARGN})
   target_sources(core PRIVATE $<TARGET_OBJECTS:${name}>)
   target_compile_definitions(core PRIVATE BATCHEIG_HAS_${name})
 endfunction()

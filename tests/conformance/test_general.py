@@ -59,6 +59,11 @@ def test_outside_lapacks_safe_range(general_backend, scale):
     assert_allclose(w / scale, [(5 - 33**0.5) / 2, (5 + 33**0.5) / 2], rtol=1e-5)
 
 
+def test_a_pair_stays_a_pair_when_its_imaginary_part_underflows(general_backend, rng):
+    a = (rng.integers(-3, 4, (200, 3, 3)) * 2.0**-149).astype(np.float32)
+    assert_exact_pairs(*eig(a, backend=general_backend))
+
+
 def test_balancing_keeps_small_eigenvalues_accurate(general_backend):
     roots = 10.0 ** np.arange(-6, 7, 3)
     assert_allclose(eigvals(companion(np.poly(roots)), order="ascending", backend=general_backend), roots, rtol=1e-9)

@@ -46,7 +46,7 @@ def _create_handles() -> _Handles:
 _HANDLES = Pool(_create_handles)
 
 
-class _Session:
+class _Lease:
     """The handles, and the workspace that must outlive the work."""
 
     def __init__(self, handles: _Handles) -> None:
@@ -62,13 +62,13 @@ class _Session:
 
 
 @contextmanager
-def _session() -> Iterator[_Session]:
+def _lease() -> Iterator[_Lease]:
     stream = cuda().xp.cuda.get_current_stream()
     with _HANDLES.borrowed() as handles:
         cuda().cusolver.set_stream(handles.library, stream.ptr)
-        session = _Session(handles)
+        lease = _Lease(handles)
         try:
-            yield session
+            yield lease
         finally:
             stream.synchronize()
 
@@ -82,12 +82,12 @@ def _mode(v: Array | None) -> int:
     return NO_VECTORS if v is None else VECTORS
 
 
-def _hermitian_arguments(session: _Session, a: Array, w: Array, v: Array | None, k: int = 0) -> tuple[int, ...]:
+def _hermitian_arguments(lease: _Lease, a: Array, w: Array, v: Array | None, k: int = 0) -> tuple[int, ...]:
     """What Xsyevd, XsyevBatched and their workspace queries start with, from matrix k on."""
     n, type_a, type_w = a.shape[-1], DATA_TYPES[a.dtype.char], DATA_TYPES[w.dtype.char]
     return (
-        session.handle,
-        session.params,
+        lease.handle,
+        lease.params,
         _mode(v),
         LOWER,
         n,
@@ -103,30 +103,30 @@ def _hermitian_arguments(session: _Session, a: Array, w: Array, v: Array | None,
 def syevj_batched(a: Array, w: Array, v: Array | None, info: Array) -> None:
     dn, (count, n, _) = cuda().cusolver, a.shape
     name = f"{_LETTERS[a.dtype.char]}{'he' if a.dtype.kind == 'c' else 'sy'}evj_batched"
-    with _session() as session:
-        arguments = session.handle, _mode(v), LOWER, n, a.data.ptr, n, w.data.ptr
-        elements = getattr(dn, f"{name}_buffer_size")(*arguments, session.jacobi, count)
+    with _lease() as lease:
+        arguments = lease.handle, _mode(v), LOWER, n, a.data.ptr, n, w.data.ptr
+        elements = getattr(dn, f"{name}_buffer_size")(*arguments, lease.jacobi, count)
         if elements < 0:
             raise MemoryError("the workspace of syevjBatched overflows 32 bits")
-        work = session.workspace(elements * a.itemsize, 0)[0]
-        getattr(dn, name)(*arguments, work, elements, info.data.ptr, session.jacobi, count)
+        work = lease.workspace(elements * a.itemsize, 0)[0]
+        getattr(dn, name)(*arguments, work, elements, info.data.ptr, lease.jacobi, count)
 
 
 def syev_batched(a: Array, w: Array, v: Array | None, info: Array) -> None:
     dn = cuda().cusolver
-    with _session() as session:
-        arguments = _hermitian_arguments(session, a, w, v)
+    with _lease() as lease:
+        arguments = _hermitian_arguments(lease, a, w, v)
         device_bytes, host_bytes = dn.xsyev_batched_buffer_size(*arguments, len(a))
-        workspace = session.workspace(device_bytes, host_bytes, cusolver_is_before(_CLEAN_WORKSPACE_VERSION))
+        workspace = lease.workspace(device_bytes, host_bytes, cusolver_is_before(_CLEAN_WORKSPACE_VERSION))
         dn.xsyev_batched(*arguments, *workspace, info.data.ptr, len(a))
 
 
 def syevd(a: Array, w: Array, v: Array | None, info: Array) -> None:
     dn = cuda().cusolver
-    with _session() as session:
-        workspace = session.workspace(*dn.xsyevd_buffer_size(*_hermitian_arguments(session, a, w, v)))
+    with _lease() as lease:
+        workspace = lease.workspace(*dn.xsyevd_buffer_size(*_hermitian_arguments(lease, a, w, v)))
         for k, info_k in enumerate(_pointers(info)):
-            dn.xsyevd(*_hermitian_arguments(session, a, w, v, k), *workspace, info_k)
+            dn.xsyevd(*_hermitian_arguments(lease, a, w, v, k), *workspace, info_k)
 
 
 def geev(a: Array, w: Array, v: Array | None, info: Array) -> None:
@@ -137,10 +137,10 @@ def geev(a: Array, w: Array, v: Array | None, info: Array) -> None:
     def arguments(k: int) -> tuple[int, ...]:
         matrix, values, left = (type_a, _pointers(a)[k], n), (type_w, _pointers(w)[k]), (type_a, 0, 1)
         right = left if v is None else (type_a, _pointers(v)[k], n)
-        return session.handle, session.params, NO_VECTORS, _mode(v), n, *matrix, *values, *left, *right, type_a
+        return lease.handle, lease.params, NO_VECTORS, _mode(v), n, *matrix, *values, *left, *right, type_a
 
-    with alone, _session() as session:
-        workspace = session.workspace(*dn.xgeev_buffer_size(*arguments(0)))
+    with alone, _lease() as lease:
+        workspace = lease.workspace(*dn.xgeev_buffer_size(*arguments(0)))
         for k, info_k in enumerate(_pointers(info)):
             dn.xgeev(*arguments(k), *workspace, info_k)
 
@@ -150,8 +150,8 @@ def potrf_batched(b: Array, info: Array) -> None:
     xp, n, where = cuda().xp, b.shape[-1], _pointers(b)
     pointers = xp.asarray(np.arange(where.start, where.stop, where.step, dtype=np.int64))
     factor = getattr(cuda().cusolver, f"{_LETTERS[b.dtype.char]}potrf_batched")
-    with _session() as session:
-        factor(session.handle, LOWER, n, pointers.data.ptr, n, info.data.ptr, len(b))
+    with _lease() as lease:
+        factor(lease.handle, LOWER, n, pointers.data.ptr, n, info.data.ptr, len(b))
 
 
 def fanned_out(routine: Routine, streams: int) -> Routine:

@@ -87,7 +87,15 @@ BATCHEIG_INLINE LaneStatus<Real<S>> solve_general(const Task& task, Algebra& alg
   status.require(outcome.converged, Status::not_converged);
   if (!any(status.ok())) return status;
 
-  for (int j = 0; j < n; ++j) system.w[j] = unscale.times(system.w[j]);
+  for (int j = 0; j < n; ++j) {
+    Complex<V> w = unscale.times(system.w[j]);
+    if constexpr (!is_complex<S>) {
+      // A pair must stay a pair when its imaginary part underflows, since its vectors are complex.
+      const Mask<V> vanished = (w.im == V(0)) & (system.w[j].im != V(0));
+      w.im = select(vanished, signed_like(V(Limits<V>::least), system.w[j].im), w.im);
+    }
+    system.w[j] = w;
+  }
   if (task.order != Order::none) system.template sort<!is_complex<S>>(task, arena, [](int, int, int) {});
   return status;
 }
