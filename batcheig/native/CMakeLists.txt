@@ -13,7 +13,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 if(BATCHEIG_SANITIZE)
   add_compile_options(-fsanitize=${BATCHEIG_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  add_link_options(-fsanitize=${BATCHEIG_SANITIZE})
+  link_libraries(-fsanitize=${BATCHEIG_SANITIZE})  # which, unlike a link option, reaches the users of `core`
 endif()
 
 if(CMAKE_OSX_ARCHITECTURES)

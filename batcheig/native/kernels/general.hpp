@@ -2,6 +2,7 @@
 // The solve comes from an `Algebra`, so the same pipeline runs on lanes and on LAPACK:
 //
 //   Outcome<V> eigenpairs(task, a, may_scale, system, arena);    destroys a; balances it by scaling where allowed
+//   int headroom;    the exponent that a's largest entry gets, to leave room for the small ones that balancing raises
 //
 // Balancing helps the eigenvalues and can ruin the vectors (Watkins, 2006). Where it scaled by much, their residual is
 // checked, and a matrix that fails is solved again without scaling.
@@ -17,11 +18,6 @@ struct Outcome {
   Mask<V> converged;
   V spread;  // balancing's largest scale factor over its smallest
 };
-
-// The exponent that the largest entry gets: the top of the range in which LAPACK does no scaling of its own, which is
-// wrong in some releases. It leaves the most room for the small entries that balancing will raise.
-template <class V>
-constexpr int headroom = sizeof(Element<V>) == 4 ? 36 : 440;
 
 // Whether every pair has a residual of a few rounding errors of a.
 template <bool left, class S, class Size>
@@ -61,7 +57,7 @@ BATCHEIG_INLINE LaneStatus<Real<S>> solve_general(const Task& task, Algebra& alg
   V largest;
   status.require(screen<Part::whole>(a, largest), Status::not_finite);
   if (!any(status.ok())) return status;
-  const V exponent = exponent_of(largest) - V(headroom<V>);
+  const V exponent = exponent_of(largest) - V(Algebra::headroom);
   const WidePower<V> scale(-exponent), unscale(exponent);
   for_each_entry<Part::whole>(a, [&](S& x) { x = scale.times(x); });
 

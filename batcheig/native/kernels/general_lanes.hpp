@@ -12,6 +12,7 @@ namespace batcheig::BATCHEIG_TARGET {
 template <class S, class Size>
 struct GeneralLanes {
   using V = Real<S>;
+  static constexpr int headroom = sizeof(Element<V>) == 4 ? 36 : 440;  // balancing sums squares
 
   BATCHEIG_INLINE Outcome<V> eigenpairs(const Task& task, Matrix<S, Size>& a, const Mask<V>& may_scale,
                                         Eigensystem<V, Size>& system, Arena& arena) {

@@ -11,6 +11,9 @@ template <class S>
 class GeneralLapack {
  public:
   using T = Real<S>;
+  // Above 2^40 in single precision LAPACK scales by itself, wrongly in some releases. And the zgeev of SciPy 1.13
+  // stops converging by 2^200.
+  static constexpr int headroom = 36;
 
   Outcome<T> eigenpairs(const Task& task, Matrix<S>& a, bool may_scale, Eigensystem<T, int>& system,
                         Arena& arena) const {
