@@ -149,3 +149,12 @@ def test_work_is_ordered_on_each_threads_current_stream(gpu, backend, solver, rn
     with ThreadPoolExecutor(3) as threads:
         for w, v in threads.map(solve, [1.0, 2.0, 4.0]):
             errors.assert_below(errors.general_residual(a, w, v), errors.GENERAL_GATE)
+
+
+def test_each_range_copied_to_the_cpu_has_its_own_b(gpu, monkeypatch):
+    """One copy may land at the address of the last, by which a worker knows the b that it has factored."""
+    monkeypatch.setattr("batcheig.engine.job._RANGE_SECONDS", 0)
+    scales = np.arange(1.0, 10)
+    a, b = gpu.asarray(np.ones((9, 1, 1))), gpu.asarray(scales[:, None, None])
+    w = batcheig.eigvalsh(a, b, backend="cpu-pool", workers=1)
+    assert_allclose(w.get()[:, 0], 1 / scales)
