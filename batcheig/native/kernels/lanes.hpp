@@ -10,7 +10,11 @@
 #define BATCHEIG_INLINE __forceinline__
 #define BATCHEIG_LIBM(name) ::name
 #else
+#ifdef __SANITIZE_ADDRESS__  // instrumented and then inlined, the kernels take too long to compile
+#define BATCHEIG_INLINE inline
+#else
 #define BATCHEIG_INLINE inline __attribute__((always_inline))
+#endif
 #define BATCHEIG_LIBM(name) __builtin_##name
 #endif
 
