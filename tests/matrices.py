@@ -96,7 +96,7 @@ def general_families(rng, n, dtype):
     yield "companion with a tiny coefficient", companion([1, *dense[0, :-1], eps**2])
     yield "rotation", basis
     yield "skew", dense - adjoint(dense)
-    yield "non-normal toeplitz", toeplitz(np.where(k < 2, 1 - 2 * k, 0), k < 4)
+    yield "non-normal toeplitz", toeplitz(np.where(k < 2, 1 - 2 * k, 0), np.where(k < 4, 1, 0))
     yield "graded", dense * np.geomspace(1, eps, n)
     yield "badly scaled", dense * units / units[:, None]
     yield "sparse", np.round(dense) * (rng.random((n, n)) < 0.3)

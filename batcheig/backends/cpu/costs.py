@@ -6,7 +6,7 @@ from batcheig.backends.cpu.cost_tables import NANOSECONDS
 from batcheig.core.problem import Problem
 
 _FITTED_VECTOR_BYTES = 32
-_VECTOR_BYTES = {"baseline": 16, "avx2": 32, "avx512": 64}
+_VECTOR_BYTES = {"baseline": 16, "avx2": 32, "avx512": 64, "wide": 64}
 
 # In units of the plain problem with all its vectors.
 _FUNCTION = 0.15
