@@ -68,7 +68,8 @@ class DivideAndConquer {
       }
       arena_.rewind(mark);
       Rotations<V, int> rotations(leaf_size, arena_);
-      if (any(!tridiagonal_ql(leaf_size, d.data, e.data, rotations))) return false;
+      Prefetcher none;
+      if (any(!tridiagonal_ql(leaf_size, d.data, e.data, rotations, none, arena_))) return false;
       const V rows_left = V(T(n_ - first)) - lane_numbers<V>() * V(leaf_size);
       for (int i = 0; i < leaf_size; ++i) d[i] = select(V(T(i)) < rows_left, d[i], V(1 / Limits<T>::tiny));
       sort_ascending(leaf_size, d.data, position.data);

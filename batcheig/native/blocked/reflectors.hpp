@@ -49,20 +49,21 @@ class Reflectors {
       }
       if constexpr (is_complex<S>)
         for (int i = 0; i < rows * segments; ++i) strip[i].im = V(0);
-      V* const numbers = reinterpret_cast<V*>(strip);
-      for (int s = 0; s < segments; ++s)
-        read_run<V>(sources + s * length, 0, rows, [&](int i) -> V& { return numbers[(i * segments + s) * parts]; });
+      for (int s = 0; s < segments; ++s) {
+        const auto row = [&](long long i) -> V& { return number(strip[i * segments + s], 0); };
+        for (int l = 0; l < length; l += Band<V>::lanes) Band<V>(sources + s * length, l).read(0, rows, row);
+      }
       for (int k = count_ - block; k >= 0; k -= block) reflect<segments>(k, overlaps + k * block, strip);
       for (int s = 0; s < segments; ++s) {
-        write_run<V>(targets + s * length, 0, rows * parts,
-                     [&](unsigned k) -> V& { return numbers[(k / parts * segments + s) * parts + k % parts]; });
+        const auto row = [&](long long i) -> X& { return strip[i * segments + s]; };
+        for (int l = 0; l < length; l += Band<X>::lanes) Band<X>(targets + s * length, l).write(0, rows, row, V(0));
       }
     });
   }
 
  private:
   using V = Real<X>;
-  static constexpr int length = segment_length<S>, parts = is_complex<S> ? 2 : 1;
+  static constexpr int length = segment_length<S>;
   static constexpr int block = is_complex<S> ? 2 : 4, strip_segments = is_complex<S> ? 2 : 3;
 
   // Entry k·block + m is vₖᴴ times the m-th vector of its block, for those after vₖ.

@@ -14,7 +14,7 @@ class Balancing {
 
   // Only the lanes in `may_scale` are scaled.
   template <class S>
-  BATCHEIG_INLINE void apply(Matrix<S, Size>& a, const Mask<V>& may_scale) {
+  BATCHEIG_STAGE void apply(Matrix<S, Size>& a, const Mask<V>& may_scale) {
     permuted_ = any(has_isolated_eigenvalue(a));
     if (permuted_)
       for (int l = 0; l < width<V>; ++l) isolate(a, l);
@@ -65,13 +65,13 @@ class Balancing {
   }
 
   template <class S>
-  static void swap_rows(Matrix<S, Size>& a, int i, int k, int l) {
+  static BATCHEIG_STAGE void swap_rows(Matrix<S, Size>& a, int i, int k, int l) {
     for (int j = 0; j < a.n; ++j) swap_lane(a(i, j), a(k, j), l);
   }
 
   // In lane l, pushes rows that are zero off the diagonal to the bottom, then such columns to the left.
   template <class S>
-  void isolate(Matrix<S, Size>& a, int l) {
+  BATCHEIG_STAGE void isolate(Matrix<S, Size>& a, int l) {
     int low = 0, high = a.n - 1;
     const auto is_isolated = [&](int i, bool by_row) {
       for (int k = low; k <= high; ++k)

@@ -32,6 +32,7 @@ struct Complex {
   friend BATCHEIG_INLINE C mul_sub(In a, In b, In c) {
     return {mul_add(a.im, b.im, mul_sub(a.re, b.re, c.re)), mul_sub(a.im, b.re, mul_sub(a.re, b.im, c.im))};
   }
+  friend BATCHEIG_INLINE C in_register(In a) { return {in_register(a.re), in_register(a.im)}; }
   friend BATCHEIG_INLINE C select(const Mask<V>& mask, In yes, In no) {
     return {select(mask, yes.re, no.re), select(mask, yes.im, no.im)};
   }
@@ -86,6 +87,15 @@ BATCHEIG_INLINE S conj(const S& x) {
     return x;
 }
 
+// The real part of x for 0, and the imaginary part for 1.
+template <class S>
+BATCHEIG_INLINE Real<S>& number(S& x, [[maybe_unused]] int part) {
+  if constexpr (is_complex<S>)
+    return part ? x.im : x.re;
+  else
+    return x;
+}
+
 // |x|²
 template <class S>
 BATCHEIG_INLINE Real<S> abs2(const S& x) {
@@ -100,6 +110,15 @@ template <class S>
 BATCHEIG_INLINE Real<S> abs1(const S& x) {
   if constexpr (is_complex<S>)
     return abs(x.re) + abs(x.im);
+  else
+    return abs(x);
+}
+
+// max(|re|, |im|), which cannot overflow.
+template <class S>
+BATCHEIG_INLINE Real<S> largest_part(const S& x) {
+  if constexpr (is_complex<S>)
+    return max(abs(x.re), abs(x.im));
   else
     return abs(x);
 }

@@ -17,28 +17,40 @@ struct Eigensystem {
 
   // Gives the vectors length one and the phase rule. Those of a real problem become exactly real, or exact conjugates.
   template <bool real_problem>
-  BATCHEIG_INLINE void normalize(Matrix<C, Size>& vectors) const {
+  BATCHEIG_STAGE void normalize(Matrix<C, Size>& vectors, Arena& arena) const {
     const Size n = vectors.n;
+    Vector<V, Size> inverse_length(n, arena);
     for (int j = 0; j < n; ++j) {
       C* const x = &vectors(0, j);
-      scale_to_unit(n, x);
-      fix_phase(n, x);
+      V largest = largest_square(n, x);
+      // Fourth powers are summed below.
+      if (const Mask<V> extreme = (largest < V(0x1p-40)) | (largest > V(0x1p40)); any(extreme)) {
+        rescale(n, x, extreme);
+        largest = largest_square(n, x);
+      }
+      const C pivot = phase_pivot(n, x, largest);
+      const Mask<V> is_real = w[j].im == V(0);
       V length(0);
       for (int i = 0; i < n; ++i) {
-        if constexpr (real_problem) x[i].im = select(w[j].im == V(0), V(0), x[i].im);
-        length = length + abs2(x[i]);
+        C turned = against_pivot(x[i], pivot);
+        if constexpr (real_problem) turned.im = select(is_real, V(0), turned.im);
+        x[i] = turned;
+        length = length + abs2(turned);
       }
-      const V inverse = V(1) / sqrt(length);
-      for (int i = 0; i < n; ++i) {
-        x[i] = x[i] * inverse;
-        if (real_problem && j > 0) x[i] = select(w[j].im < V(0), conj(vectors(i, j - 1)), x[i]);
-      }
+      inverse_length[j] = V(1) / sqrt(length);
+    }
+    for (int j = 0; j < n; ++j) {
+      const V inverse = inverse_length[j];
+      const Mask<V> follows = w[j].im < V(0);
+      C *const x = &vectors(0, j), *const partner = &vectors(0, j > 0 ? j - 1 : 0);
+      for (int i = 0; i < n; ++i)
+        x[i] = real_problem && j > 0 ? select(follows, conj(partner[i]), x[i] * inverse) : x[i] * inverse;
     }
   }
 
   // Puts the eigenpairs in the task's order. `also_swap(i, j, lane)` follows each exchange.
   template <bool real_problem, class Swap>
-  void sort(const Task& task, Arena& arena, Swap also_swap) {
+  BATCHEIG_STAGE void sort(const Task& task, Arena& arena, Swap also_swap) {
     const Size n = right.n;
     Vector<V, Size> rank(n, arena);
     rank_eigenvalues<real_problem>(task.order, rank, arena);
@@ -56,6 +68,13 @@ struct Eigensystem {
   }
 
  private:
+  static BATCHEIG_STAGE void rescale(int n, C* x, Mask<V> wanted) {
+    V largest(0);
+    for (int i = 0; i < n; ++i) largest = max(largest, abs1(x[i]));
+    const V factor = select(wanted, unit_scale(largest), V(1));
+    for (int i = 0; i < n; ++i) x[i] = x[i] * factor;
+  }
+
   // Ties go by real part, then by the size of the imaginary part. Beyond that a real problem's eigenvalues keep their
   // order, and so their pairs. NaN comes last.
   template <bool real_problem>

@@ -21,8 +21,8 @@ struct Outcome {
 
 // Whether every pair has a residual of a few rounding errors of a.
 template <bool left, class S, class Size>
-Mask<Real<S>> has_small_residual(const Matrix<S, Size>& a, const Complex<Real<S>>* w,
-                                 const Matrix<Complex<Real<S>>, Size>& x) {
+BATCHEIG_STAGE Mask<Real<S>> has_small_residual(const Matrix<S, Size>& a, const Complex<Real<S>>* w,
+                                                const Matrix<Complex<Real<S>>, Size>& x) {
   using V = Real<S>;
   const Size n = a.n;
   const auto entry = [&](int i, int k) { return left ? conj(a(k, i)) : a(i, k); };
@@ -69,8 +69,8 @@ BATCHEIG_INLINE LaneStatus<Real<S>> solve_general(const Task& task, Algebra& alg
       for (int i = 0; i < n; ++i) work(i, j) = a(i, j);
     outcome = algebra.eigenpairs(task, work, may_scale, system, arena);
     if (!any(outcome.converged)) break;
-    if (task.left_vectors) system.template normalize<!is_complex<S>>(system.left);
-    if (task.right_vectors) system.template normalize<!is_complex<S>>(system.right);
+    if (task.left_vectors) system.template normalize<!is_complex<S>>(system.left, arena);
+    if (task.right_vectors) system.template normalize<!is_complex<S>>(system.right, arena);
 
     const Mask<V> suspect = outcome.converged & (outcome.spread > V(2));
     if (!any(suspect)) break;

@@ -13,6 +13,7 @@ template <class S, class Size>
 struct GeneralLanes {
   using V = Real<S>;
   static constexpr int headroom = sizeof(Element<V>) == 4 ? 36 : 440;  // balancing sums squares
+  Prefetcher prefetcher;
 
   BATCHEIG_INLINE Outcome<V> eigenpairs(const Task& task, Matrix<S, Size>& a, const Mask<V>& may_scale,
                                         Eigensystem<V, Size>& system, Arena& arena) {
@@ -20,18 +21,18 @@ struct GeneralLanes {
     Balancing<V, Size> balancing(n, arena);
     Matrix<S, Size> z(n, task.right_vectors ? int(n) : 0, arena);
     Matrix<S, Size>* const wanted_z = task.right_vectors ? &z : nullptr;
-    V exponent(0);
 
     balancing.apply(a, may_scale);
-    normalize<Part::whole>(a, exponent);
+    const V factor = scale_to_unit(a);
     reduce_to_hessenberg(a, wanted_z, arena);
-    const Mask<V> converged = schur_form(a, wanted_z);
-    schur_eigenvalues(a, system.w.data);
+    const Mask<V> converged = schur_form(a, wanted_z, prefetcher);
+    Vector<Complex<V>, Size> offsets(n, arena);
+    schur_eigenvalues(a, system.w.data, offsets.data);
     if (task.right_vectors) {
-      schur_vectors(a, z, system.w.data, system.right, arena);
+      schur_vectors(a, z, system.w.data, offsets.data, system.right, arena);
       balancing.undo(system.right);
     }
-    const V unscale = power_of_two(clamp_exponent(exponent));
+    const V unscale = inverse_binade(factor);
     for (int j = 0; j < n; ++j) system.w[j] = system.w[j] * unscale;
     return {converged, balancing.spread(n)};
   }

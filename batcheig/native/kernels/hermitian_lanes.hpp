@@ -13,13 +13,14 @@ template <class S, class Size>
 struct HermitianLanes {
   using V = Real<S>;
   using Square = Matrix<S, Size>;
+  Prefetcher prefetcher;
 
-  BATCHEIG_INLINE Mask<V> eigenpairs(const Task& task, Square& a, Vector<V, Size>& w, Square& z, Arena& arena) {
+  BATCHEIG_STAGE Mask<V> eigenpairs(const Task& task, Square& a, Vector<V, Size>& w, Square& z, Arena& arena) {
     const Size n = a.n;
     Vector<V, Size> e(n, arena), position(n, arena);
     Vector<S, Size> tau(n, arena);
     const auto eigenvalues = [&](auto& rotations) {
-      const Mask<V> converged = tridiagonal_ql(n, w.data, e.data, rotations);
+      const Mask<V> converged = tridiagonal_ql(n, w.data, e.data, rotations, prefetcher, arena);
       sort_ascending(n, w.data, position.data);
       select_and_order(task.first, task.count, task.order, w.data, position.data);
       return converged;
@@ -37,10 +38,12 @@ struct HermitianLanes {
     return converged;
   }
 
-  Mask<V> cholesky(Square& b) { return BATCHEIG_TARGET::cholesky(b); }
-  void reduce(int type, const Square& l, Square& a) { reduce_pencil(type, l, a); }
-  void recover(int type, const Square& l, Square& z, int columns) { recover_pencil_vectors(type, l, z, columns); }
-  void recompose(const Square& z, const V* f, Square& a, Arena&) { BATCHEIG_TARGET::recompose(z, f, a); }
+  BATCHEIG_STAGE Mask<V> cholesky(Square& b) { return BATCHEIG_TARGET::cholesky(b); }
+  BATCHEIG_STAGE void reduce(int type, const Square& l, Square& a) { reduce_pencil(type, l, a); }
+  BATCHEIG_STAGE void recover(int type, const Square& l, Square& z, int columns) {
+    recover_pencil_vectors(type, l, z, columns);
+  }
+  BATCHEIG_STAGE void recompose(const Square& z, const V* f, Square& a, Arena&) { BATCHEIG_TARGET::recompose(z, f, a); }
 };
 
 }  // namespace batcheig::BATCHEIG_TARGET

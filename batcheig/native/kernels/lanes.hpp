@@ -8,6 +8,7 @@
 
 #ifdef __CUDACC__
 #define BATCHEIG_INLINE __forceinline__
+#define BATCHEIG_STAGE __forceinline__
 #define BATCHEIG_LIBM(name) ::name
 #else
 #ifdef __SANITIZE_ADDRESS__  // instrumented and then inlined, the kernels take too long to compile
@@ -15,6 +16,7 @@
 #else
 #define BATCHEIG_INLINE inline __attribute__((always_inline))
 #endif
+#define BATCHEIG_STAGE __attribute__((noinline))
 #define BATCHEIG_LIBM(name) __builtin_##name
 #endif
 
@@ -38,13 +40,15 @@ template <>
 struct Format<float> {
   using Bits = unsigned;
   static constexpr int mantissa_bits = 23, bias = 127;
-  static constexpr float eps = 0x1p-23f, tiny = 0x1p-126f, sqrt_tiny = 0x1p-63f, least = 0x1p-149f;
+  static constexpr float eps = 0x1p-23f, tiny = 0x1p-126f, sqrt_tiny = 0x1p-63f, least = 0x1p-149f,
+                         huge = 0x1.fffffep127f;
 };
 template <>
 struct Format<double> {
   using Bits = unsigned long long;
   static constexpr int mantissa_bits = 52, bias = 1023;
-  static constexpr double eps = 0x1p-52, tiny = 0x1p-1022, sqrt_tiny = 0x1p-511, least = 0x1p-1074;
+  static constexpr double eps = 0x1p-52, tiny = 0x1p-1022, sqrt_tiny = 0x1p-511, least = 0x1p-1074,
+                          huge = 0x1.fffffffffffffp1023;
 };
 
 template <class V>
@@ -100,6 +104,7 @@ BATCHEIG_INLINE X negated_exponent_field(X x) {
 // inverse_binade(x) is a quick power_of_two(-exponent_of(x)), for x in [0, 2^bias).
 #define BATCHEIG_SCALAR_FUNCTIONS(T, suffix)                                                      \
   BATCHEIG_INLINE T select(bool mask, T yes, T no) { return mask ? yes : no; }                    \
+  BATCHEIG_INLINE T in_register(T x) { return x; }                                                \
   BATCHEIG_INLINE T min(T a, T b) { return a < b ? a : b; }                                       \
   BATCHEIG_INLINE T max(T a, T b) { return a > b ? a : b; }                                       \
   BATCHEIG_INLINE T abs(T x) { return BATCHEIG_LIBM(fabs##suffix)(x); }                           \
@@ -155,6 +160,13 @@ struct Hardware {
 #else
     return Vector((mask & Bits(yes)) | (~mask & Bits(no)));
 #endif
+  }
+
+  static BATCHEIG_INLINE Vector in_register(Vector x) {
+#ifdef BATCHEIG_X86
+    asm("" : "+v"(x));
+#endif
+    return x;
   }
 
   static BATCHEIG_INLINE bool any(Bits mask) {
@@ -218,6 +230,31 @@ struct Hardware {
 #undef BATCHEIG_X86
 #undef BATCHEIG_NEON
 };
+
+// A row of 16-byte pieces, from or to the addresses at[0] + offset, at[step] + offset, …, which need not be aligned.
+#ifdef __AVX2__
+constexpr int piece_count = 2;
+template <class Row>
+BATCHEIG_INLINE void load_pieces(Row& row, char* const* at, int step, long long offset) {
+  const auto piece = [&](int p) { return _mm_loadu_ps(reinterpret_cast<float*>(at[p * step] + offset)); };
+  row = Row(_mm256_insertf128_ps(_mm256_castps128_ps256(piece(0)), piece(1), 1));
+}
+template <class Row>
+BATCHEIG_INLINE void store_pieces(Row row, char* const* at, int step, long long offset) {
+  _mm_storeu_ps(reinterpret_cast<float*>(at[0] + offset), _mm256_castps256_ps128(__m256(row)));
+  _mm_storeu_ps(reinterpret_cast<float*>(at[step] + offset), _mm256_extractf128_ps(__m256(row), 1));
+}
+#else
+constexpr int piece_count = 1;
+template <class Row>
+BATCHEIG_INLINE void load_pieces(Row& row, char* const* at, int, long long offset) {
+  __builtin_memcpy(&row, *at + offset, 16);
+}
+template <class Row>
+BATCHEIG_INLINE void store_pieces(Row row, char* const* at, int, long long offset) {
+  __builtin_memcpy(*at + offset, &row, 16);
+}
+#endif
 
 // The body of a function that computes part k of its result by `expression`.
 #define BATCHEIG_EACH_PART(Result, expression)                                     \
@@ -287,6 +324,8 @@ struct Lanes {
   friend BATCHEIG_INLINE V max(In a, In b) { BATCHEIG_EACH_PART(V, H::max(a.part[k], b.part[k])); }
   friend BATCHEIG_INLINE V abs(In a) { BATCHEIG_EACH_PART(V, typename H::Vector(Bits(a.part[k]) & (~Bits{} >> 1))); }
   friend BATCHEIG_INLINE V sqrt(In a) { BATCHEIG_EACH_PART(V, H::sqrt(a.part[k])); }
+  // For a number in memory with several uses, each of which GCC would have load it again.
+  friend BATCHEIG_INLINE V in_register(In a) { BATCHEIG_EACH_PART(V, H::in_register(a.part[k])); }
   // c + a b and c - a b
   friend BATCHEIG_INLINE V mul_add(In a, In b, In c) {
     BATCHEIG_EACH_PART(V, H::mul_add(a.part[k], b.part[k], c.part[k]));
@@ -343,7 +382,7 @@ BATCHEIG_INLINE V signed_like(const V& magnitude, const V& x) {
 
 template <class V>
 BATCHEIG_INLINE Mask<V> is_finite(const V& x) {
-  return x * V(0) == V(0);
+  return abs(x) <= V(Limits<V>::huge);
 }
 
 }  // namespace batcheig::BATCHEIG_TARGET

@@ -25,25 +25,35 @@ BATCHEIG_INLINE void fix_phase_alone(int n, S* x) {
 }
 
 template <class S, class Size>
+BATCHEIG_INLINE Real<S> largest_square(Size n, const S* x) {
+  Real<S> largest = abs2(x[0]);
+  for (int i = 1; i < n; ++i) largest = max(largest, abs2(x[i]));
+  return largest;
+}
+
+// The entry that the rule makes real and positive, given the `largest_square`.
+template <class S, class Size>
+BATCHEIG_INLINE S phase_pivot(Size n, const S* x, const Real<S>& largest) {
+  const Real<S> threshold = largest * Real<S>(near_largest_square);
+  S pivot = x[n - 1];
+  for (int i = n - 2; i >= 0; --i) pivot = select(abs2(x[i]) >= threshold, x[i], pivot);
+  return pivot;
+}
+
+// x conj(pivot). The imaginary part is not fused, so that the pivot's own is exactly zero.
+template <class V>
+BATCHEIG_INLINE Complex<V> against_pivot(const Complex<V>& x, const Complex<V>& pivot) {
+  return {mul_add(x.re, pivot.re, x.im * pivot.im), x.im * pivot.re - x.re * pivot.im};
+}
+
+template <class S, class Size>
 BATCHEIG_INLINE void fix_phase(Size n, S* x) {
   if constexpr (is_alone<S, Size>) return fix_phase_alone(n, x);
   using V = Real<S>;
-  V largest(0);
-  for (int i = 0; i < n; ++i) largest = max(largest, abs2(x[i]));
-  const V threshold = largest * V(near_largest_square);
-  S pivot = one<S>();
-  V row(0);
-  for (int i = n - 1; i >= 0; --i) {
-    const Mask<V> near = abs2(x[i]) >= threshold;
-    pivot = select(near, x[i], pivot);
-    if constexpr (is_complex<S>) row = select(near, V(i), row);
-  }
+  const S pivot = phase_pivot(n, x, largest_square(n, x));
   if constexpr (is_complex<S>) {
-    const S phase = conj(pivot) * (V(1) / sqrt(abs2(pivot)));
-    for (int i = 0; i < n; ++i) {
-      const S turned = x[i] * phase;
-      x[i] = {turned.re, select(row == V(i), V(0), turned.im)};
-    }
+    const V inverse = V(1) / sqrt(abs2(pivot));
+    for (int i = 0; i < n; ++i) x[i] = against_pivot(x[i], pivot) * inverse;
   } else {
     const V sign = signed_like(V(1), pivot);
     for (int i = 0; i < n; ++i) x[i] = x[i] * sign;

@@ -35,26 +35,59 @@ BATCHEIG_INLINE V cubic_shift(const V* d, const V* e) {
   return mul_add(signed_like(spread, determinant), root, mean);
 }
 
-// A step of Halley's method toward an eigenvalue of the rows from each lane's `top` down, on their characteristic
-// polynomial. `first` is at most every lane's `top`. It may return anything, even NaN.
+// The characteristic polynomial of the rows from each lane's `top` down, by its three-term recurrence.
 template <class V, class Size>
-BATCHEIG_INLINE V halley_step(Size n, int first, const V& top, const V* d, const V* e, const V& x) {
-  // The polynomial of the rows so far, its derivative and half its second one; and the same a row earlier.
-  V p[3] = {x - d[n - 1], V(1), V(0)}, q[3] = {V(1), V(0), V(0)};
-  for (int i = n - 2; i >= first; --i) {
-    const Mask<V> inside = top <= V(i);
-    const V factor = select(inside, x - d[i], V(1)), slope = select(inside, V(1), V(0)), square = e[i] * e[i];
-    for (int k = 2; k >= 0; --k) {
-      const V rest = k ? mul_sub(square, q[k], slope * p[k - 1]) : -(square * q[0]);
-      q[k] = p[k];
-      p[k] = mul_add(factor, p[k], rest);
-    }
-    if ((n - i) % 6 == 0) {
-      const V scale = select(inside, unit_scale(abs(p[0]) + abs(q[0])), V(1));
-      for (int k = 0; k < 3; ++k) p[k] = p[k] * scale, q[k] = q[k] * scale;
+class CharacteristicPolynomial {
+ public:
+  BATCHEIG_INLINE CharacteristicPolynomial(Size n, Arena& arena) : rows_(n, arena) {}
+
+  // `first` is at most every lane's `top`.
+  BATCHEIG_INLINE void set(Size n, int first, const V& top, const V* d, const V* e) {
+    corner_ = d[n - 1];
+    count_ = is_fixed<Size> ? n - 1 : n - 1 - first;
+    for (int k = 0, i = n - 2; k < count_; ++k, --i) {
+      const Mask<V> inside = top <= V(i);
+      rows_[k] = {select(inside, V(1), V(0)), select(inside, d[i], V(-1)), e[i] * e[i]};
     }
   }
-  return x - p[0] * p[1] / mul_sub(p[0], p[2], p[1] * p[1]);
-}
+
+  // A step of Halley's method toward a root. It may return anything, even NaN.
+  BATCHEIG_INLINE V halley_step(const V& x) const {
+    // The polynomial of the rows so far, its derivative and half its second one; and the same a row earlier.
+    V p[3] = {x - corner_, V(1), V(0)}, q[3] = {V(1), V(0), V(0)};
+    int k = 0;
+    for (; k + 1 < count_; k += 2) {
+      rows_[k].extend(x, p, q);
+      rows_[k + 1].extend(x, q, p);
+      if (k % 8 == 6) {
+        const V scale = select(rows_[k + 1].slope > V(0), unit_scale(abs(p[0]) + abs(q[0])), V(1));
+        for (int m = 0; m < 3; ++m) p[m] = p[m] * scale, q[m] = q[m] * scale;
+      }
+    }
+    if (k < count_) {
+      rows_[k].extend(x, p, q);
+      for (int m = 0; m < 3; ++m) p[m] = q[m];
+    }
+    return x - p[0] * p[1] / mul_sub(p[0], p[2], p[1] * p[1]);
+  }
+
+ private:
+  // A row brings the factor slope·x - offset, which above `top` is 1.
+  struct Row {
+    V slope, offset, square;
+
+    // Replaces the polynomial of two rows ago by this row's.
+    BATCHEIG_INLINE void extend(const V& x, const V* previous, V* older) const {
+      const V factor = mul_sub(slope, x, offset);
+      older[0] = mul_sub(factor, previous[0], -(square * older[0]));
+      for (int m = 1; m < 3; ++m)
+        older[m] = mul_sub(factor, previous[m], mul_sub(square, older[m], slope * previous[m - 1]));
+    }
+  };
+
+  Vector<Row, Size> rows_;
+  V corner_;
+  int count_;
+};
 
 }  // namespace batcheig::BATCHEIG_TARGET

@@ -65,7 +65,7 @@ class Rotations<V, int> {
   BATCHEIG_INLINE void add(int, const V& c, const V& s) { *end_++ = {s / (V(1) + c), s}; }
 
   template <class S>
-  void columns(const V* position, int count, Matrix<S, int>& z) const {
+  BATCHEIG_STAGE void columns(const V* position, int count, Matrix<S, int>& z) const {
     for_column_blocks<block>(0, count, [&](auto size, int j) {
       constexpr int columns = decltype(size)::value;
       replay<columns>(position + j);
@@ -96,7 +96,7 @@ class Rotations<V, int> {
         --rotation;
         const V t = rotation->t, s = rotation->s;
         for (int k = 0; k < Columns; ++k) {
-          const V lower = row[Columns + k], sheared = mul_add(t, lower, upper[k]);
+          const V lower = in_register(row[Columns + k]), sheared = mul_add(t, lower, upper[k]);
           upper[k] = mul_sub(s, sheared, lower);
           row[k] = mul_add(t, upper[k], sheared);
         }

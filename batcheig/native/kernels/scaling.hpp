@@ -86,12 +86,9 @@ BATCHEIG_INLINE Mask<Real<S>> screen(Matrix<S, Size>& a, Real<S>& largest) {
     }
   } else {
     for_each_entry<part>(a, [&](const S& x) {
-      top = max(top, abs(real(x)));
+      top = max(top, largest_part(x));
       finite = finite & is_finite(real(x));
-      if constexpr (is_complex<S>) {
-        top = max(top, abs(x.im));
-        finite = finite & is_finite(x.im);
-      }
+      if constexpr (is_complex<S>) finite = finite & is_finite(x.im);
     });
   }
   largest = select(finite, top, V(0));
@@ -110,6 +107,16 @@ BATCHEIG_INLINE Mask<Real<S>> normalize(Matrix<S, Size>& a, Real<S>& exponent) {
   for_each_entry<part>(a, [&](S& x) { x = x * factor; });
   exponent = exponent - exponent_of(factor);
   return finite;
+}
+
+// Scales the finite a by a power of two so that its largest entry is about 1, and returns that power.
+template <class S, class Size>
+BATCHEIG_INLINE Real<S> scale_to_unit(Matrix<S, Size>& a) {
+  Real<S> largest(0);
+  for_each_entry<Part::whole>(a, [&](const S& x) { largest = max(largest, largest_part(x)); });
+  const Real<S> factor = unit_scale(max(largest, Real<S>(Limits<Real<S>>::tiny)));
+  for_each_entry<Part::whole>(a, [&](S& x) { x = x * factor; });
+  return factor;
 }
 
 }  // namespace batcheig::BATCHEIG_TARGET

@@ -2,6 +2,7 @@
 // The 2×2 blocks of a real T lie at different rows in different lanes, so complex rotations first make it triangular.
 #pragma once
 
+#include "householder.hpp"
 #include "two_by_two.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
@@ -30,18 +31,19 @@ BATCHEIG_INLINE void back_substitute(const Matrix<Complex<V>, Size>& t, const Co
 template <class S, class Size>
 BATCHEIG_INLINE void combine_columns(const Matrix<S, Size>& z, const Complex<Real<S>>* y, int terms,
                                      Complex<Real<S>>* x) {
-  const Size n = z.n;
-  for (int i = 0; i < n; ++i) x[i] = z(i, 0) * y[0];
-  for (int k = 1; k < terms; ++k) {
-    const Complex<Real<S>> weight = y[k];
-    const S* const column = &z(0, k);
-    for (int i = 0; i < n; ++i) x[i] = mul_add(column[i], weight, x[i]);
-  }
+  for_column_blocks<is_fixed<Size> ? 1 : 2>(0, z.n, [&](auto block, int i) __attribute__((always_inline)) {
+    constexpr int rows = decltype(block)::value;
+    Complex<Real<S>> sum[rows];
+    for (int r = 0; r < rows; ++r) sum[r] = z(i + r, 0) * y[0];
+    for (int k = 1; k < terms; ++k)
+      for (int r = 0; r < rows; ++r) sum[r] = mul_add(z(i + r, k), y[k], sum[r]);
+    for (int r = 0; r < rows; ++r) x[i + r] = sum[r];
+  });
 }
 
 template <class V, class Size>
-BATCHEIG_INLINE void schur_vectors(const Matrix<Complex<V>, Size>& t, const Matrix<Complex<V>, Size>& z,
-                                   const Complex<V>* w, Matrix<Complex<V>, Size>& x, Arena& arena) {
+BATCHEIG_STAGE void schur_vectors(const Matrix<Complex<V>, Size>& t, const Matrix<Complex<V>, Size>& z,
+                                  const Complex<V>* w, const Complex<V>*, Matrix<Complex<V>, Size>& x, Arena& arena) {
   Vector<Complex<V>, Size> y(t.n, arena);
   for (int j = 0; j < t.n; ++j) {
     back_substitute(t, w, j, y.data);
@@ -49,29 +51,66 @@ BATCHEIG_INLINE void schur_vectors(const Matrix<Complex<V>, Size>& t, const Matr
   }
 }
 
+// The unitary Q = [[p, -s], [s, conj(p)]] that makes a real 2×2 block triangular: its first column is an eigenvector.
+template <class V>
+struct BlockRotation {
+  using C = Complex<V>;
+  C p;
+  V s;
+
+  BlockRotation() = default;
+  BATCHEIG_INLINE BlockRotation(const C& cosine, const V& sine) : p(cosine), s(sine) {}
+
+  // From the eigenvector (offset, link); the identity where link is zero. Deflation keeps link² from underflowing.
+  static BATCHEIG_INLINE BlockRotation along(C offset, const V& link) {
+    offset = select(link != V(0), offset, one<C>());
+    const V inverse = V(1) / sqrt(mul_add(link, link, abs2(offset)));
+    return {offset * inverse, link * inverse};
+  }
+
+  BATCHEIG_INLINE BlockRotation adjoint() const { return {conj(p), -s}; }
+  BATCHEIG_INLINE BlockRotation transpose() const { return {p, -s}; }
+
+  // (u, v) ← Q (u, v)
+  BATCHEIG_INLINE void turn(C& u, C& v) const {
+    const C upper = u, lower = v;
+    u = mul_add(p, upper, lower * -s);
+    v = conj_mul_add(p, lower, upper * s);
+  }
+};
+
 template <class V, class Size>
-BATCHEIG_INLINE void schur_vectors(const Matrix<V, Size>& t, const Matrix<V, Size>& z, const Complex<V>* w,
-                                   Matrix<Complex<V>, Size>& x, Arena& arena) {
+BATCHEIG_STAGE void schur_vectors(const Matrix<V, Size>& t, const Matrix<V, Size>& z, const Complex<V>* w,
+                                  const Complex<V>* offsets, Matrix<Complex<V>, Size>& x, Arena& arena) {
   using C = Complex<V>;
   const Size n = t.n;
   // The triangular form is built in x, whose columns are then replaced from the last, each needing only earlier ones.
-  for (int j = 0; j < n; ++j)
-    for (int i = 0; i <= j + 1 && i < n; ++i) x(i, j) = C(t(i, j));
-  Vector<Givens<V>, Size> rotation(n, arena);
+  Vector<BlockRotation<V>, Size> rotation(n, arena);
+  for (int k = 0; k + 1 < n; ++k) rotation[k] = BlockRotation<V>::along(offsets[k], t(k + 1, k));
+  for (int j = 1; j < n; ++j)
+    for (int i = 0; i < j; ++i) x(i, j) = C(t(i, j));
   for (int k = 0; k + 1 < n; ++k) {
-    const BlockEigenvalues<V> block(t(k, k), t(k, k + 1), t(k + 1, k), t(k + 1, k + 1));
-    rotation[k] = Givens<V>(block.offset, C(t(k + 1, k)), t(k + 1, k) != V(0));
-    turn_rows(rotation[k], x, k, k, n);
-    turn_columns(rotation[k], x, k, 0, k + 1);
+    const BlockRotation<V> left = rotation[k].adjoint(), right = rotation[k].transpose();
+    for (int j = k + 2; j < n; ++j) left.turn(x(k, j), x(k + 1, j));
+    for (int i = 0; i < k; ++i) right.turn(x(i, k), x(i, k + 1));
+    // The corner of Qᴴ B Q, for the block B itself.
+    C corner = left.p * t(k, k + 1);
+    corner.re = mul_add(t(k, k) - t(k + 1, k + 1), left.s, corner.re);
+    corner = corner * left.p;
+    corner.re = mul_sub(t(k + 1, k) * left.s, left.s, corner.re);
+    x(k, k + 1) = select(t(k + 1, k) != V(0), corner, x(k, k + 1));
   }
   Vector<C, Size> y(n, arena);
-  for (int j = n - 1; j >= 0; --j) {
+  for_each_index(n, [&](int count) __attribute__((always_inline)) {
+    const int j = n - 1 - count;
     back_substitute(x, w, j, y.data);
-    const int terms = j + 1 < n ? j + 2 : j + 1;
-    if (j + 1 < n) y[j + 1] = zero<C>();
-    for (int k = 0; k + 1 < terms; ++k) rotation[k].inverse().turn(y[k], y[k + 1]);
-    combine_columns(z, y.data, terms, &x(0, j));
-  }
+    if (j + 1 < n) {
+      y[j + 1] = C(rotation[j].s * y[j].re);
+      y[j] = rotation[j].p * y[j].re;
+    }
+    for (int k = 0; k < j; ++k) rotation[k].turn(y[k], y[k + 1]);
+    combine_columns(z, y.data, j + 1 < n ? j + 2 : j + 1, &x(0, j));
+  });
 }
 
 }  // namespace batcheig::BATCHEIG_TARGET

@@ -14,9 +14,22 @@ struct Fixed {
 };
 
 template <class Size>
-constexpr bool is_fixed = false;
+constexpr int fixed_value = 0;
 template <int N>
-constexpr bool is_fixed<Fixed<N>> = true;
+constexpr int fixed_value<Fixed<N>> = N;
+template <class Size>
+constexpr bool is_fixed = fixed_value<Size> > 0;
+
+// Calls body(i) for i < n, unrolled if n is fixed, however long the body.
+template <class Size, class Body>
+BATCHEIG_INLINE void for_each_index(Size n, Body body) {
+  if constexpr (is_fixed<Size>) {
+#pragma GCC unroll 4
+    for (int i = 0; i < Size::value; ++i) body(i);
+  } else {
+    for (int i = 0; i < n; ++i) body(i);
+  }
+}
 
 template <class S>
 S* take(Arena& arena, long long count) {

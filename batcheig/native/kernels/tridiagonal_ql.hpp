@@ -6,6 +6,7 @@
 // eps·max|T| become exact zeros, a zero gives the identity rotation, and so a finished lane stays exactly as it is.
 #pragma once
 
+#include "prefetcher.hpp"
 #include "ql_shifts.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
@@ -47,13 +48,14 @@ BATCHEIG_INLINE void ql_sweep(Size n, int first, const V shift, const V toleranc
 // Replaces d by the eigenvalues, unordered, and hands every rotation to `rotations`. e has n entries, the last one
 // scratch. Returns the lanes that converged.
 template <class V, class Size, class Rotations>
-BATCHEIG_INLINE Mask<V> tridiagonal_ql(Size n, V* d, V* e, Rotations& rotations) {
+BATCHEIG_INLINE Mask<V> tridiagonal_ql(Size n, V* d, V* e, Rotations& rotations, Prefetcher& prefetcher, Arena& arena) {
   if (n < 2) return Mask<V>(true);
   V largest = abs(d[n - 1]);
   for (int i = 0; i < n - 1; ++i) largest = max(largest, max(abs(d[i]), abs(e[i])));
   const V tolerance = max(largest * V(Limits<V>::eps), V(Limits<V>::sqrt_tiny));
   for (int i = 0; i < n - 1; ++i) e[i] = zero_if_below(e[i], tolerance);
 
+  CharacteristicPolynomial<V, Size> polynomial(n, arena);
   V last_link(0), top(-1), tries(0);
   Mask<V> active(false);
   for (int sweep = 0, first = 0;; ++sweep) {
@@ -80,10 +82,12 @@ BATCHEIG_INLINE Mask<V> tridiagonal_ql(Size n, V* d, V* e, Rotations& rotations)
       // Refining halves the sweeps, and costs as much as one without vectors. It is trusted near Wilkinson's shift, and
       // twice for each eigenvalue.
       V refined = shift;
-      for (int step = 0; step < 3; ++step) refined = halley_step(n, first, top, d, e, refined);
+      polynomial.set(n, first, top, d, e);
+      for (int step = 0; step < 3; ++step) refined = polynomial.halley_step(refined);
       tries = select(top == previous_top, tries + V(1), V(1));
       shift = select((tries <= V(2)) & (abs(refined - shift) <= abs(link) * V(2)), refined, shift);
     }
+    prefetcher.advance();
     ql_sweep(n, first, shift, tolerance, d, e, rotations);
   }
 

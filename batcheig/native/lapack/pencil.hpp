@@ -26,8 +26,8 @@ class PencilLapack {
     if (!status.ok()) return status;
 
     for (int j = 0; j < a.n; ++j) system.w[j] = alpha[j];  // tells `normalize` the pairs
-    if (task.left_vectors) system.template normalize<!is_complex<S>>(system.left);
-    if (task.right_vectors) system.template normalize<!is_complex<S>>(system.right);
+    if (task.left_vectors) system.template normalize<!is_complex<S>>(system.left, arena);
+    if (task.right_vectors) system.template normalize<!is_complex<S>>(system.right, arena);
     for (int j = 0; j < a.n; ++j) {
       system.w[j] = ratio(alpha[j], beta[j], a_exponent - b_exponent);
       alpha[j] = WidePower<T>(a_exponent).times(alpha[j]);

@@ -38,7 +38,7 @@ class GeneralWorker final : public Worker {
       Vector<Complex<V>, Size> ones(n_, arena_);
       for (int j = 0; task_.homogeneous && j < n_; ++j) ones[j] = one<Complex<V>>();
       group.template load<Part::whole>(batch.a, a);
-      if (n_ > 3) group.prefetch(batch);
+      if constexpr (width<V> > 1) group.plan_prefetch(batch, 3 * n_ / 2, algebra_.prefetcher);
       const LaneStatus<V> status = solve_general(task_, algebra_, a, system, arena_);
       failures += store_eigensystem(task_, batch, group, status, system, system.w.data, ones.data);
     }

@@ -1,6 +1,7 @@
 // The matrices that are solved side by side: choosing them, loading them and storing their results.
 #pragma once
 
+#include "../kernels/prefetcher.hpp"
 #include "../kernels/status.hpp"
 #include "transfer.hpp"
 
@@ -32,13 +33,16 @@ class Group {
     }
   }
 
-  // Asks for the lines that this group will write and the next will read, so that they arrive during the solve. The
-  // hardware does not foresee them, since lanes interleave their matrices.
-  BATCHEIG_INLINE void prefetch(const Batch& batch) const {
-    if (lanes == 1 || !consecutive_) return;
-    prefetch_lines<false>(batch.a.parts[0], index_[0] + lanes, batch.count);
-    prefetch_lines<true>(batch.outputs[0], index_[0], batch.count);
-    prefetch_lines<true>(batch.outputs[1], index_[0], batch.count);
+  BATCHEIG_INLINE void plan_prefetch(const Batch& batch, int sweeps, Prefetcher& prefetcher) const {
+    const auto plan = [&](int stream, const Array& array, Index first) {
+      const Index bytes = lanes * array.dense_step;
+      // More would leave the cache before its turn.
+      if (consecutive_ && bytes <= 64 << 10 && first + lanes <= batch.count)
+        prefetcher.plan(stream, array.data + first * array.dense_step, int(bytes), sweeps);
+    };
+    plan(0, batch.a.parts[0], index_[0] + lanes);
+    plan(1, batch.outputs[0], index_[0]);
+    plan(2, batch.outputs[1], index_[0]);
   }
 
   // Updates `starts` to where each lane's matrix begins, and returns whether any has moved.
@@ -52,26 +56,17 @@ class Group {
     return changed;
   }
 
-  // Writes the column-major `data`, which it spoils, with NaN in the lanes that are not ok.
+  // Writes the column-major `data`, which it may spoil, with NaN in the lanes that are not ok.
   template <class S, class Rows, class Columns>
   BATCHEIG_INLINE void store(const Array& out, S* data, Index stride, Rows rows, Columns columns,
                              const Mask<V> ok) const {
     // Adding zero settles the sign of zeros, which may depend on a lane's neighbours.
     const V addend = select(ok, V(0), V(Element<V>(__builtin_nan(""))));
-    for (int j = 0; j < columns; ++j) {
-      for (int i = 0; i < rows; ++i) {
-        S& x = data[i + j * stride];
-        if constexpr (is_complex<S>)
-          x = x + S(addend, addend);
-        else
-          x = x + addend;
-      }
-    }
     if constexpr (is_fixed<Rows> && is_fixed<Columns>) {
       if (consecutive_ && Transfer<S>::is_dense(out, rows, columns))
-        return Transfer<S>::template write_dense<Rows::value, Columns::value>(out, index_[0], data);
+        return Transfer<S>::template write_dense<Rows::value, Columns::value>(out, index_[0], data, addend);
     }
-    Transfer<S>::write(starts_in(out).of, out, data, stride, rows, columns);
+    Transfer<S>::write(starts_in(out).of, out, data, stride, rows, columns, addend);
   }
 
   // Writes each matrix's status, and returns how many failed.
@@ -93,14 +88,6 @@ class Group {
 
   static BATCHEIG_INLINE char* start_of(const Array& array, Index index) {
     return array.evenly_spaced ? array.data + index * array.step : locate(array, index);
-  }
-
-  template <bool for_writing>
-  static BATCHEIG_INLINE void prefetch_lines(const Array& array, Index first, Index count) {
-    const Index bytes = lanes * array.dense_step;
-    if (bytes > 64 << 10 || first + lanes > count) return;  // more would leave the cache before its turn
-    for (Index offset = 0; offset < bytes; offset += 64)
-      __builtin_prefetch(array.data + first * array.dense_step + offset, for_writing, 2);
   }
 
   __attribute__((noinline)) Starts starts_in(const Array& array) const {

@@ -20,7 +20,8 @@ class HermitianWorker final : public Worker {
       Matrix<S, Size> a(n_, n_, arena_), z(n_, task_.right_vectors ? task_.count : 0, arena_);
       Vector<V, Size> w(n_, arena_);
       group.template load<Part::lower>(batch.a, a);
-      if (n_ > 3) group.prefetch(batch);
+      if constexpr (width<V> > 1)
+        if (n_ > 2) group.plan_prefetch(batch, n_ - 2, algebra_.prefetcher);
       if (task_.pencil) factor_metric(batch.b, group);
 
       const LaneStatus<V> status = solve_hermitian(task_, algebra_, a, task_.pencil ? &metric_ : nullptr, w, z, arena_);

@@ -23,7 +23,7 @@ struct Transfer {
   using V = Real<S>;
   using T = Element<V>;
   static constexpr int lanes = width<V>, parts = is_complex<S> ? 2 : 1, size = parts * sizeof(T);
-  static constexpr int shortest_run = (Square<T>::side + parts - 1) / parts;
+  static constexpr int shortest_run = Band<S>::shortest_run;
 
   static BATCHEIG_INLINE bool is_native(const Encoding& encoding) {
     return encoding.kind == (is_complex<S> ? 'c' : 'f') && encoding.size == size && !encoding.swapped;
@@ -37,17 +37,20 @@ struct Transfer {
   // Consecutive matrices of a dense array, each as one run.
   template <int N>
   static BATCHEIG_INLINE void read_dense(const Array& array, Index first, S* data) {
-    read_run<V>(Consecutive<N * N>{array.data + first * (N * N * size)}, 0, Fixed<N * N * parts>{},
-                FlatOrder<N, N>{data});
+    const Consecutive<N * N> starts{array.data + first * (N * N * size)};
+    for (int l = 0; l < lanes; l += Band<S>::lanes) Band<S>(starts, l).read(0, Fixed<N * N>{}, FlatOrder<N, N>{data});
   }
 
   template <int Rows, int Columns>
-  static BATCHEIG_INLINE void write_dense(const Array& array, Index first, S* data) {
+  static BATCHEIG_INLINE void write_dense(const Array& array, Index first, S* data, V addend) {
     const Consecutive<Rows * Columns> starts{array.data + first * (Rows * Columns * size)};
-    if constexpr (Rows * Columns >= shortest_run)
-      write_run<V>(starts, 0, Fixed<Rows * Columns * parts>{}, FlatOrder<Rows, Columns>{data});
-    else
+    if constexpr (Rows * Columns >= shortest_run) {
+      for (int l = 0; l < lanes; l += Band<S>::lanes)
+        Band<S>(starts, l).write(0, Fixed<Rows * Columns>{}, FlatOrder<Rows, Columns>{data}, addend);
+    } else {
+      add(addend, data, Rows, Rows, Columns);
       write_entries<T>(starts, Columns * size, size, data, Rows, Rows, Columns);
+    }
   }
 
   // Fills at least `part` of the column-major `data`. Entry (i, j) is at i * down + j * across.
@@ -56,11 +59,14 @@ struct Transfer {
     if constexpr (lanes > 1) {
       if (is_native(encoding) && n >= shortest_run && (across == size || down == size)) {
         const bool by_rows = across == size;
-        for (int k = 0; k < n; ++k) {
-          const int needed = part == Part::whole ? n : by_rows ? k + 1 : n - k;
-          const int length = needed < shortest_run ? shortest_run : needed, skip = by_rows ? 0 : n - length;
-          const Line line = by_rows ? Line{data + k, stride} : Line{data + k * stride + skip, 1};
-          read_run<V>(starts, k * (by_rows ? down : across) + skip * size, length * parts, line);
+        for (int l = 0; l < lanes; l += Band<S>::lanes) {
+          const Band<S> band(starts, l);
+          for (int k = 0; k < n; ++k) {
+            const int needed = part == Part::whole ? n : by_rows ? k + 1 : n - k;
+            const int length = needed < shortest_run ? shortest_run : needed, skip = by_rows ? 0 : n - length;
+            const Line line = by_rows ? Line{data + k, stride} : Line{data + k * stride + skip, 1};
+            band.read(k * (by_rows ? down : across) + skip * size, length, line);
+          }
         }
         return;
       }
@@ -78,20 +84,26 @@ struct Transfer {
     if (!is_native(encoding)) return read_converting(starts, offset, encoding, to);
     for (int l = 0; l < lanes; ++l)
       for (int p = 0; p < parts; ++p)
-        __builtin_memcpy(&lane(component(&to, 0, p), l), starts[l] + offset + p * sizeof(T), sizeof(T));
+        __builtin_memcpy(&lane(number(to, p), l), starts[l] + offset + p * sizeof(T), sizeof(T));
   }
 
+  // Writes `data` + `addend`, and may spoil `data`.
   __attribute__((noinline)) static void write(char* const* starts, const Array& out, S* data, Index stride, int rows,
-                                              int columns) {
+                                              int columns, V addend) {
     const Index down = out.row_stride, across = out.column_stride;
-    // The only other encoding is single precision, under precision="double".
-    if (!is_native(out.encoding)) return write_entries<float>(starts, down, across, data, stride, rows, columns);
     if constexpr (lanes > 1) {
-      if (across == size && columns >= shortest_run) {
-        for (int i = 0; i < rows; ++i) write_run<V>(starts, i * down, columns * parts, Line{data + i, stride});
+      if (is_native(out.encoding) && across == size && columns >= shortest_run) {
+        for (int l = 0; l < lanes; l += Band<S>::lanes) {
+          const Band<S> band(starts, l);
+          for (int i = 0; i < rows; ++i) band.write(i * down, columns, Line{data + i, stride}, addend);
+        }
         return;
       }
-    } else if (can_tile(across, rows, columns)) {
+    }
+    add(addend, data, stride, rows, columns);
+    // The only other encoding is single precision, under precision="double".
+    if (!is_native(out.encoding)) return write_entries<float>(starts, down, across, data, stride, rows, columns);
+    if (lanes == 1 && can_tile(across, rows, columns)) {
       return for_each_tile(*starts, down, Part::whole, rows, columns, [=](char* tile, int i, int j) {
         Tile::copy(data + i + j * stride, stride * size, tile, down);
       });
@@ -118,12 +130,10 @@ struct Transfer {
     }
   }
 
-  // Real number k of the entries that start at `first` and lie `step` apart.
-  static BATCHEIG_INLINE V& component(S* first, Index step, int k) {
-    if constexpr (is_complex<S>)
-      return k % 2 ? first[k / 2 * step].im : first[k / 2 * step].re;
-    else
-      return first[k * step];
+  static BATCHEIG_INLINE void add(const V& addend, S* data, Index stride, int rows, int columns) {
+    for (int j = 0; j < columns; ++j)
+      for (int i = 0; i < rows; ++i)
+        for (int p = 0; p < parts; ++p) number(data[i + j * stride], p) = number(data[i + j * stride], p) + addend;
   }
 
   template <int Entries>
@@ -135,22 +145,20 @@ struct Transfer {
   struct Line {
     S* first;
     Index step;
-    BATCHEIG_INLINE V& operator()(int k) const { return component(first, step, k); }
+    BATCHEIG_INLINE S& operator()(Index k) const { return first[k * step]; }
   };
 
   template <int Rows, int Columns>
   struct FlatOrder {
     S* data;
-    BATCHEIG_INLINE V& operator()(int k) const {
-      return component(data + k / (Columns * parts), Rows, k % (Columns * parts));
-    }
+    BATCHEIG_INLINE S& operator()(Index k) const { return data[k / Columns + k % Columns * Rows]; }
   };
 
   __attribute__((noinline)) static void read_converting(char* const* starts, Index offset, const Encoding& encoding,
                                                         S& to) {
     for (int l = 0; l < lanes; ++l) {
       const Number x = read_number(starts[l] + offset, encoding);
-      for (int p = 0; p < parts; ++p) lane(component(&to, 0, p), l) = T(p ? x.im : x.re);
+      for (int p = 0; p < parts; ++p) lane(number(to, p), l) = T(p ? x.im : x.re);
     }
   }
 
@@ -162,7 +170,7 @@ struct Transfer {
         char* const row = starts[l] + i * down;
         for (int j = 0; j < columns; ++j) {
           for (int p = 0; p < parts; ++p) {
-            const Stored x = Stored(lane(component(data + i + j * stride, 0, p), l));
+            const Stored x = Stored(lane(number(data[i + j * stride], p), l));
             __builtin_memcpy(row + j * across + p * sizeof x, &x, sizeof x);
           }
         }
