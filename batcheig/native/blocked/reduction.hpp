@@ -67,7 +67,7 @@ class PackedTriangle {
       sums[c] = zero<X>();
     }
     X* a = panels_[panel];
-    const auto pass_segment = [&](int s, auto keep) __attribute__((always_inline)) {
+    const auto pass_segment = [&](int s, auto keep) BATCHEIG_INLINE_LAMBDA {
       const X vi = v[s], wi = w[s], ui = u[s];
       X product = lower[s];
       BATCHEIG_UNROLL for (int c = 0; c < columns; ++c) {

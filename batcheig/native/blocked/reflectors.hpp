@@ -83,7 +83,7 @@ class Reflectors {
 
   // Applies the block of reflectors that starts at k.
   template <int Segments>
-  __attribute__((noinline)) void reflect(int k, const S* overlaps, X* strip) const {
+  BATCHEIG_STAGE void reflect(int k, const S* overlaps, X* strip) const {
     const int n = n_;
     const X* v[block];
     X weights[block][Segments];

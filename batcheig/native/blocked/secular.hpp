@@ -102,7 +102,7 @@ class SecularEquation {
 
   BATCHEIG_INLINE Rest evaluate(int first, const V origin, const V offset) const {
     Rest rest;
-    around(first, [&](int i, bool near) __attribute__((always_inline)) {
+    around(first, [&](int i, bool near) BATCHEIG_INLINE_LAMBDA {
       const V pole = V(poles_[i]) - origin;
       V inverse = V(1) / (pole - offset);
       if (near) inverse = select(pole == V(0), V(0), inverse);

@@ -4,9 +4,6 @@
 
 #include "../kernels/storage.hpp"
 
-// For the loops over a register tile, which is in registers only if they are unrolled.
-#define BATCHEIG_UNROLL _Pragma("GCC unroll 16")
-
 namespace batcheig::BATCHEIG_TARGET {
 
 template <class S>

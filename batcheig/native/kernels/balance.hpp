@@ -15,7 +15,7 @@ class Balancing {
   // Only the lanes in `may_scale` are scaled.
   template <class S>
   BATCHEIG_STAGE void apply(Matrix<S, Size>& a, const Mask<V>& may_scale) {
-    permuted_ = any(has_isolated_eigenvalue(a));
+    permuted_ = any(has_broken_cycle(a)) && any(has_isolated_eigenvalue(a));
     if (permuted_)
       for (int l = 0; l < width<V>; ++l) isolate(a, l);
     for (int i = 0; i < a.n; ++i) scale_[i] = V(1);
@@ -49,8 +49,16 @@ class Balancing {
  private:
   static constexpr int pass_limit = 100;
 
+  // Nothing is isolated if each row is linked to the one before, in a ring.
   template <class S>
-  static BATCHEIG_INLINE Mask<V> has_isolated_eigenvalue(const Matrix<S, Size>& a) {
+  static BATCHEIG_INLINE Mask<V> has_broken_cycle(const Matrix<S, Size>& a) {
+    V weakest = abs1(a(0, a.n - 1));
+    for (int i = 1; i < a.n; ++i) weakest = min(weakest, abs1(a(i, i - 1)));
+    return weakest == V(0);
+  }
+
+  template <class S>
+  static BATCHEIG_STAGE Mask<V> has_isolated_eigenvalue(const Matrix<S, Size>& a) {
     Mask<V> found(false);
     for (int i = 0; i < a.n; ++i) {
       V row(0), column(0);
@@ -103,8 +111,8 @@ class Balancing {
   BATCHEIG_INLINE bool equalize(Matrix<S, Size>& a, int i, Mask<V> allowed) {
     V column(0), row(0);
     for (int k = 0; k < a.n; ++k) {
-      column = column + abs2(a(k, i));
-      row = row + abs2(a(i, k));
+      column = add_abs2(a(k, i), column);
+      row = add_abs2(a(i, k), row);
     }
     // Doubling one length and halving the other cuts their sum by 5% once they differ by a factor of 7/3.
     allowed = allowed & (min(column, row) > V(0)) & (max(column, row) > min(column, row) * V(49 / 9.0));

@@ -105,6 +105,15 @@ BATCHEIG_INLINE Real<S> abs2(const S& x) {
     return x * x;
 }
 
+// sum + |x|²
+template <class S>
+BATCHEIG_INLINE Real<S> add_abs2(const S& x, const Real<S>& sum) {
+  if constexpr (is_complex<S>)
+    return sum + abs2(x);
+  else
+    return mul_add(x, x, sum);
+}
+
 // |re| + |im|: the magnitude within a factor of √2, free of underflow.
 template <class S>
 BATCHEIG_INLINE Real<S> abs1(const S& x) {

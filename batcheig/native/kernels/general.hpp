@@ -47,7 +47,7 @@ BATCHEIG_STAGE Mask<Real<S>> has_small_residual(const Matrix<S, Size>& a, const 
   return small;
 }
 
-// a is destroyed. The outputs of a lane that fails are meaningless.
+// A lane of a that is not finite becomes zero. The outputs of a lane that fails are meaningless.
 template <class S, class Size, class Algebra>
 BATCHEIG_INLINE LaneStatus<Real<S>> solve_general(const Task& task, Algebra& algebra, Matrix<S, Size>& a,
                                                   Eigensystem<Real<S>, Size>& system, Arena& arena) {
@@ -59,14 +59,16 @@ BATCHEIG_INLINE LaneStatus<Real<S>> solve_general(const Task& task, Algebra& alg
   if (!any(status.ok())) return status;
   const V exponent = exponent_of(largest) - V(Algebra::headroom);
   const WidePower<V> scale(-exponent), unscale(exponent);
-  for_each_entry<Part::whole>(a, [&](S& x) { x = scale.times(x); });
 
   Matrix<S, Size> work(n, n, arena);
+  const auto scale_into_work = [&] {
+    for (int j = 0; j < n; ++j)
+      for (int i = 0; i < n; ++i) work(i, j) = scale.times(a(i, j));
+  };
   Mask<V> may_scale(true);
   Outcome<V> outcome;
   for (;;) {
-    for (int j = 0; j < n; ++j)
-      for (int i = 0; i < n; ++i) work(i, j) = a(i, j);
+    scale_into_work();
     outcome = algebra.eigenpairs(task, work, may_scale, system, arena);
     if (!any(outcome.converged)) break;
     if (task.left_vectors) system.template normalize<!is_complex<S>>(system.left, arena);
@@ -74,9 +76,10 @@ BATCHEIG_INLINE LaneStatus<Real<S>> solve_general(const Task& task, Algebra& alg
 
     const Mask<V> suspect = outcome.converged & (outcome.spread > V(2));
     if (!any(suspect)) break;
+    scale_into_work();
     Mask<V> sound(true);
-    if (task.left_vectors) sound = has_small_residual<true>(a, system.w.data, system.left);
-    if (task.right_vectors) sound = sound & has_small_residual<false>(a, system.w.data, system.right);
+    if (task.left_vectors) sound = has_small_residual<true>(work, system.w.data, system.left);
+    if (task.right_vectors) sound = sound & has_small_residual<false>(work, system.w.data, system.right);
     if (!any(suspect & !sound)) break;
     may_scale = may_scale & (sound | !suspect);  // the other lanes repeat their result
   }

@@ -68,17 +68,8 @@ BATCHEIG_INLINE constexpr int reflector_count(int n) {
   return n - (is_complex<S> ? 1 : 2);
 }
 
-// Calls body(Fixed<B>, j) to cover columns [begin, end) with blocks of B = `Block`, then 1. Columns are independent,
-// so the blocks change the speed and not the result.
-template <int Block, class Body>
-BATCHEIG_INLINE void for_column_blocks(int begin, int end, Body body) {
-  int j = begin;
-  if constexpr (Block > 1)
-    for (; j + Block <= end; j += Block) body(Fixed<Block>{}, j);
-  for (; j < end; ++j) body(Fixed<1>{}, j);
-}
-
-// How many columns of S a reflector works on at once: enough sums in flight, and few enough to stay in registers.
+// How many rows or columns of S a reflector works on at once: enough sums in flight, and few enough to stay in
+// registers.
 template <class S, class Size>
 constexpr int reflector_block = is_fixed<Size>  ? 1
                                 : is_complex<S> ? 2
@@ -119,7 +110,7 @@ BATCHEIG_INLINE void apply_reflectors(const Matrix<S, Size>& reflectors, const V
                                       int columns) {
   const int last = reflector_count<S>(z.n) - 1;
   if (last < 0) return;
-  for_column_blocks<is_fixed<Size> || is_complex<S> ? 1 : 2>(0, columns, [&](auto block, int j) {
+  for_blocks<is_fixed<Size> || is_complex<S> ? 1 : 2>(0, columns, [&](auto block, int j) {
     apply_reflectors_to_block<decltype(block)::value>(reflectors, tau.data, last, z, j);
   });
 }

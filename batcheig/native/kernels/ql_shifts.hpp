@@ -44,7 +44,7 @@ class CharacteristicPolynomial {
   // `first` is at most every lane's `top`.
   BATCHEIG_INLINE void set(Size n, int first, const V& top, const V* d, const V* e) {
     corner_ = d[n - 1];
-    count_ = is_fixed<Size> ? n - 1 : n - 1 - first;
+    count_ = fixed_value<Size> == 4 ? 3 : n - 1 - first;  // unrolled, a spare row costs less than a branch
     for (int k = 0, i = n - 2; k < count_; ++k, --i) {
       const Mask<V> inside = top <= V(i);
       rows_[k] = {select(inside, V(1), V(0)), select(inside, d[i], V(-1)), e[i] * e[i]};
@@ -59,7 +59,7 @@ class CharacteristicPolynomial {
     for (; k + 1 < count_; k += 2) {
       rows_[k].extend(x, p, q);
       rows_[k + 1].extend(x, q, p);
-      if (k % 8 == 6) {
+      if (k % 8 == 6) {  // often enough to stay in range
         const V scale = select(rows_[k + 1].slope > V(0), unit_scale(abs(p[0]) + abs(q[0])), V(1));
         for (int m = 0; m < 3; ++m) p[m] = p[m] * scale, q[m] = q[m] * scale;
       }
@@ -72,16 +72,16 @@ class CharacteristicPolynomial {
   }
 
  private:
-  // A row brings the factor slope·x - offset, which above `top` is 1.
+  // A row brings the factor slope·x - offset. Above `top` that is 1, and the square of the link is 0.
   struct Row {
     V slope, offset, square;
 
     // Replaces the polynomial of two rows ago by this row's.
     BATCHEIG_INLINE void extend(const V& x, const V* previous, V* older) const {
-      const V factor = mul_sub(slope, x, offset);
-      older[0] = mul_sub(factor, previous[0], -(square * older[0]));
+      const V minus_factor = mul_sub(slope, x, offset);
+      older[0] = mul_sub(minus_factor, previous[0], -(square * older[0]));
       for (int m = 1; m < 3; ++m)
-        older[m] = mul_sub(factor, previous[m], mul_sub(square, older[m], slope * previous[m - 1]));
+        older[m] = mul_sub(minus_factor, previous[m], mul_sub(square, older[m], slope * previous[m - 1]));
     }
   };
 

@@ -36,7 +36,7 @@ BATCHEIG_INLINE void qr_sweep(Matrix<Complex<V>, Size>& h, Matrix<Complex<V>, Si
   }
 }
 
-// I - tau (1, v1, v2)(1, v1, v2)ᵀ, which takes (x, y, z) to a multiple of (1, 0, 0); on two rows, z is zero. It is the
+// I + tau (1, v1, v2)(1, v1, v2)ᵀ, which takes (x, y, z) to a multiple of (1, 0, 0); on two rows, z is zero. It is the
 // identity where there is nothing to remove.
 template <class V, int Rows>
 struct SmallReflector {
@@ -53,23 +53,22 @@ struct SmallReflector {
     }
     const V length = sqrt(max(square, V(Limits<V>::tiny))), gap = abs(x) + length;
     const V by_gap = signed_like(V(1), x) / gap;
-    v1 = y * by_gap, v2 = z * by_gap, tau = select(needed, gap, V(0)) / length;
+    v1 = y * by_gap, v2 = z * by_gap, tau = select(needed, -gap, V(0)) / length;
   }
 
-  // How much of (1, v1, v2) the reflection takes from (a, b, c).
+  // How much of (1, v1, v2) the reflection adds to (a, b, c).
   BATCHEIG_INLINE V weight(const V& a, const V& b, const V& c) const {
     return tau * (Rows == 3 ? mul_add(v2, c, mul_add(v1, b, a)) : mul_add(v1, b, a));
   }
 
   // Reflects `count` triples, or pairs, whose members are `gap` apart and which follow each other by `step`.
   BATCHEIG_INLINE void apply(V* x, long long gap, long long step, int count) const {
-    for (int i = 0; i < count; ++i) {
-      V* const at = x + i * step;
-      const V a = in_register(at[0]), b = in_register(at[gap]), c = Rows == 3 ? in_register(at[2 * gap]) : b,
-              taken = weight(a, b, c);
-      at[0] = a - taken;
-      at[gap] = mul_sub(taken, v1, b);
-      if constexpr (Rows == 3) at[2 * gap] = mul_sub(taken, v2, c);
+    for (long long i = 0; i != count * step; i += step) {
+      V* const at = x + i;
+      const V b = in_register(at[gap]), c = Rows == 3 ? in_register(at[2 * gap]) : b, added = weight(at[0], b, c);
+      at[0] = at[0] + added;
+      at[gap] = mul_add(added, v1, b);
+      if constexpr (Rows == 3) at[2 * gap] = mul_add(added, v2, c);
     }
   }
 
@@ -84,7 +83,7 @@ template <class V, class Size>
 BATCHEIG_INLINE void qr_sweep(Matrix<V, Size>& h, Matrix<V, Size>* z, const Window<V>& window,
                               const Complex<V>& shift) {
   const int first = window.first, last = window.last, top = z ? 0 : first, right = z ? int(h.n) : last + 1;
-  const auto step = [&](int k, auto size) __attribute__((always_inline)) {
+  const auto step = [&](int k, auto size) BATCHEIG_INLINE_LAMBDA {
     constexpr int rows = decltype(size)::value;
     V bulge[3] = {V(0), V(0), V(0)};
     for (int i = 0; k > first && i < rows; ++i) bulge[i] = h(k + i, k - 1);
@@ -98,7 +97,7 @@ BATCHEIG_INLINE void qr_sweep(Matrix<V, Size>& h, Matrix<V, Size>* z, const Wind
     }
     const SmallReflector<V, rows> reflector(x, y, w);
     if (k > first) {
-      h(k, k - 1) = bulge[0] - reflector.weight(bulge[0], bulge[1], bulge[2]);
+      h(k, k - 1) = bulge[0] + reflector.weight(bulge[0], bulge[1], bulge[2]);
       for (int i = 1; i < rows; ++i) h(k + i, k - 1) = V(0);
     }
     reflector.apply(&h(k, k), 1, h.stride, right - k);

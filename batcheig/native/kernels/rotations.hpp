@@ -2,7 +2,6 @@
 // i+1, holds the eigenvectors. `columns(position, count, z)` writes Z's column position[j] into z's column j.
 #pragma once
 
-#include "householder.hpp"
 #include "tridiagonal_ql.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
@@ -66,7 +65,7 @@ class Rotations<V, int> {
 
   template <class S>
   BATCHEIG_STAGE void columns(const V* position, int count, Matrix<S, int>& z) const {
-    for_column_blocks<block>(0, count, [&](auto size, int j) {
+    for_blocks<block>(0, count, [&](auto size, int j) {
       constexpr int columns = decltype(size)::value;
       replay<columns>(position + j);
       for (int k = 0; k < columns; ++k)

@@ -1,8 +1,8 @@
 // Right eigenvectors from a Schur form A = Z T Zᴴ, by back-substitution (Golub and Van Loan, 7.6.4).
 // The 2×2 blocks of a real T lie at different rows in different lanes, so complex rotations first make it triangular.
+// `offsets` are those of `schur_eigenvalues`.
 #pragma once
 
-#include "householder.hpp"
 #include "two_by_two.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
@@ -31,7 +31,7 @@ BATCHEIG_INLINE void back_substitute(const Matrix<Complex<V>, Size>& t, const Co
 template <class S, class Size>
 BATCHEIG_INLINE void combine_columns(const Matrix<S, Size>& z, const Complex<Real<S>>* y, int terms,
                                      Complex<Real<S>>* x) {
-  for_column_blocks<is_fixed<Size> ? 1 : 2>(0, z.n, [&](auto block, int i) __attribute__((always_inline)) {
+  for_blocks<is_fixed<Size> ? 1 : 2>(0, z.n, [&](auto block, int i) BATCHEIG_INLINE_LAMBDA {
     constexpr int rows = decltype(block)::value;
     Complex<Real<S>> sum[rows];
     for (int r = 0; r < rows; ++r) sum[r] = z(i + r, 0) * y[0];
@@ -101,7 +101,7 @@ BATCHEIG_STAGE void schur_vectors(const Matrix<V, Size>& t, const Matrix<V, Size
     x(k, k + 1) = select(t(k + 1, k) != V(0), corner, x(k, k + 1));
   }
   Vector<C, Size> y(n, arena);
-  for_each_index(n, [&](int count) __attribute__((always_inline)) {
+  for_each_index(n, [&](int count) BATCHEIG_INLINE_LAMBDA {
     const int j = n - 1 - count;
     back_substitute(x, w, j, y.data);
     if (j + 1 < n) {

@@ -24,11 +24,19 @@ constexpr bool is_fixed = fixed_value<Size> > 0;
 template <class Size, class Body>
 BATCHEIG_INLINE void for_each_index(Size n, Body body) {
   if constexpr (is_fixed<Size>) {
-#pragma GCC unroll 4
-    for (int i = 0; i < Size::value; ++i) body(i);
+    BATCHEIG_UNROLL for (int i = 0, count = n; i < count; ++i) body(i);
   } else {
     for (int i = 0; i < n; ++i) body(i);
   }
+}
+
+// Calls body(Fixed<B>, i) to cover [begin, end) with blocks of B = `Block`, then 1.
+template <int Block, class Body>
+BATCHEIG_INLINE void for_blocks(int begin, int end, Body body) {
+  int i = begin;
+  if constexpr (Block > 1)
+    for (; i + Block <= end; i += Block) body(Fixed<Block>{}, i);
+  for (; i < end; ++i) body(Fixed<1>{}, i);
 }
 
 template <class S>

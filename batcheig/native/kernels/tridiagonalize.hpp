@@ -57,7 +57,7 @@ BATCHEIG_INLINE void reflect_both_sides(Matrix<S, Size>& a, int k, const S tau, 
   const S* const v = &a(0, k);
   for (int i = k + 1; i < n; ++i) p[i] = zero<S>();
   S overlap = zero<S>();
-  for_column_blocks<block>(k + 1, n, [&](auto size, int j) {
+  for_blocks<block>(k + 1, n, [&](auto size, int j) {
     multiply_columns<decltype(size)::value>(a, j, v, p);
     for (int i = j; i < j + size; ++i) {
       p[i] = p[i] * tau;
@@ -66,7 +66,7 @@ BATCHEIG_INLINE void reflect_both_sides(Matrix<S, Size>& a, int k, const S tau, 
   });
   const V correction = real(tau * overlap) * V(0.5);
   for (int i = k + 1; i < n; ++i) p[i] = mul_sub(correction, v[i], p[i]);
-  for_column_blocks<block>(k + 1, n, [&](auto size, int j) { update_columns<decltype(size)::value>(a, j, v, p); });
+  for_blocks<block>(k + 1, n, [&](auto size, int j) { update_columns<decltype(size)::value>(a, j, v, p); });
 }
 
 template <class S, class Size>

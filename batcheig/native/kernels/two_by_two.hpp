@@ -47,7 +47,6 @@ struct Givens {
   V c;
   C s;
 
-  Givens() = default;
   BATCHEIG_INLINE Givens(const V& cosine, const C& sine) : c(cosine), s(sine) {}
 
   BATCHEIG_INLINE Givens(C x, C y, const Mask<V>& wanted) {
@@ -63,7 +62,6 @@ struct Givens {
   }
 
   BATCHEIG_INLINE Givens conjugate() const { return {c, conj(s)}; }
-  BATCHEIG_INLINE Givens inverse() const { return {c, -s}; }
 
   // (u, v) ← G (u, v). On a pair of columns, conjugate().turn multiplies by Gᴴ from the right.
   BATCHEIG_INLINE void turn(C& u, C& v) const {

@@ -33,6 +33,7 @@ class Group {
     }
   }
 
+  // `sweeps` is about the fewest that the solve will take.
   BATCHEIG_INLINE void plan_prefetch(const Batch& batch, int sweeps, Prefetcher& prefetcher) const {
     const auto plan = [&](int stream, const Array& array, Index first) {
       const Index bytes = lanes * array.dense_step;
@@ -90,7 +91,7 @@ class Group {
     return array.evenly_spaced ? array.data + index * array.step : locate(array, index);
   }
 
-  __attribute__((noinline)) Starts starts_in(const Array& array) const {
+  BATCHEIG_STAGE Starts starts_in(const Array& array) const {
     Starts starts;
     if (consecutive_ && array.evenly_spaced) {
       char* const first = array.data + index_[0] * array.step;
@@ -101,7 +102,7 @@ class Group {
     return starts;
   }
 
-  __attribute__((noinline)) bool gather_scattered(const Array& status, Index& next, Index end) {
+  BATCHEIG_STAGE bool gather_scattered(const Array& status, Index& next, Index end) {
     int count = 0;
     Index index = next;
     for (; index < end && count < lanes; ++index) {
@@ -127,7 +128,7 @@ class Group {
   }
 
   template <class S>
-  __attribute__((noinline)) void load_any(const Source& source, Part part, S* data, Index stride, int n) const {
+  BATCHEIG_STAGE void load_any(const Source& source, Part part, S* data, Index stride, int n) const {
     if (source.positions) return load_packed(source, data, stride, n);
     const Array& array = source.parts[0];
     const Index down = source.adjoint ? array.column_stride : array.row_stride;

@@ -45,7 +45,7 @@ class HermitianWorker final : public Worker {
   using V = Real<S>;
 
   // A b that the stack shares is factored once.
-  __attribute__((noinline)) void factor_metric(const Source& b, const Group<V>& group) {
+  BATCHEIG_STAGE void factor_metric(const Source& b, const Group<V>& group) {
     if (!group.moved(b, factored_)) return;
     group.template load<Part::lower>(b, metric_.l);
     metric_.factor(algebra_);

@@ -54,8 +54,8 @@ struct Transfer {
   }
 
   // Fills at least `part` of the column-major `data`. Entry (i, j) is at i * down + j * across.
-  __attribute__((noinline)) static void read(char* const* starts, const Encoding encoding, Index down, Index across,
-                                             Part part, S* data, Index stride, int n) {
+  static BATCHEIG_STAGE void read(char* const* starts, const Encoding encoding, Index down, Index across, Part part,
+                                  S* data, Index stride, int n) {
     if constexpr (lanes > 1) {
       if (is_native(encoding) && n >= shortest_run && (across == size || down == size)) {
         const bool by_rows = across == size;
@@ -88,8 +88,8 @@ struct Transfer {
   }
 
   // Writes `data` + `addend`, and may spoil `data`.
-  __attribute__((noinline)) static void write(char* const* starts, const Array& out, S* data, Index stride, int rows,
-                                              int columns, V addend) {
+  static BATCHEIG_STAGE void write(char* const* starts, const Array& out, S* data, Index stride, int rows, int columns,
+                                   V addend) {
     const Index down = out.row_stride, across = out.column_stride;
     if constexpr (lanes > 1) {
       if (is_native(out.encoding) && across == size && columns >= shortest_run) {
@@ -154,8 +154,7 @@ struct Transfer {
     BATCHEIG_INLINE S& operator()(Index k) const { return data[k / Columns + k % Columns * Rows]; }
   };
 
-  __attribute__((noinline)) static void read_converting(char* const* starts, Index offset, const Encoding& encoding,
-                                                        S& to) {
+  static BATCHEIG_STAGE void read_converting(char* const* starts, Index offset, const Encoding& encoding, S& to) {
     for (int l = 0; l < lanes; ++l) {
       const Number x = read_number(starts[l] + offset, encoding);
       for (int p = 0; p < parts; ++p) lane(number(to, p), l) = T(p ? x.im : x.re);

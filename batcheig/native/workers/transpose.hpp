@@ -60,7 +60,7 @@ class Band {
 
   template <class Length, class EntryAt>
   BATCHEIG_INLINE void read(long long offset, Length length, EntryAt entry) const {
-    for_each_square(length, [&](long long k) __attribute__((always_inline)) {
+    for_each_square(length, [&](long long k) BATCHEIG_INLINE_LAMBDA {
       Squares squares;
       for (int i = 0; i < side; ++i) load_pieces(squares.row[i], start_ + i, side, offset + k * (16 / shortest_run));
       squares.transpose();
@@ -72,7 +72,7 @@ class Band {
   template <class Length, class EntryAt>
   BATCHEIG_INLINE void write(long long offset, Length length, EntryAt entry, V addend) const {
     const Row added = own(addend);
-    for_each_square(length, [&](long long k) __attribute__((always_inline)) {
+    for_each_square(length, [&](long long k) BATCHEIG_INLINE_LAMBDA {
       Squares squares;
       for (int i = 0; i < side; ++i) squares.row[i] = own(number(entry(k + i / parts), i % parts)) + added;
       squares.transpose();
@@ -87,8 +87,7 @@ class Band {
   template <class Length, class Visit>
   static BATCHEIG_INLINE void for_each_square(Length length, Visit visit) {
     if constexpr (is_fixed<Length>) {
-#pragma GCC unroll 16
-      for (int k = 0; k < Length::value - shortest_run; k += shortest_run) visit(k);
+      BATCHEIG_UNROLL for (int k = 0; k < Length::value - shortest_run; k += shortest_run) visit(k);
     } else {
       for (long long k = 0; k < length - shortest_run; k += shortest_run) visit(k);
     }
