@@ -49,7 +49,9 @@ class PackedTriangle {
 
   // L ← L - v wᴴ - w vᴴ from column `first` on; then adds L u to `lower`, and sets `upper` to Lᴴ u.
   void update_and_multiply(int first, const X* v, const X* w, const X* u, X* lower, X* upper) {
-    for (int panel = first / columns; panel < panel_count_; ++panel) pass_panel(panel, v, w, u, lower, upper);
+    // Passes go to and fro, so that each begins with the panels that the last one left in the cache.
+    const int low = first / columns, high = panel_count_ - 1;
+    for (int i = 0; i <= high - low; ++i) pass_panel(first % 2 ? low + i : high - i, v, w, u, lower, upper);
   }
 
  private:
