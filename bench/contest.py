@@ -22,12 +22,22 @@ FLOPS = {"eigvalsh": 4 / 3, "eigh": 14 / 3, "eig": 25}
 COMPLEX_FLOPS = {"eigvalsh": 16 / 3, "eigh": 44 / 3, "eig": 100}
 
 
+def wait_until_idle():
+    """A library's threads may spin after its call, and take cores from the next one's."""
+    for _ in range(100):
+        start = time.process_time()
+        time.sleep(0.005)
+        if time.process_time() - start < 0.001:
+            return
+
+
 def best_seconds(calls):
     """Each call's best time. One that is far behind the two leaders stops after two rounds."""
     best = dict.fromkeys(calls, np.inf)
     for round_ in range(ROUNDS):
         for name, call in calls.items():
             if round_ < 2 or best[name] < 1.5 * sorted(best.values())[:2][-1]:
+                wait_until_idle()
                 start = time.perf_counter()
                 call()
                 best[name] = min(best[name], time.perf_counter() - start)
