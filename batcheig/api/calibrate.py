@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
 
-from batcheig.engine.job import default_workers, forget_plans
+from batcheig.engine.job import forget_plans, thread_limit
 from batcheig.engine.ranges import threadless_bar
 
 
@@ -48,7 +48,7 @@ def calibrate(budget: float = 60) -> Path:
         raise TypeError(f"`budget` must be a number of seconds, not {budget!r}")
     if not 0 < budget < math.inf:
         raise ValueError(f"`budget` must be a positive, finite number of seconds, not {budget!r}")
-    path, workers = profile_path(), default_workers()
+    path, workers = profile_path(), thread_limit()
     check_writable(path)
     with _progress_bar(budget) as show:
         measured = measure_machine(budget, workers, show)

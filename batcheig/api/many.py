@@ -14,10 +14,9 @@ import numpy as np
 from batcheig.api.explain import settled_call
 from batcheig.arrays import numpy as numpy_adapter
 from batcheig.arrays.dispatch import Call, adapter_for
-from batcheig.core.cpus import usable_cpus
-from batcheig.core.options import get_num_threads, thread_count
 from batcheig.core.packed import Packed
 from batcheig.core.results import Array, Result, result_of
+from batcheig.engine.job import thread_limit
 from batcheig.engine.plan import Plan
 from batcheig.engine.ranges import progress_bar
 from batcheig.engine.schedule import Piece, run_balanced
@@ -54,8 +53,7 @@ def solve_many(solver: Callable[..., Any], arrays: Iterable[Array], **keywords: 
     if call.out is not None or call.where is not None:
         raise TypeError("`out` and `where` belong to one array, so `solve_many` does not take them")
     request = call.request
-    threads = min(usable_cpus(), get_num_threads() if request.workers is None else thread_count(request.workers))
-    many = _Many(call, list(arrays), threads)
+    many = _Many(call, list(arrays), thread_limit(request.workers))
     with progress_bar(len(many.results), request.progress) as advance:
         many.solve(advance)
     return many.results

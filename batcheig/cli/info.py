@@ -10,7 +10,7 @@ from batcheig.backends.protocol import Backend
 from batcheig.backends.registry import BACKENDS
 from batcheig.cli.plot import plot_winners
 from batcheig.core.cpus import usable_cpus
-from batcheig.engine.job import default_workers
+from batcheig.engine.job import thread_limit
 from batcheig.engine.plan import table
 from batcheig.engine.profile import Section
 from batcheig.engine.profile_file import profile_path, read_profile
@@ -18,7 +18,7 @@ from batcheig.engine.thresholds import threshold_tables, thresholds
 
 
 def info(as_json: bool, plot: Path | None) -> None:
-    path, workers = profile_path(), default_workers()
+    path, workers = profile_path(), thread_limit()
     profile, complaint = read_profile(path)
     if plot:
         plot_winners(profile, workers, plot)

@@ -55,8 +55,10 @@ def solver_for(name: str, problem: Problem, threads: int) -> Solve:
     return solve if backend.on_device or problem.device is None else staged(solve)
 
 
-def default_workers() -> int:
-    return min(current_defaults()[1], usable_cpus())
+def thread_limit(workers: int | None = None, defaults: Defaults | None = None) -> int:
+    """The most threads that a call may use, given its argument `workers`."""
+    _, default = defaults or current_defaults()
+    return min(default if workers is None else thread_count(workers), usable_cpus())
 
 
 def forget_plans() -> None:
@@ -68,11 +70,8 @@ def _plan(problem: Problem, request: Request, defaults: Defaults) -> Plan:
     from batcheig.engine.planner import make_plan
     from batcheig.engine.profile_file import current_profile
 
-    backend, threads = defaults
-    workers = threads if request.workers is None else thread_count(request.workers)
-    return make_plan(
-        problem, request.backend or backend, min(workers, usable_cpus()), current_profile(), seconds_lost()
-    )
+    backend = request.backend or defaults[0]
+    return make_plan(problem, backend, thread_limit(request.workers, defaults), current_profile(), seconds_lost())
 
 
 @lru_cache(maxsize=1024)
