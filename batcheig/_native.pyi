@@ -26,6 +26,7 @@ class Solver:
         exponent: float,
         floor: float,
         rounding: float,
+        least: float,
     ) -> None: ...
     def solve(self, a: Any, b: Any, outputs: Sequence[Any], status: Any, scratch: dict[str, Any] | None, /) -> int:
         """A `backends.protocol.Solve`. It trusts the arrays' shapes and dtypes, and releases the GIL."""

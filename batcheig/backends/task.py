@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from batcheig.core.problem import Problem
 
 _ORDERS = None, "ascending", "descending", "magnitude", "-magnitude"
@@ -26,4 +28,5 @@ def task_fields(problem: Problem) -> dict[str, Any]:
         "exponent": exponent,
         "floor": -math.inf if problem.floor is None else problem.floor,
         "rounding": problem.root_tolerance,
+        "least": float(np.finfo(problem.result_dtype).smallest_subnormal),
     }

@@ -89,16 +89,16 @@ NB_MODULE(_native, m) {
           [](BoundSolver* self, const char* target, const char* algorithm, int threads, int blas_threads, bool single,
              bool complex, bool upper, int n, bool hermitian, int pencil, bool left_vectors, bool right_vectors,
              bool homogeneous, int first, int count, int order, int function, double exponent, double floor,
-             double rounding) {
-            const Task task{n,           hermitian, pencil,  left_vectors, right_vectors,
-                            homogeneous, first,     count,   Order(order), Function(function),
-                            exponent,    floor,     rounding};
+             double rounding, double least) {
+            const Task task{n,           hermitian, pencil,   left_vectors, right_vectors,
+                            homogeneous, first,     count,    Order(order), Function(function),
+                            exponent,    floor,     rounding, least};
             new (self) BoundSolver{{&find_algorithm(target, algorithm), task, {single, complex}, threads, blas_threads},
                                    upper};
           },
           "target"_a, "algorithm"_a, "threads"_a, "blas_threads"_a, "single"_a, "complex"_a, "upper"_a, "n"_a,
           "hermitian"_a, "pencil"_a, "left_vectors"_a, "right_vectors"_a, "homogeneous"_a, "first"_a, "count"_a,
-          "order"_a, "function"_a, "exponent"_a, "floor"_a, "rounding"_a)
+          "order"_a, "function"_a, "exponent"_a, "floor"_a, "rounding"_a, "least"_a)
       .def("solve", solve, "a"_a, "b"_a.none(), "outputs"_a, "status"_a, "scratch"_a.none());
 
   m.def("targets", [] {

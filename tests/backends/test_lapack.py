@@ -44,6 +44,14 @@ def test_pencils(dtype, order, rng):
         assert_exact_pairs(w, v)
 
 
+@pytest.mark.parametrize("keywords", [{}, {"precision": "double"}])
+def test_a_pencils_pair_stays_a_pair_when_it_underflows(keywords):
+    turn, identity = np.float32([[0, -1e-30], [1e-30, 0]]), np.eye(2, dtype=np.float32)
+    w, v = eig(turn, 1e30 * identity, **keywords)
+    assert_array_equal(w, np.array([1j, -1j]) * 2.0**-149)
+    assert_allclose(v, np.array([[1, 1], [-1j, 1j]]) / 2**0.5, atol=1e-6)
+
+
 def test_a_singular_b_is_no_error():
     a, b = np.diag([2.0, 3, 0]), np.diag([4.0, 0, 0])
     assert_array_equal(eigvals(a, b), [0.5, np.inf, np.nan])

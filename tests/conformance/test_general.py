@@ -59,9 +59,10 @@ def test_outside_lapacks_safe_range(general_backend, scale):
     assert_allclose(w / scale, [(5 - 33**0.5) / 2, (5 + 33**0.5) / 2], rtol=1e-5)
 
 
-def test_a_pair_stays_a_pair_when_its_imaginary_part_underflows(general_backend, rng):
+@pytest.mark.parametrize("keywords", [{}, {"precision": "double"}])
+def test_a_pair_stays_a_pair_when_its_imaginary_part_underflows(general_backend, keywords, rng):
     a = (rng.integers(-3, 4, (200, 3, 3)) * 2.0**-149).astype(np.float32)
-    assert_exact_pairs(*eig(a, backend=general_backend))
+    assert_exact_pairs(*eig(a, backend=general_backend, **keywords))
 
 
 def test_balancing_keeps_small_eigenvalues_accurate(general_backend):

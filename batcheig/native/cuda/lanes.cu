@@ -114,6 +114,7 @@ BATCHEIG_INLINE Task specialized(const Task& given) {
   if (BATCHEIG_OUTPUTS) {
     task = Task{};
     task.count = Size{};
+    task.least = given.least;
     task.right_vectors = BATCHEIG_OUTPUTS == 2;
   }
   task.n = Size{};

@@ -6,6 +6,16 @@
 
 namespace batcheig::BATCHEIG_TARGET {
 
+// One of a real problem's eigenvalues, `scaled` from `original`. A pair must stay a pair when its imaginary part
+// underflows, here or in the output, since its vectors are complex.
+template <class V>
+BATCHEIG_INLINE Complex<V> keep_pair(const Task& task, const Complex<V>& scaled, const Complex<V>& original) {
+  // Single precision has only one value, and some CPUs are slow to convert to a subnormal.
+  const V least = Element<V>(sizeof(Element<V>) == 4 ? 0x1p-149 : task.least);
+  const Mask<V> vanishes = (abs(scaled.im) < least) & (original.im != V(0));
+  return {scaled.re, select(vanishes, signed_like(least, original.im), scaled.im)};
+}
+
 template <class V, class Size>
 struct Eigensystem {
   using C = Complex<V>;

@@ -87,13 +87,8 @@ BATCHEIG_INLINE LaneStatus<Real<S>> solve_general(const Task& task, Algebra& alg
   if (!any(status.ok())) return status;
 
   for (int j = 0; j < n; ++j) {
-    Complex<V> w = unscale.times(system.w[j]);
-    if constexpr (!is_complex<S>) {
-      // A pair must stay a pair when its imaginary part underflows, since its vectors are complex.
-      const Mask<V> vanished = (w.im == V(0)) & (system.w[j].im != V(0));
-      w.im = select(vanished, signed_like(V(Limits<V>::least), system.w[j].im), w.im);
-    }
-    system.w[j] = w;
+    const Complex<V> w = unscale.times(system.w[j]);
+    system.w[j] = is_complex<S> ? w : keep_pair(task, w, system.w[j]);
   }
   if (task.order != Order::none) system.template sort<!is_complex<S>>(task, arena, [](int, int, int) {});
   return status;

@@ -45,15 +45,13 @@ template <>
 struct Format<float> {
   using Bits = unsigned;
   static constexpr int mantissa_bits = 23, bias = 127;
-  static constexpr float eps = 0x1p-23f, tiny = 0x1p-126f, sqrt_tiny = 0x1p-63f, least = 0x1p-149f,
-                         huge = 0x1.fffffep127f;
+  static constexpr float eps = 0x1p-23f, tiny = 0x1p-126f, sqrt_tiny = 0x1p-63f, huge = 0x1.fffffep127f;
 };
 template <>
 struct Format<double> {
   using Bits = unsigned long long;
   static constexpr int mantissa_bits = 52, bias = 1023;
-  static constexpr double eps = 0x1p-52, tiny = 0x1p-1022, sqrt_tiny = 0x1p-511, least = 0x1p-1074,
-                          huge = 0x1.fffffffffffffp1023;
+  static constexpr double eps = 0x1p-52, tiny = 0x1p-1022, sqrt_tiny = 0x1p-511, huge = 0x1.fffffffffffffp1023;
 };
 
 template <class V>

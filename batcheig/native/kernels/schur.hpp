@@ -1,4 +1,4 @@
-// The Schur form of a Hessenberg matrix, by the shifted QR algorithm. Shifts and the test for deflation are those of
+// The Schur form of a Hessenberg matrix, by the shifted QR algorithm. Shifts and the tests for deflation follow
 // LAPACK's xLAHQR, so that eigenvalues come in its order. Each lane works up from its own last unreduced block.
 // A complex matrix ends triangular; a real one keeps 2×2 blocks, of complex pairs or not. Entries are about 1.
 #pragma once

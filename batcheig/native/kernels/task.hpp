@@ -18,6 +18,7 @@ struct Task {
   double exponent;  // of Function::power
   double floor;     // eigenvalues are raised to this before the function is applied
   double rounding;  // a negative eigenvalue this small beside the largest has the root zero
+  double least;     // the smallest positive number that the outputs can hold
 };
 
 }  // namespace batcheig

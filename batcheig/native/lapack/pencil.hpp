@@ -29,8 +29,10 @@ class PencilLapack {
     if (task.left_vectors) system.template normalize<!is_complex<S>>(system.left, arena);
     if (task.right_vectors) system.template normalize<!is_complex<S>>(system.right, arena);
     for (int j = 0; j < a.n; ++j) {
-      system.w[j] = ratio(alpha[j], beta[j], a_exponent - b_exponent);
-      alpha[j] = WidePower<T>(a_exponent).times(alpha[j]);
+      const C w = ratio(alpha[j], beta[j], a_exponent - b_exponent),
+              numerator = WidePower<T>(a_exponent).times(alpha[j]);
+      system.w[j] = is_complex<S> || abs1(beta[j]) == 0 ? w : keep_pair(task, w, alpha[j]);
+      alpha[j] = is_complex<S> ? numerator : keep_pair(task, numerator, alpha[j]);
       beta[j] = WidePower<T>(b_exponent).times(beta[j]);
     }
     if (task.order != Order::none) {
