@@ -53,7 +53,8 @@ else()
   add_instruction_set(baseline 16 ${BATCHEIG_FIXED_SIZES})
 endif()
 if(avx512 IN_LIST BATCHEIG_TARGETS)
-  add_instruction_set(avx512 64 ${BATCHEIG_FIXED_SIZES} -mavx512f -mavx512dq -mavx512vl -mavx512bw -mfma)
+  add_instruction_set(avx512 64 ${BATCHEIG_FIXED_SIZES} -mavx512f -mavx512dq -mavx512vl -mavx512bw -mfma
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized>)  # GCC 12 warns of its own intrinsics
 endif()
 if(wide IN_LIST BATCHEIG_TARGETS)
   add_instruction_set(wide 64 OFF)

@@ -6,7 +6,7 @@
 // its inline functions across instruction sets.
 #pragma once
 
-// A stage is a long or rare step. Compiled apart it spills fewer registers, and the build takes half as long.
+// A stage is a long or rare step. Compiled apart it spills fewer registers and compiles sooner.
 #ifdef __CUDACC__
 #define BATCHEIG_INLINE __forceinline__
 #define BATCHEIG_STAGE __forceinline__
@@ -259,19 +259,26 @@ BATCHEIG_INLINE void store_pieces(Row row, char* const* at, int, long long offse
 }
 #endif
 
+// `statement` for each k < K ≤ 4. A loop in every operation would double the build time.
+#define BATCHEIG_AT_PART(index, statement) \
+  if constexpr (constexpr int k = index; k < K) statement;
+#define BATCHEIG_FOR_PARTS(statement) \
+  BATCHEIG_AT_PART(0, statement)      \
+  BATCHEIG_AT_PART(1, statement) BATCHEIG_AT_PART(2, statement) BATCHEIG_AT_PART(3, statement)
+
 // The body of a function that computes part k of its result by `expression`.
-#define BATCHEIG_EACH_PART(Result, expression)                                     \
-  Result result;                                                                   \
-  _Pragma("GCC unroll 4") for (int k = 0; k < K; ++k) result.part[k] = expression; \
+#define BATCHEIG_EACH_PART(Result, expression)    \
+  Result result;                                  \
+  BATCHEIG_FOR_PARTS(result.part[k] = expression) \
   return result
 
 // Left to itself GCC copies a struct in 16-byte pieces, and the next full-width load of it stalls.
-#define BATCHEIG_COPY_BY_PARTS(Type)                                             \
-  Type() = default;                                                              \
-  BATCHEIG_INLINE Type(const Type& other) { *this = other; }                     \
-  BATCHEIG_INLINE Type& operator=(const Type& other) {                           \
-    _Pragma("GCC unroll 4") for (int k = 0; k < K; ++k) part[k] = other.part[k]; \
-    return *this;                                                                \
+#define BATCHEIG_COPY_BY_PARTS(Type)                         \
+  Type() = default;                                          \
+  BATCHEIG_INLINE Type(const Type& other) { *this = other; } \
+  BATCHEIG_INLINE Type& operator=(const Type& other) {       \
+    BATCHEIG_FOR_PARTS(part[k] = other.part[k])              \
+    return *this;                                            \
   }
 
 template <class T, int K>
@@ -280,17 +287,15 @@ struct LaneMask {
   Bits part[K];
 
   BATCHEIG_COPY_BY_PARTS(LaneMask)
-  BATCHEIG_INLINE explicit LaneMask(bool all) {
-    for (int k = 0; k < K; ++k) part[k] = all ? ~Bits{} : Bits{};
-  }
+  BATCHEIG_INLINE explicit LaneMask(bool all) { BATCHEIG_FOR_PARTS(part[k] = all ? ~Bits{} : Bits{}) }
 
   using M = LaneMask;
   friend BATCHEIG_INLINE M operator&(const M& a, const M& b) { BATCHEIG_EACH_PART(M, a.part[k] & b.part[k]); }
   friend BATCHEIG_INLINE M operator|(const M& a, const M& b) { BATCHEIG_EACH_PART(M, a.part[k] | b.part[k]); }
   friend BATCHEIG_INLINE M operator!(const M& a) { BATCHEIG_EACH_PART(M, ~a.part[k]); }
   friend BATCHEIG_INLINE bool any(const M& a) {
-    Bits merged = a.part[0];
-    for (int k = 1; k < K; ++k) merged |= a.part[k];
+    Bits merged{};
+    BATCHEIG_FOR_PARTS(merged |= a.part[k])
     return Hardware<T>::any(merged);
   }
 };
@@ -298,12 +303,13 @@ struct LaneMask {
 // K > 1 keeps independent vectors in flight, which hides the latency of square roots and divisions.
 template <class T, int K>
 struct Lanes {
+  static_assert(K <= 4);
   using H = Hardware<T>;
   using Bits = typename H::Bits;
   typename H::Vector part[K];
 
   BATCHEIG_COPY_BY_PARTS(Lanes)
-  BATCHEIG_INLINE Lanes(T x) { _Pragma("GCC unroll 4") for (int k = 0; k < K; ++k) part[k] = H::broadcast(x); }
+  BATCHEIG_INLINE Lanes(T x) { BATCHEIG_FOR_PARTS(part[k] = H::broadcast(x)) }
 
   using V = Lanes;
   using M = LaneMask<T, K>;
@@ -344,6 +350,8 @@ struct Lanes {
   friend BATCHEIG_INLINE T& lane(V& a, int i) { return reinterpret_cast<T*>(&a)[i]; }
   friend BATCHEIG_INLINE const T& lane(In a, int i) { return reinterpret_cast<const T*>(&a)[i]; }
 };
+#undef BATCHEIG_AT_PART
+#undef BATCHEIG_FOR_PARTS
 #undef BATCHEIG_EACH_PART
 #undef BATCHEIG_COPY_BY_PARTS
 
