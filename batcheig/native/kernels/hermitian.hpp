@@ -62,8 +62,12 @@ BATCHEIG_INLINE LaneStatus<Real<S>> solve_hermitian(const Task& task, Algebra& a
 
   status.require(algebra.eigenpairs(task, a, w, z, arena), Status::not_converged);
   if (!any(status.ok())) return status;
-  const WidePower<V> scale(exponent);
-  for (int j = 0; j < task.count; ++j) w[j] = scale.times(w[j]);
+  if (b) {
+    const WidePower<V> scale(exponent);
+    for (int j = 0; j < task.count; ++j) w[j] = scale.times(w[j]);
+  } else {
+    for (int j = 0; j < task.count; ++j) w[j] = w[j] * power_of_two(exponent);
+  }
 
   if (task.function != Function::none) {
     status.require(apply_function(task, a.n, w.data), Status::out_of_domain);

@@ -96,27 +96,30 @@ BATCHEIG_INLINE Mask<Real<S>> screen(Matrix<S, Size>& a, Real<S>& largest) {
   return finite;
 }
 
-// Screens a, divides it by 2^k so that its largest entry is about 1 (at least eps, if subnormal), and adds k to
-// `exponent`.
+// Scales a, whose `largest` part is known, by a power of two so that it is about 1 (at least eps, if subnormal).
+// Returns that power, whose inverse is normal too.
 template <Part part, class S, class Size>
-BATCHEIG_INLINE Mask<Real<S>> normalize(Matrix<S, Size>& a, Real<S>& exponent) {
-  using V = Real<S>;
-  V largest;
-  const Mask<V> finite = screen<part>(a, largest);
-  const V factor = unit_scale(largest);
+BATCHEIG_INLINE Real<S> scale_by_largest(Matrix<S, Size>& a, const Real<S>& largest) {
+  const Real<S> factor = unit_scale(max(largest, Real<S>(Limits<Real<S>>::tiny)));
   for_each_entry<part>(a, [&](S& x) { x = x * factor; });
-  exponent = exponent - exponent_of(factor);
-  return finite;
+  return factor;
 }
 
-// Scales the finite a by a power of two so that its largest entry is about 1, and returns that power.
+// The same for a finite a, of which nothing is known.
 template <class S, class Size>
 BATCHEIG_INLINE Real<S> scale_to_unit(Matrix<S, Size>& a) {
   Real<S> largest(0);
   for_each_entry<Part::whole>(a, [&](const S& x) { largest = max(largest, largest_part(x)); });
-  const Real<S> factor = unit_scale(max(largest, Real<S>(Limits<Real<S>>::tiny)));
-  for_each_entry<Part::whole>(a, [&](S& x) { x = x * factor; });
-  return factor;
+  return scale_by_largest<Part::whole>(a, largest);
+}
+
+// Screens a, divides it by 2^k so that its largest entry is about 1, and adds k to `exponent`.
+template <Part part, class S, class Size>
+BATCHEIG_INLINE Mask<Real<S>> normalize(Matrix<S, Size>& a, Real<S>& exponent) {
+  Real<S> largest;
+  const Mask<Real<S>> finite = screen<part>(a, largest);
+  exponent = exponent - exponent_of(scale_by_largest<part>(a, largest));
+  return finite;
 }
 
 }  // namespace batcheig::BATCHEIG_TARGET
