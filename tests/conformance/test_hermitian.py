@@ -92,6 +92,19 @@ def test_order(hermitian_backend, order, expected, rng):
 
 
 @every_dtype
+@pytest.mark.parametrize("order", ["ascending", "descending", "magnitude", "-magnitude"])
+def test_every_selection_of_a_2_by_2(hermitian_backend, dtype, order, rng):
+    a = random_hermitian(rng, (40, 2, 2), dtype)
+    key = {"ascending": np.positive, "descending": np.negative, "magnitude": abs, "-magnitude": lambda w: -abs(w)}
+    for first, last in (0, 0), (1, 1), (0, 1):
+        w, v = eigh(a, subset_by_index=(first, last), order=order, backend=hermitian_backend)
+        expected = np.linalg.eigh(a.astype(complex))[0][:, first : last + 1]
+        assert_allclose(w, [sorted(row, key=key[order]) for row in expected], atol=10 * errors.rounding(a))
+        errors.assert_hermitian_pairs(a, w, v)
+        errors.assert_phase_rule(v)
+
+
+@every_dtype
 @pytest.mark.parametrize("kind", [1, 2, 3])
 def test_pencils(hermitian_backend, dtype, kind, rng):
     for n in sizes_taken(eigh, hermitian_backend, [1, 3, 10]):

@@ -35,23 +35,31 @@ BATCHEIG_INLINE V cubic_shift(const V* d, const V* e) {
   return mul_add(signed_like(spread, determinant), root, mean);
 }
 
+// A step of Halley's method, from a polynomial's value, its derivative and half its second one.
+template <class V>
+BATCHEIG_INLINE V halley_correction(const V* p) {
+  return p[0] * p[1] / mul_sub(p[0], p[2], p[1] * p[1]);
+}
+
 // The characteristic polynomial of the rows from each lane's `top` down, by its three-term recurrence.
 template <class V, class Size>
 class CharacteristicPolynomial {
  public:
   BATCHEIG_INLINE CharacteristicPolynomial(Size n, Arena& arena) : rows_(n, arena) {}
 
-  // `first` is at most every lane's `top`.
-  BATCHEIG_INLINE void set(Size n, int first, const V& top, const V* d, const V* e) {
+  // Moves x toward a root. It may return anything, even NaN. `first` is at most every lane's `top`.
+  BATCHEIG_INLINE V refine(V x, Size n, int first, const V& top, const V* d, const V* e) {
     corner_ = d[n - 1];
-    count_ = fixed_value<Size> == 4 ? 3 : n - 1 - first;  // unrolled, a spare row costs less than a branch
+    count_ = n - 1 - first;
     for (int k = 0, i = n - 2; k < count_; ++k, --i) {
       const Mask<V> inside = top <= V(i);
       rows_[k] = {select(inside, V(1), V(0)), select(inside, d[i], V(-1)), e[i] * e[i]};
     }
+    for (int step = 0; step < 3; ++step) x = halley_step(x);
+    return x;
   }
 
-  // A step of Halley's method toward a root. It may return anything, even NaN.
+ private:
   BATCHEIG_INLINE V halley_step(const V& x) const {
     // The polynomial of the rows so far, its derivative and half its second one; and the same a row earlier.
     V p[3] = {x - corner_, V(1), V(0)}, q[3] = {V(1), V(0), V(0)};
@@ -68,10 +76,9 @@ class CharacteristicPolynomial {
       rows_[k].extend(x, p, q);
       for (int m = 0; m < 3; ++m) p[m] = q[m];
     }
-    return x - p[0] * p[1] / mul_sub(p[0], p[2], p[1] * p[1]);
+    return x - halley_correction(p);
   }
 
- private:
   // A row brings the factor slope·x - offset. Above `top` that is 1, and the square of the link is 0.
   struct Row {
     V slope, offset, square;
@@ -88,6 +95,37 @@ class CharacteristicPolynomial {
   Vector<Row, Size> rows_;
   V corner_;
   int count_;
+};
+
+// For four rows it is quicker to find the coefficients once, in powers of the distance from d[top].
+template <class V>
+class CharacteristicPolynomial<V, Fixed<4>> {
+ public:
+  BATCHEIG_INLINE CharacteristicPolynomial(Fixed<4>, Arena&) {}
+
+  BATCHEIG_INLINE V refine(const V& x, Fixed<4>, int, const V& top, const V* d, const V* e) const {
+    const Mask<V> whole = top == V(0);
+    const V origin = select(whole, d[0], d[1]), a1 = origin - d[1], a2 = origin - d[2], a3 = origin - d[3];
+    const V s0 = e[0] * e[0], s1 = e[1] * e[1];
+    const V quadratic[2] = {mul_sub(e[2], e[2], a2 * a3), a2 + a3};
+    const V cubic[3] = {mul_sub(s1, a3, a1 * quadratic[0]), mul_add(a1, quadratic[1], quadratic[0] - s1),
+                        a1 + quadratic[1]};
+    const V c[5] = {select(whole, -(s0 * quadratic[0]), cubic[0]),
+                    select(whole, mul_sub(s0, quadratic[1], cubic[0]), cubic[1]),
+                    select(whole, cubic[1] - s0, cubic[2]), select(whole, cubic[2], V(1)), select(whole, V(1), V(0))};
+    V distance = x - origin;
+    for (int step = 0; step < 4; ++step) {
+      // Horner's rule, with derivatives.
+      V p[3] = {mul_add(c[4], distance, c[3]), c[4], c[4]};
+      for (int k = 2; k >= 0; --k) {
+        if (k < 2) p[2] = mul_add(p[2], distance, p[1]);
+        p[1] = mul_add(p[1], distance, p[0]);
+        p[0] = mul_add(p[0], distance, c[k]);
+      }
+      distance = distance - halley_correction(p);
+    }
+    return origin + distance;
+  }
 };
 
 }  // namespace batcheig::BATCHEIG_TARGET

@@ -81,9 +81,7 @@ BATCHEIG_INLINE Mask<V> tridiagonal_ql(Size n, V* d, V* e, Rotations& rotations,
     } else if (n <= 16 || Rotations::costly) {
       // Refining halves the sweeps, and costs as much as one without vectors. It is trusted near Wilkinson's shift, and
       // twice for each eigenvalue.
-      V refined = shift;
-      polynomial.set(n, first, top, d, e);
-      for (int step = 0; step < 3; ++step) refined = polynomial.halley_step(refined);
+      const V refined = polynomial.refine(shift, n, first, top, d, e);
       tries = select(top == previous_top, tries + V(1), V(1));
       shift = select((tries <= V(2)) & (abs(refined - shift) <= abs(link) * V(2)), refined, shift);
     }
