@@ -16,7 +16,7 @@ import scipy.linalg
 import batcheig
 from batcheig.backends.cpu.extension import instruction_set
 
-ROUNDS = 7
+ROUNDS = 11
 # Golub and Van Loan's counts of real flops, over n³. Hermitian vectors are by divide and conquer without deflation.
 FLOPS = {"eigvalsh": 4 / 3, "eigh": 14 / 3, "eig": 25}
 COMPLEX_FLOPS = {"eigvalsh": 16 / 3, "eigh": 44 / 3, "eig": 100}
@@ -31,17 +31,28 @@ def wait_until_idle():
             return
 
 
-def best_seconds(calls):
-    """Each call's best time. One that is far behind the two leaders stops after two rounds."""
-    best = dict.fromkeys(calls, np.inf)
+def seconds_taken(call):
+    wait_until_idle()
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+def best_seconds(call):
+    return min(seconds_taken(call) for _ in range(ROUNDS))
+
+
+def median_seconds(calls):
+    """Not the best times: a short call fits into a quiet spell of the machine more often than a long one.
+
+    A call that is far behind the two leaders stops after three rounds.
+    """
+    times = {name: [] for name in calls}
     for round_ in range(ROUNDS):
         for name, call in calls.items():
-            if round_ < 2 or best[name] < 1.5 * sorted(best.values())[:2][-1]:
-                wait_until_idle()
-                start = time.perf_counter()
-                call()
-                best[name] = min(best[name], time.perf_counter() - start)
-    return best
+            if round_ < 3 or min(times[name]) < 2 * sorted(map(min, times.values()))[:2][-1]:
+                times[name].append(seconds_taken(call))
+    return {name: float(np.median(x)) for name, x in times.items()}
 
 
 def peers_of(solver, a):
@@ -69,12 +80,9 @@ def machine_limits(cores):
 
     source, target = np.ones((2, cores, (1 << 24) // cores))
     with ThreadPoolExecutor(cores) as pool:
-        calls = {"copy": lambda: list(pool.map(np.copyto, target, source))}
-        bandwidth = 2 * source.nbytes / best_seconds(calls)["copy"]
+        bandwidth = 2 * source.nbytes / best_seconds(lambda: list(pool.map(np.copyto, target, source)))
     squares = {dtype: np.ones((1024, 1024), dtype) for dtype in ("float32", "float64")}
-    return bandwidth, {
-        dtype: 2 * 1024**3 / best_seconds({0: partial(np.matmul, x, x)})[0] for dtype, x in squares.items()
-    }
+    return bandwidth, {dtype: 2 * 1024**3 / best_seconds(partial(np.matmul, x, x)) for dtype, x in squares.items()}
 
 
 def contest(solver, dtype, n, cores, bandwidth, flops):
@@ -91,7 +99,7 @@ def contest(solver, dtype, n, cores, bandwidth, flops):
     np.testing.assert_allclose(np.sort(abs(outputs[0][:4])), np.sort(abs(expected)), atol=1e3 * n * np.finfo(dtype).eps)
 
     peers = list(peers_of(solver, a))
-    best = best_seconds({"ours": ours} | {name: call for name, call, _ in peers})
+    seconds = median_seconds({"ours": ours} | {name: call for name, call, _ in peers})
     limits = {
         "memory": sum(x.nbytes for x in (a, *outputs)) / count / bandwidth,
         "flops": (COMPLEX_FLOPS if "complex" in dtype else FLOPS)[solver] * n**3 / flops[a.real.dtype.name],
@@ -101,8 +109,8 @@ def contest(solver, dtype, n, cores, bandwidth, flops):
         "dtype": dtype,
         "n": n,
         "backend": batcheig.explain(ours.func, a, backend="cpu").backend,
-        "ours": best["ours"] / count,
-        "peers": {name: best[name] / solved for name, _, solved in peers},
+        "ours": seconds["ours"] / count,
+        "peers": {name: seconds[name] / solved for name, _, solved in peers},
         "limit": max(limits.values()),
         "bound": max(limits, key=limits.get),
     }

@@ -1,6 +1,6 @@
 """Time batcheig inside JAX and PyTorch beside their own solvers. Takes --one-core."""
 
-from contest import best_seconds  # first, since it pins the process
+from contest import median_seconds  # first, since it pins the process
 
 # isort: split
 import jax
@@ -36,5 +36,5 @@ if __name__ == "__main__":
             root = np.random.default_rng(0).normal(size=(count, n, n)).astype(np.float32)
             calls = job(root @ root.swapaxes(1, 2) / n + np.eye(n, dtype=np.float32))
             np.testing.assert_allclose(*[call()[:8] for call in calls], atol=1e-2)
-            ours, theirs = (seconds / count * 1e6 for seconds in best_seconds(dict(enumerate(calls))).values())
+            ours, theirs = (seconds / count * 1e6 for seconds in median_seconds(dict(enumerate(calls))).values())
             print(f"| {job.__name__} | {n} | {ours:.3g} | {theirs:.3g} | {theirs / ours:.1f}× |")

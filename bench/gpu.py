@@ -12,7 +12,7 @@ from functools import partial
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or JAX leaves the others no memory
 
 import numpy as np
-from contest import best_seconds
+from contest import median_seconds
 
 import batcheig
 from batcheig.backends.cuda.libraries import cuda, why_unavailable
@@ -99,8 +99,8 @@ def contest(libraries, solver, a, from_host):
     ours()
     runs = {name: sampled(name, library, solver, a, from_host) for name, library in libraries.items()}
     runs = {"ours": (ours, len(a))} | {name: run for name, run in runs.items() if run}
-    best = best_seconds({name: call for name, (call, _) in runs.items()})
-    seconds = {name: best[name] / count for name, (_, count) in runs.items()}
+    medians = median_seconds({name: call for name, (call, _) in runs.items()})
+    seconds = {name: medians[name] / count for name, (_, count) in runs.items()}
     return batcheig.explain(solve, given).backend, seconds.pop("ours"), seconds
 
 
