@@ -35,7 +35,7 @@ struct Eigensystem {
       V largest = largest_square(n, x);
       // Fourth powers are summed below.
       if (const Mask<V> extreme = (largest < V(0x1p-40)) | (largest > V(0x1p40)); any(extreme)) {
-        rescale(n, x, extreme);
+        scale_to_unit(n, x, extreme);
         largest = largest_square(n, x);
       }
       const C pivot = phase_pivot(n, x, largest);
@@ -78,13 +78,6 @@ struct Eigensystem {
   }
 
  private:
-  static BATCHEIG_STAGE void rescale(int n, C* x, Mask<V> wanted) {
-    V largest(0);
-    for (int i = 0; i < n; ++i) largest = max(largest, abs1(x[i]));
-    const V factor = select(wanted, unit_scale(largest), V(1));
-    for (int i = 0; i < n; ++i) x[i] = x[i] * factor;
-  }
-
   // Ties go by real part, then by the size of the imaginary part. Beyond that a real problem's eigenvalues keep their
   // order, and so their pairs. NaN comes last.
   template <bool real_problem>

@@ -70,7 +70,7 @@ BATCHEIG_INLINE LaneStatus<Real<S>> solve_general(const Task& task, Algebra& alg
   for (;;) {
     scale_into_work();
     outcome = algebra.eigenpairs(task, work, may_scale, system, arena);
-    if (!any(outcome.converged)) break;
+    if (!any(outcome.converged) || !(task.left_vectors || task.right_vectors)) break;
     if (task.left_vectors) system.template normalize<!is_complex<S>>(system.left, arena);
     if (task.right_vectors) system.template normalize<!is_complex<S>>(system.right, arena);
 

@@ -259,7 +259,7 @@ BATCHEIG_INLINE void store_pieces(Row row, char* const* at, int, long long offse
 }
 #endif
 
-// `statement` for each k < K ≤ 4. A loop in every operation would double the build time.
+// `statement` for each k < K ≤ 4. A loop in every operation would nearly double the compile time.
 #define BATCHEIG_AT_PART(index, statement) \
   if constexpr (constexpr int k = index; k < K) statement;
 #define BATCHEIG_FOR_PARTS(statement) \

@@ -60,12 +60,12 @@ BATCHEIG_INLINE void fix_phase(Size n, S* x) {
   }
 }
 
-// Scales x by a power of two so that its largest entry is about 1, and returns that power.
+// Scales the `wanted` lanes of x by a power of two so that the largest entry is about 1, and returns that power.
 template <class S, class Size>
-BATCHEIG_INLINE Real<S> scale_to_unit(Size n, S* x) {
+BATCHEIG_INLINE Real<S> scale_to_unit(Size n, S* x, const Mask<Real<S>>& wanted = Mask<Real<S>>(true)) {
   Real<S> largest(0);
   for (int i = 0; i < n; ++i) largest = max(largest, abs1(x[i]));
-  const Real<S> factor = unit_scale(largest);
+  const Real<S> factor = select(wanted, unit_scale(largest), Real<S>(1));
   for (int i = 0; i < n; ++i) x[i] = x[i] * factor;
   return factor;
 }

@@ -1,5 +1,5 @@
 // Fetches what a group will write and the next will read, a little after each sweep, while memory is idle. The hardware
-// does not foresee those lines, since lanes interleave their matrices, and it drops requests that come in a burst.
+// does not foresee those lines, since lanes interleave their matrices, and asking for them all at once is slower.
 #pragma once
 
 #include "lanes.hpp"
