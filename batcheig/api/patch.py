@@ -8,7 +8,7 @@ import inspect
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from functools import wraps
+from functools import cache, update_wrapper
 from types import ModuleType
 from typing import Any, TypeAlias
 
@@ -59,10 +59,10 @@ def patch() -> AbstractContextManager[None]:
 
     with _lock:
         if not _in_force:
-            for module, imitation in (np.linalg, _like_numpy), (scipy.linalg, _like_scipy):
+            for module in np.linalg, scipy.linalg:
                 for name, solver in _SOLVERS.items():
                     original = _originals[module, name] = getattr(module, name)
-                    setattr(module, name, _replacement(module, original, imitation(solver, original)))
+                    setattr(module, name, _replacement(module, solver, original))
         _in_force.add(new := _Patch())
     return new
 
@@ -80,20 +80,48 @@ def _restore() -> None:
         setattr(module, name, original)
 
 
-def _replacement(module: ModuleType, original: _Solver, imitation: _Solver) -> _Solver:
-    @wraps(original)
-    def routed(*arguments: Any, **keywords: Any) -> Any:
+class _Replacement:
+    """Equal to the original, so that a table keyed by functions, such as Numba's, finds either under the other.
+
+    Numba's keys are weak references where they can be. NumPy's functions allow none, so neither does this.
+    """
+
+    __slots__ = ("__dict__",)
+
+    def __init__(self, module: ModuleType, original: _Solver, imitation: _Solver) -> None:
+        update_wrapper(self, original)
+        self.__module__, self._original, self._imitation = module.__name__, original, imitation
+
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
         if _in_force:  # a name imported during the patch outlives it
             try:
-                return imitation(*arguments, **keywords)
+                return self._imitation(*arguments, **keywords)
             except BackendError:
                 raise
             except (TypeError, ValueError):
                 pass
-        return original(*arguments, **keywords)
+        return self._original(*arguments, **keywords)
 
-    routed.__module__ = module.__name__  # where pickle will find it
-    return routed
+    def __eq__(self, other: object) -> bool:
+        return self._original == other
+
+    def __hash__(self) -> int:
+        return hash(self._original)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from pkgutil import resolve_name
+
+        return resolve_name, (f"{self.__module__}:{self._original.__name__}",)
+
+
+class _ScipyReplacement(_Replacement):
+    __slots__ = ("__weakref__",)
+
+
+@cache  # a weak key must outlive the patch
+def _replacement(module: ModuleType, solver: _Solver, original: _Solver) -> _Replacement:
+    kind, imitation = (_Replacement, _like_numpy) if module is np.linalg else (_ScipyReplacement, _like_scipy)
+    return kind(module, original, imitation(solver, original))
 
 
 def _like_numpy(solver: _Solver, original: _Solver) -> _Solver:

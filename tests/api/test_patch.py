@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import batcheig
 from tests.arrays.stacks import definite, general, hermitian
+from tests.processes import run_python
 
 NAMES = "eigh", "eigvalsh", "eig", "eigvals"
 ORIGINALS = {(module, name): getattr(module, name) for module in (np.linalg, scipy.linalg) for name in NAMES}
@@ -100,6 +101,27 @@ def test_the_replacement_passes_for_the_original(module, name):
         replacement = getattr(module, name)
         assert inspect.signature(replacement) == inspect.signature(ORIGINALS[module, name])
         assert pickle.loads(pickle.dumps(replacement)) is replacement
+        assert {ORIGINALS[module, name]: 1}[replacement] == {replacement: 1}[ORIGINALS[module, name]]
+    assert pickle.loads(pickle.dumps(replacement)) is ORIGINALS[module, name]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("loaded", ["before", "during"])
+def test_numba_compiles_inside_and_after_the_block(loaded):
+    pytest.importorskip("numba")
+    printed = run_python(f"""
+        import contextlib, gc, scipy.linalg
+        a = np.diag([1.0, 2])
+        with batcheig.patch() if "{loaded}" == "during" else contextlib.nullcontext():
+            import numba.extending, numba.np.linalg
+            numba.extending.overload(scipy.linalg.eigvalsh)(lambda a: lambda a: np.linalg.eigvalsh(a))
+            numba.njit(lambda: 0)()
+        for block in contextlib.nullcontext, batcheig.patch, contextlib.nullcontext:
+            gc.collect()
+            with block():
+                print(numba.njit(lambda a: np.linalg.eigh(a)[0][0] + scipy.linalg.eigvalsh(a)[1])(a))
+    """)
+    assert printed.split() == ["3.0"] * 3
 
 
 def test_numpy_solves_single_precision_in_double():
