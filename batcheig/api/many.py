@@ -52,8 +52,12 @@ def solve_many(solver: Callable[..., Any], arrays: Iterable[Array], **keywords: 
     call = settled_call(solver, None, **keywords)
     if call.out is not None or call.where is not None:
         raise TypeError("`out` and `where` belong to one array, so `solve_many` does not take them")
-    request = call.request
-    many = _Many(call, list(arrays), thread_limit(request.workers))
+    request, arrays = call.request, list(arrays)
+    if (torch := sys.modules.get("torch")) and torch.compiler.is_compiling():
+        from batcheig.arrays.torch.compiler import solve_alike_together
+
+        return solve_alike_together(request, arrays, call.b)
+    many = _Many(call, arrays, thread_limit(request.workers))
     with progress_bar(len(many.results), request.progress) as advance:
         many.solve(advance)
     return many.results
