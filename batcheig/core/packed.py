@@ -13,6 +13,7 @@ from batcheig.core.problem import DType, Shape, broadcast_shape
 from batcheig.core.results import Array
 
 Layout: TypeAlias = Literal["upper", "lower", "voigt"]
+_SINGLE = {int: "float32", float: "float32", complex: "complex64"}
 
 
 class Packed:
@@ -22,6 +23,7 @@ class Packed:
     ----------
     components : array, or list of arrays
         An array with the entries along `axis`, or a list or tuple with one array per entry, which broadcast together.
+        A Python number among them takes the precision of the arrays.
     layout : {"upper", "lower", "voigt"}
         "upper" is the upper triangle row by row (xx, xy, xz, yy, yz, zz), as in scikit-image. "lower" is the lower
         triangle row by row (xx, yx, yy, zx, zy, zz), as in DIPY and NIfTI. "voigt" is xx, yy, zz, yz, xz, xy, or
@@ -37,9 +39,23 @@ class Packed:
             raise ValueError(f'`layout` must be "upper", "lower" or "voigt", not {layout!r}')
         if isinstance(components, list | tuple) and not components:
             raise ValueError("`components` is empty")
-        self.components = tuple(components) if isinstance(components, list | tuple) else components
+        self.components = _matched(components) if isinstance(components, list | tuple) else components
         self.layout = layout
         self.axis = operator.index(axis)
+
+
+def _matched(components: Sequence[Array]) -> tuple[Array, ...]:
+    """Python's numbers take the precision of the arrays beside them."""
+    arrays = [x for x in components if type(x) not in _SINGLE]
+    if not arrays or not all(hasattr(x, "dtype") and _is_solved_in_single(x.dtype) for x in arrays):
+        return tuple(components)
+    return tuple(np.asarray(x, _SINGLE[type(x)]) if type(x) in _SINGLE else x for x in components)
+
+
+def _is_solved_in_single(dtype: Any) -> bool:
+    """For the dtype of any library."""
+    name = str(getattr(dtype, "name", dtype))
+    return getattr(dtype, "itemsize", math.inf) <= (8 if "complex" in name else 4 if "float" in name else 2)
 
 
 def arrays_in(*arguments: Any) -> list[Array]:

@@ -24,6 +24,7 @@ CALLS = {
     "failures": lambda a, b: eigh(b, a + b, on_error="nan"),
     "packed": lambda a, b: eigh(Packed(a.reshape(4, 5, 9)[..., :6], "upper")),
     "packed list": lambda a, b: eigh(Packed([b[:, 0, 0], a[..., 1, 1].real, b[:, 0, 1]], "voigt")),
+    "packed number": lambda a, b: eigh(Packed([b[:, 0, 0], 0.1, 2], "upper")),
     "eig": lambda a, b: eig(a + 1j * b, b, left=True, order="magnitude"),
     "homogeneous": lambda a, b: eigvals(a, b, homogeneous_eigvals=True),
     "floor": lambda a, b: funmh(a, -0.25, floor=0.5, precision="double"),

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import batcheig
-from batcheig import BatchError, Packed, eigh, eigvalsh, funmh
+from batcheig import BatchError, Packed, eigh, eigvalsh, funmh, solve_many
 from tests.arrays.stacks import CALLS, A, B, assert_same_result, definite, general, hermitian
 from tests.processes import run_python
 
@@ -215,6 +215,28 @@ def test_compiles_without_a_graph_break(compiled, name):
     assert_same_result(got, CALLS[name](A, B), torch.Tensor)
     losses = [(x[-1] if isinstance(x, tuple) else x).real.nansum() + (a + b).real.sum() for x in (got, eager)]
     torch.testing.assert_close(*[torch.autograd.grad(loss, (a, b)) for loss in losses])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize(
+    ("solver", "keywords"), [(eigh, {}), (eigvalsh, {"b": 2 * np.eye(3)}), (funmh, {"func": torch.log})]
+)
+def test_solve_many_compiles_whole(compiled, solver, keywords, dynamic):
+    tensors = [torch.tensor(x, requires_grad=True) for x in (B[0], B, B[1], B[2].astype(complex))]
+    got = compiled(lambda tensors: solve_many(solver, tensors, **keywords), dynamic=dynamic)(tensors)
+    expected = [solver(a, **keywords) for a in tensors]
+    torch.testing.assert_close(got, expected)
+    losses = [sum(x[0].real.sum() for x in results) for results in (got, expected)]
+    torch.testing.assert_close(*[torch.autograd.grad(loss, tensors) for loss in losses])
+
+
+@pytest.mark.parametrize("compiles", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_a_python_number_keeps_packed_tensors_single(compiled, compiles):
+    def solve(x):
+        return eigvalsh(Packed([x, 0.5, x], "upper"))
+
+    torch.testing.assert_close((compiled(solve) if compiles else solve)(torch.ones(1)), torch.tensor([[0.5, 1.5]]))
 
 
 @pytest.mark.slow
