@@ -34,4 +34,5 @@ def nan_of(dtype: np.dtype[Any]) -> complex:
 def fill_with_nan(array: Array, chosen: Array) -> None:
     """In the matrices that a NumPy mask over the batch chooses."""
     if chosen.any():
-        array[namespace_of(array).asarray(chosen)] = nan_of(array.dtype)
+        xp = namespace_of(array)
+        xp.asarray(array)[xp.asarray(chosen)] = nan_of(array.dtype)

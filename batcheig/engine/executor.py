@@ -31,13 +31,22 @@ def execute(
     if b is not None:
         a, b = broadcast(a, job.batch), broadcast(b, job.batch)
 
-    if job.is_one_range:
-        failures = job.solve(a, b, outputs, status, None)
-    else:
-        failures = _solve_ranges(job, a, b, outputs, status, request.progress)
-    if failures:
-        _second_try(job, a, b, outputs, status)
-        raise_failures(request, a, b, status)
+    try:
+        if job.is_one_range:
+            failures = job.solve(a, b, outputs, status, None)
+        else:
+            failures = _solve_ranges(job, a, b, outputs, status, request.progress)
+        if failures:
+            _second_try(job, a, b, [job.xp.asarray(x) for x in outputs], status)
+            raise_failures(request, a, b, status)
+    except MemoryError as error:
+        if type(error) is MemoryError:  # from C++; the array libraries have their own, which give the size
+            plan = job.plan
+            advice = f"; each of its {plan.threads} threads needs one, so lower `workers`" * (plan.threads > 1)
+            error.args = (
+                f"{plan.backend} has no memory for a workspace at n = {plan.problem.n} ({plan.problem}){advice}",
+            )
+        raise
     return outputs, status
 
 

@@ -52,7 +52,7 @@ def execute_by_value(
                 chosen = xp.asarray(np.argsort(~inside, axis=-1, kind="stable")[..., :columns])
                 kept = xp.asarray(solved)
                 for target, values, index in zip(outputs, full, (chosen, chosen[..., None, :]), strict=False):
-                    target[box][kept] = xp.take_along_axis(values, index, -1)[kept]
+                    xp.asarray(target)[box][kept] = xp.take_along_axis(values, index, -1)[kept]
             advance(solved.size)
 
     outputs = outputs or allocate(_columns_of(out))
@@ -65,7 +65,7 @@ def execute_by_value(
 
 def _columns_of(out: Any) -> int:
     """With no matrix solved, any count is right."""
-    first = out[0] if isinstance(out, tuple | list) and out else out
+    first = next((x for x in out if x is not None), None) if isinstance(out, tuple | list) else out
     return int(first.shape[-1]) if getattr(first, "ndim", 0) else 0
 
 

@@ -206,3 +206,41 @@ def test_bad_out(rng):
 def test_other_refusals(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    "solve",
+    [
+        lambda a, out: funmh(a, np.log, out=out, on_error="nan"),
+        lambda a, out: funmh(a, "log", out=out, on_error="nan"),
+        lambda a, out: eigh(a, out=(None, out), on_error="nan")[1],
+        lambda a, out: eigh(a, subset_by_value=(0, 9), out=(None, out), on_error="nan")[1],
+        lambda a, out: eigvalsh([a, a], subset_by_value=(0, 9), out=out, on_error="nan"),
+        lambda a, out: eigvalsh([a, a], out=out, where=[True, False], progress=True, on_error="nan"),
+    ],
+)
+@pytest.mark.parametrize("a", [[[2.0, 1], [1, 3]], [[np.nan, 1], [1, 3]]])
+def test_out_may_be_a_numpy_matrix(solve, a):
+    out = np.zeros((2, 2)).view(np.matrix)
+    assert solve(a, out) is out
+    assert_array_equal(out, solve(a, np.zeros((2, 2))))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "number", "expected"),
+    [
+        ("f4", 0, "f4"),
+        (">f4", 0.1, "f4"),
+        ("f4", 1j, "c8"),
+        ("c8", 0.1, "c8"),
+        ("u1", 0.5, "f4"),
+        ("i4", 0.1, "f8"),
+        ("f8", 0.1, "f8"),
+        ("f4", np.float64(0.1), "f8"),
+    ],
+)
+def test_a_python_number_takes_the_precision_of_packed_arrays(dtype, number, expected):
+    x = np.ones(5, dtype)
+    w, v = eigh(Packed([x, number, x], "upper"))
+    assert v.dtype == expected
+    assert_allclose(w, [[1 - abs(number), 1 + abs(number)]] * 5, atol=8 * np.finfo(expected).eps)

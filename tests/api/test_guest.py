@@ -2,10 +2,12 @@
 
 import ctypes
 import ctypes.util
+import gc
 import platform
 import shutil
 import subprocess
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -106,14 +108,64 @@ def test_ctrl_c_stops_a_call_that_would_take_hours(backend):
 )
 def test_the_stack_is_not_copied(call):
     extra = run_python(f"""
-        import resource
-        peak = lambda: 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        # Not ru_maxrss, which starts at the parent's.
+        peak = lambda: 1024 * int(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
         data = np.ones(144 * 200_000, np.float32)
         before = peak()
         outputs = {call}
         print(peak() - before - sum(x.nbytes for x in outputs))
     """)
     assert int(extra) < 32 << 20
+
+
+@on_linux
+@pytest.mark.parametrize("backend", ["cpu-pool", "cpu-lapack"])
+def test_a_workspace_too_large_for_memory_says_so(backend):
+    printed = run_python(f"""
+        import resource
+        batcheig.eigvalsh(np.eye(20), backend="{backend}")
+        size = 1024 * int(open("/proc/self/status").read().partition("VmSize:")[2].split()[0])
+        resource.setrlimit(resource.RLIMIT_AS, (size + (1 << 29), resource.getrlimit(resource.RLIMIT_AS)[1]))
+        try:
+            batcheig.eigvalsh(np.broadcast_to(np.float32(1), (30000, 30000)), backend="{backend}")
+        except MemoryError as error:
+            print(error)
+    """)
+    assert all(word in printed for word in (backend, "n = 30000", "float32"))
+
+
+def _with_torch(function):
+    torch = pytest.importorskip("torch")
+    batcheig.funmh(torch.eye(3), function, out=torch.empty(3, 3))
+    batcheig.funmh(torch.eye(3, requires_grad=True), function).sum().backward()
+
+
+def _with_jax(function):
+    jax = pytest.importorskip("jax")
+    batcheig.funmh(jax.numpy.eye(3), function)
+    jax.jit(jax.grad(lambda a: batcheig.funmh(a, function).sum()))(jax.numpy.eye(3))
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        pytest.param(lambda f: batcheig.funmh(np.eye(3), f), id="numpy"),
+        pytest.param(lambda f: batcheig.explain(batcheig.funmh, np.eye(3), f), id="explain"),
+        pytest.param(lambda f: batcheig.solve_many(batcheig.funmh, [np.eye(3)] * 2, func=f), id="many"),
+        pytest.param(lambda f: batcheig.funmh(pytest.importorskip("dask.array").eye(3), f).compute(), id="dask"),
+        _with_torch,
+        pytest.param(_with_jax, marks=pytest.mark.slow),
+    ],
+)
+def test_a_callable_is_not_kept_alive(use):
+    def function(w):
+        return w * w
+
+    use(function)
+    alive = weakref.ref(function)
+    del function
+    gc.collect()
+    assert alive() is None
 
 
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "aarch64", "arm64"), reason="needs the value of FE_UPWARD")

@@ -80,7 +80,9 @@ def _on_arrays(request: Request, device: torch.device) -> Request:
         return request
 
     def on_arrays(w: Array) -> Array:
-        values = torch.as_tensor(function(_tensor(w).to(device)))
+        if np.ma.is_masked(values := function(_tensor(w).to(device))):
+            raise ValueError("`func` returned a masked value, which a tensor cannot hold")
+        values = torch.as_tensor(values)
         if values.requires_grad:
             raise ValueError("`out` cannot be used when `func` returns values that require gradients")
         return values.numpy(force=True) if isinstance(w, np.ndarray) else namespace_of(w).from_dlpack(values)
