@@ -44,3 +44,9 @@ def set_blas_control(
     get_shared: int = 0, set_shared: int = 0, get_local: int = 0, set_local: int = 0, exchange_local: int = 0
 ) -> None:
     """Addresses of the functions that set the BLAS's thread count (native/blas_threads.hpp)."""
+
+def blas_threads() -> tuple[int, int]:
+    """The count that the process shares: now, and once our calls have ended."""
+
+def defer_blas_threads(threads: int, /) -> bool:
+    """If one of our calls is limiting the shared count, set the count that is to follow, and return True."""

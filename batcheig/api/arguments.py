@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, get_args
 
-from batcheig.core.options import checked_workers
+from batcheig.core.options import checked_backend, checked_workers
 from batcheig.core.request import OnError, Order, Request
 
 _STANDARD_DRIVERS = "ev", "evd", "evr", "evx"
@@ -122,11 +122,9 @@ def function_request(func: Any, floor: Any, lower: Any, uplo: Any, *shared: Any)
 
 
 def _shared(precision: Any, backend: Any, workers: Any, on_error: Any, progress: Any) -> dict[str, Any]:
-    if not isinstance(backend, str | None):
-        raise TypeError(f"`backend` must be a name, not {backend!r}")
     return {
         "precision": _one_of("precision", precision, (None, "double")),
-        "backend": backend,
+        "backend": checked_backend(backend),
         "workers": None if workers is None else checked_workers(workers),
         "on_error": _one_of("on_error", on_error, get_args(OnError)),
         "progress": bool(progress),

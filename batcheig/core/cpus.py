@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 
@@ -26,9 +27,11 @@ def cgroup_quotas(membership: Path, root: Path) -> Iterator[int]:
             continue
         files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
         group = Path(name.lstrip("/"))
-        for folder in (group, *group.parents):
+        # Version 1 may name the mount's controllers in another order.
+        mounts = [path for path in root.glob("*cpu*") if "cpu" in path.name.split(",")] if controllers else [root]
+        for mount, folder in product(mounts, (group, *group.parents)):
             with suppress(OSError, ValueError):  # no such level inside a container, or "max"
-                text = " ".join((root / controllers / folder / file).read_text() for file in files)
+                text = " ".join((mount / folder / file).read_text() for file in files)
                 quota, period = map(int, text.split())
                 if quota > 0:
                     yield math.ceil(quota / period)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from threading import get_ident
 from typing import Any, TypeAlias
 
 from batcheig.core.cpus import usable_cpus
@@ -15,6 +16,14 @@ Defaults: TypeAlias = tuple[str | None, int]
 
 _scoped: ContextVar[tuple[str | None, int | None] | None] = ContextVar("batcheig.options", default=None)
 _process_threads: int | None = None
+_limits: dict[int, int] = {}
+"""From threadpoolctl, by the thread that set each, so that their blocks may end in any order. The lowest holds."""
+
+
+def checked_backend(backend: Any) -> str | None:
+    if not isinstance(backend, str | None):
+        raise TypeError(f"`backend` must be a name, not {backend!r}")
+    return (backend or "").strip().lower() or None
 
 
 def checked_workers(workers: Any, name: str = "workers") -> int:
@@ -43,9 +52,28 @@ def _environment_threads() -> int:
     return (int(outermost) if outermost.isdecimal() else 0) or -1
 
 
+def _unlimited_threads() -> int:
+    return thread_count(_process_threads or _environment_threads())
+
+
+def limited_threads() -> tuple[int, int]:
+    """The process's count, and what it would be without the limits of other threads."""
+    unlimited = _unlimited_threads()
+    return min(_limits.copy().values(), default=unlimited), _limits.get(get_ident(), unlimited)
+
+
+def limit_threads(threads: int) -> None:
+    """The count that holds without a limit ends this thread's limit, so that what was not set stays so."""
+    if 0 < threads != _unlimited_threads():
+        _limits[get_ident()] = threads
+    else:
+        _limits.pop(get_ident(), None)
+    _process_defaults.cache_clear()
+
+
 @cache
 def _process_defaults() -> Defaults:
-    return os.environ.get("BATCHEIG_BACKEND") or None, thread_count(_process_threads or _environment_threads())
+    return checked_backend(os.environ.get("BATCHEIG_BACKEND")), limited_threads()[0]
 
 
 os.register_at_fork(after_in_child=_process_defaults.cache_clear)
@@ -73,6 +101,7 @@ def set_num_threads(threads: int) -> None:
     """Set the most CPU threads for the calls of this process; -1 is all CPUs."""
     global _process_threads
     _process_threads = checked_workers(threads, "threads")
+    _limits.clear()
     _process_defaults.cache_clear()
 
 
@@ -82,11 +111,9 @@ def options(*, backend: str | None = None, workers: int | None = None) -> Iterat
 
     Blocks nest, and a call's own keywords win.
     """
-    if not isinstance(backend, str | None):
-        raise TypeError(f"`backend` must be a name, not {backend!r}")
     outer_backend, outer_threads = scoped_options()
     threads = outer_threads if workers is None else thread_count(checked_workers(workers))
-    token = _scoped.set((backend or outer_backend, threads))
+    token = _scoped.set((checked_backend(backend) or outer_backend, threads))
     try:
         yield
     finally:

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from batcheig.backends.cpu import extension  # noqa: F401  # a missing one fails the import, not the first call
+from batcheig.backends.cpu import extension, threadpools  # noqa: F401  # needed before the first call
 from batcheig.backends.protocol import Backend, Solve
 from batcheig.core.cpus import usable_cpus
 from batcheig.core.devices import namespace
-from batcheig.core.options import Defaults, current_defaults, thread_count
+from batcheig.core.errors import BackendError
+from batcheig.core.options import Defaults, current_defaults, scoped_options, thread_count
 from batcheig.core.packed import Source
 from batcheig.core.problem import Problem, Shape, Spec, describe
 from batcheig.core.request import Request
@@ -71,7 +72,12 @@ def _plan(problem: Problem, request: Request, defaults: Defaults) -> Plan:
     from batcheig.engine.profile_file import current_profile
 
     backend = request.backend or defaults[0]
-    return make_plan(problem, backend, thread_limit(request.workers, defaults), current_profile(), seconds_lost())
+    try:
+        return make_plan(problem, backend, thread_limit(request.workers, defaults), current_profile(), seconds_lost())
+    except BackendError as error:
+        if backend and not (request.backend or scoped_options()[0]):
+            error.args = (f"BATCHEIG_BACKEND={backend}: {error}",)
+        raise
 
 
 @lru_cache(maxsize=1024)

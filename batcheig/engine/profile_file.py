@@ -20,7 +20,7 @@ _loaded: dict[str, Profile] = {}
 
 
 def profile_path() -> Path:
-    if named := os.environ.get(_VARIABLE):
+    if named := os.environ.get(_VARIABLE, "").strip():
         return Path(os.path.abspath(os.path.expanduser(named)))
     from platformdirs import user_data_path
 

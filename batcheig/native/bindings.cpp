@@ -1,5 +1,6 @@
 // The module batcheig._native. Its stub, ../_native.pyi, documents each name.
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/pair.h>
 #include <unistd.h>
 
 #include <cstdint>
@@ -78,6 +79,9 @@ void point(Pointer& pointer, std::uintptr_t address) {
 template <>
 struct nb::detail::is_copy_constructible<batcheig::BoundCrew> : std::false_type {};
 
+// threadpoolctl tells libraries of one file name apart by their symbols.
+extern "C" NB_EXPORT void batcheig_extension() {}
+
 NB_MODULE(_native, m) {
   using namespace batcheig;
   nb::set_leak_warnings(false);  // cached plans hold solvers until the process ends
@@ -128,4 +132,6 @@ NB_MODULE(_native, m) {
         set_blas_control(control);
       },
       "get_shared"_a = 0, "set_shared"_a = 0, "get_local"_a = 0, "set_local"_a = 0, "exchange_local"_a = 0);
+  m.def("blas_threads", shared_blas_threads);
+  m.def("defer_blas_threads", defer_shared_blas_threads);
 }

@@ -14,11 +14,17 @@ BlasControl control;
 struct Shared {
   std::mutex mutex;
   std::multiset<int> limits;
-  int original = 0;
+  int usual = 0, applied = 0;
 
-  void apply() const {
-    const int threads = limits.empty() ? original : std::min(original, *limits.begin());
-    if (threads != control.get_shared()) control.set_shared(threads);
+  // A count that we did not set is the application's.
+  void observe() {
+    const int found = control.get_shared();
+    if (limits.empty() || found != applied) usual = applied = found;
+  }
+
+  void apply() {
+    const int threads = limits.empty() ? usual : std::min(usual, *limits.begin());
+    if (threads != applied) control.set_shared(applied = threads);
   }
 };
 Shared& shared = *new Shared;  // never destroyed: a daemon thread may outlive main
@@ -26,6 +32,7 @@ Shared& shared = *new Shared;  // never destroyed: a daemon thread may outlive m
 // The calls in progress do not exist in a forked child, and so would never end their limits.
 void end_limits_in_child() {
   if (!shared.limits.empty()) {
+    shared.observe();
     shared.limits.clear();
     shared.apply();
   }
@@ -42,10 +49,25 @@ void set_blas_control(const BlasControl& found) {
   });
 }
 
+std::pair<int, int> shared_blas_threads() {
+  const std::lock_guard lock(shared.mutex);
+  if (control.get_shared) shared.observe();
+  return {std::max(1, shared.applied), std::max(1, shared.usual)};  // BLIS says -1 if it was never set
+}
+
+bool defer_shared_blas_threads(int threads) {
+  const std::lock_guard lock(shared.mutex);
+  if (shared.limits.empty()) return false;
+  shared.observe();
+  shared.usual = threads;
+  shared.apply();
+  return true;
+}
+
 SharedBlasLimit::SharedBlasLimit(int threads) : threads_(threads) {
   if (!control.set_shared) return;
   const std::lock_guard lock(shared.mutex);
-  if (shared.limits.empty()) shared.original = control.get_shared();
+  shared.observe();
   shared.limits.insert(threads);
   shared.apply();
 }
@@ -53,6 +75,7 @@ SharedBlasLimit::SharedBlasLimit(int threads) : threads_(threads) {
 SharedBlasLimit::~SharedBlasLimit() {
   if (!control.set_shared) return;
   const std::lock_guard lock(shared.mutex);
+  shared.observe();
   shared.limits.erase(shared.limits.find(threads_));
   shared.apply();
 }

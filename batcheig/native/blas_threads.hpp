@@ -2,6 +2,8 @@
 // Apple's Accelerate, they do nothing.
 #pragma once
 
+#include <utility>
+
 namespace batcheig {
 
 struct BlasControl {
@@ -18,7 +20,14 @@ struct BlasControl {
 // Call once, before the first limit.
 void set_blas_control(const BlasControl& control);
 
-// One per call. While several overlap the lowest holds, and the last to end restores the count that the first found.
+// The shared count now, and what it will be once no limit is in force.
+std::pair<int, int> shared_blas_threads();
+
+// If a limit is in force, sets the count that is to follow it, and returns true.
+bool defer_shared_blas_threads(int threads);
+
+// One per call. While several overlap the lowest holds, and the last to end restores the count that the first found,
+// or the one that the application has set since.
 class SharedBlasLimit {
  public:
   explicit SharedBlasLimit(int threads);

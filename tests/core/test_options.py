@@ -28,6 +28,8 @@ def test_options_nest_and_belong_to_one_thread():
     [
         ({"BATCHEIG_NUM_THREADS": "3", "OMP_NUM_THREADS": "5"}, "3 4 cpu-simd"),
         ({"OMP_NUM_THREADS": "5,2", "BATCHEIG_BACKEND": "cpu-lapack"}, "5 4 cpu-lapack"),
+        ({"BATCHEIG_NUM_THREADS": " 3 ", "BATCHEIG_BACKEND": " CPU-Pool ", "BATCHEIG_ISA": "AVX2 "}, "3 4 cpu-pool"),
+        ({"OMP_NUM_THREADS": " 5 ", "BATCHEIG_BACKEND": " "}, "5 4 cpu-simd"),
         ({"OMP_NUM_THREADS": "many"}, f"{usable_cpus()} 4 cpu-simd"),
     ],
 )
@@ -42,8 +44,25 @@ def test_environment(environment, expected):
 
 @pytest.mark.parametrize("name", ["BATCHEIG_NUM_THREADS", "BATCHEIG_ISA", "BATCHEIG_BACKEND"])
 def test_a_bad_variable_is_refused(name):
-    with pytest.raises(AssertionError, match="nonsense"):
+    with pytest.raises(AssertionError, match=f"Error: {name}.*nonsense"):
         run_python("batcheig.eigh(np.eye(3))", **{name: "nonsense"})
+
+
+def test_a_refusal_names_the_variable_only_if_that_forced_the_backend():
+    code = """
+        for keyword, scoped in (None, None), ("cpu-blocked", None), (None, "cpu-blocked"):
+            try:
+                with batcheig.options(backend=scoped):
+                    batcheig.eigh(np.broadcast_to(1.0, (32767, 32767)), backend=keyword)
+            except batcheig.BackendError as error:
+                print("BATCHEIG_BACKEND" in str(error))
+    """
+    assert run_python(code, BATCHEIG_BACKEND="cpu-blocked").split() == ["True", "False", "False"]
+
+
+def test_a_backends_name_may_have_capitals_and_spaces():
+    with batcheig.options(backend=" CPU-Pool"):
+        assert (chosen(), chosen(backend="CPU-LAPACK ")) == ("cpu-pool", "cpu-lapack")
 
 
 @pytest.mark.parametrize(
@@ -55,6 +74,11 @@ def test_a_bad_variable_is_refused(name):
             "3:memory:/\n2:cpu,cpuacct:/",
             {"cpu,cpuacct/cpu.cfs_quota_us": "400", "cpu,cpuacct/cpu.cfs_period_us": "100"},
             [4],
+        ),
+        (
+            "2:cpuacct,cpu:/a",
+            {"cpu,cpuacct/a/cpu.cfs_quota_us": "200", "cpu,cpuacct/a/cpu.cfs_period_us": "100", "cpuset/a/x": ""},
+            [2],
         ),
         ("2:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100"}, []),
     ],

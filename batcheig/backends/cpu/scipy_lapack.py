@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from threadpoolctl import ThreadpoolController
+
 from batcheig.backends.cpu.extension import native
+from batcheig.backends.cpu.threadpools import share_blas_count
 from batcheig.core.problem import Problem
 
 MOST_CALLERS = 64
@@ -31,7 +34,10 @@ def load_lapack() -> Library:
     size_type = signatures["dsterf"].partition("(")[2].partition("*")[0]
     wide = "64" in size_type or "long" in size_type
     blas = _blas_behind(cython_lapack.__file__)
-    native.set_blas_control(**(thread_controls(blas) if blas else {}))
+    controls = thread_controls(blas) if blas else {}
+    native.set_blas_control(**controls)
+    if "set_shared" in controls:
+        share_blas_count(blas)
     description = f"{blas.internal_api} {blas.version}" if blas else "a BLAS whose threads cannot be set"
     return Library(64 if wide else 32, description)
 
@@ -45,8 +51,6 @@ def too_large(problem: Problem) -> str | None:
 
 def _blas_behind(extension_path: str) -> Any:
     """threadpoolctl's controller of the BLAS that an extension links, among those loaded; NumPy may have another."""
-    from threadpoolctl import ThreadpoolController
-
     extension = ctypes.CDLL(extension_path)
     candidates = ThreadpoolController().select(user_api="blas").lib_controllers
     names = [f"{prefix}dgemm{suffix}" for prefix in ("scipy_", "") for suffix in ("_", "_64_", "")]

@@ -41,7 +41,7 @@ def fake_gpu(proven=None):
     """Yields the `Machine`, as in a new process. `proven` carries the passed self-checks from one to the next."""
     machine = Machine()
     # On a busy machine, BLAS threads spend far longer waiting for each other than on these small matrices.
-    with _blas().limit(limits=1), pytest.MonkeyPatch.context() as patch:
+    with _blas().limit(limits=1, user_api="blas"), pytest.MonkeyPatch.context() as patch:
         for name, module in modules_for(machine).items():
             patch.setitem(sys.modules, name, module)
         patch.setattr(libraries, "_has_driver", lambda: True)
