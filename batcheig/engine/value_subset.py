@@ -65,7 +65,7 @@ def execute_by_value(
 
 def _columns_of(out: Any) -> int:
     """With no matrix solved, any count is right."""
-    first = next((x for x in out if x is not None), None) if isinstance(out, tuple | list) else out
+    first: Any = next((x for x in out if x is not None), None) if isinstance(out, tuple | list) else out
     return int(first.shape[-1]) if getattr(first, "ndim", 0) else 0
 
 
