@@ -31,6 +31,22 @@ def random_definite(rng, shape, dtype=np.float64):
     return from_lower((np.eye(shape[-1]) + root @ adjoint(root) / shape[-1]).astype(dtype))
 
 
+def every_magnitude(rng, shape, dtype):
+    """Sparse matrices, each with entries between two exponents drawn from the dtype's whole range."""
+    limits = np.finfo(dtype)
+    low, high = np.sort(rng.uniform(limits.minexp - limits.nmant, limits.maxexp - 8, (2, *shape[:-2], 1, 1)), axis=0)
+    exponents = np.where(rng.random(shape) < 0.3, high, rng.uniform(low, high, shape))
+    entries = random_general(rng, shape, np.promote_types(dtype, np.float64)) * np.exp2(exponents)
+    return (entries * (rng.random(shape) < 0.7)).astype(dtype)
+
+
+def covariance(rng, deviations, dtype):
+    """D C D, with C a well-conditioned correlation matrix."""
+    samples = random_general(rng, (len(deviations), 8 * len(deviations)), np.promote_types(dtype, np.float64))
+    samples *= (deviations / np.linalg.norm(samples, axis=1))[:, None]
+    return from_lower((samples @ adjoint(samples)).astype(dtype))
+
+
 def with_spectrum(rng, values, dtype=np.float64):
     basis = np.linalg.qr(random_general(rng, (len(values),) * 2, np.promote_types(dtype, np.float64))).Q
     return basis * values @ adjoint(basis)

@@ -44,6 +44,19 @@ def test_hard_matrices_need_no_second_try(dtype, rng, monkeypatch):
     forget_plans()
 
 
+@pytest.mark.parametrize(
+    ("n", "dtype"),
+    [
+        (70, np.float32),
+        (70, complex),
+        *(pytest.param(390, x, marks=pytest.mark.slow) for x in (np.float32, float, np.complex64)),
+    ],
+)
+def test_hard_general_matrices_as_large_as_the_planner_sends(n, dtype, rng):
+    names, a = hard_stack(general_families, rng, n, dtype)
+    errors.assert_below(errors.general_residual(a, *batcheig.eig(a, backend="cpu-simd")), errors.GENERAL_GATE, names)
+
+
 @pytest.mark.parametrize("dtype", [float, complex])
 @pytest.mark.parametrize("n", [2, 3, 4, 7])
 def test_eigenvalues_mostly_come_in_lapacks_order(dtype, n, rng):

@@ -4,12 +4,12 @@ import mpmath
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.linalg import companion
+from scipy.linalg import block_diag, companion
 
 from batcheig import eig, eigvals
 from tests import errors
 from tests.conformance.sizes import sizes_taken
-from tests.matrices import DTYPES, general_families, hard_stack, random_general
+from tests.matrices import DTYPES, every_magnitude, general_families, hard_stack, random_general
 
 
 def assert_exact_pairs(w, v=None):
@@ -73,6 +73,44 @@ def test_balancing_keeps_small_eigenvalues_accurate(general_backend):
 def test_balancing_does_not_ruin_the_vectors(general_backend):
     a = companion([1, 0.7, -1.3, 0.4, 1e-32])
     errors.assert_below(errors.general_residual(a, *eig(a, backend=general_backend)), errors.GENERAL_GATE)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "roots"),
+    [
+        (np.float32, [1e-4, 4e-3, 3e-2, 2]),
+        (np.float64, [-1e2, -1e-2, -1e-4, -1e-6, -1e-8]),
+        (np.complex128, 10.0 ** np.arange(-12, 13, 4)),
+    ],
+)
+def test_mending_the_vectors_keeps_the_small_roots(general_backend, dtype, roots):
+    a = companion(np.poly(roots)).astype(dtype)
+    w, v = eig(a, order="ascending", backend=general_backend)
+    assert_allclose(w, roots, rtol=1e-3)
+    errors.assert_below(errors.general_residual(a, w, v), errors.GENERAL_GATE)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_separate_blocks_keep_their_own_scale(general_backend, dtype, rng):
+    block = random_general(rng, (4, 4), dtype)
+    expected = np.sort(abs(np.linalg.eigvals(block.astype(complex))))
+    for large in float(np.finfo(dtype).max) ** np.array([0.1, 0.3, 0.6, 0.9]):
+        w, _ = eig(block_diag(block, large).astype(dtype), order="magnitude", backend=general_backend)
+        assert_allclose(abs(w), [*expected, large], rtol=100 * errors.rounding(block))
+
+
+def test_a_matrix_that_converges_only_at_its_own_scale(general_backend):
+    a = np.zeros((5, 5), complex)
+    a[[0, 1, 2, 3, 3, 3, 4, 4], [4, 3, 4, 0, 2, 3, 0, 1]] = 1, 1, 1, 1e-90, 1e-183, 1e-66, 1e-101, 1e-228
+    errors.assert_below(errors.general_residual(a, *eig(a, backend=general_backend)), errors.GENERAL_GATE)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_entries_of_every_magnitude(general_backend, dtype, rng):
+    for n in 2, 3, 5:
+        a = every_magnitude(rng, (400, n, n), dtype)
+        errors.assert_below(errors.general_residual(a, *eig(a, backend=general_backend)), errors.GENERAL_GATE)
+        errors.assert_below(errors.general_value_error(a, eigvals(a, backend=general_backend)), errors.GENERAL_GATE)
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import numpy as np
 from batcheig.backends import unfused
 from batcheig.backends.cuda.chunks import Stack
 from batcheig.backends.cuda.cusolver import Routine, potrf_batched
+from batcheig.backends.cuda.grading import is_ordinary, survives_reduction
 from batcheig.backends.cuda.libraries import cuda
 from batcheig.backends.cuda.scaling import DOUBLE, converted, largest_parts, normalized, scale_into, scaled
 from batcheig.backends.cuda.verdicts import Verdicts
@@ -14,18 +15,24 @@ from batcheig.backends.unfused import adjoint
 from batcheig.core.problem import DType, Problem
 from batcheig.core.results import Array, Status
 
+_NORM_GATE = 8
+
 
 def solve_hermitian(problem: Problem, routine: Routine, a: Stack, b: Stack | None, outputs: Sequence[Array]) -> Array:
     verdicts = Verdicts(len(a.matrices))
-    matrices, exponents, finite = normalized(_mirrored(a), problem.dtype)
+    given = _mirrored(a)
+    matrices, exponents, finite = normalized(given, problem.dtype)
     verdicts.require(finite, Status.NOT_FINITE)
     matrices = _conjugate_mirror(matrices, a.lower)
     metric = None if b is None else _Metric(b, problem, verdicts)
     if metric is not None:
-        matrices, growth, finite = normalized(metric.reduce(matrices), problem.dtype)
+        verdicts.require(survives_reduction(given) & metric.survives_reduction, Status.NOT_CONVERGED)
+        given = metric.reduce(matrices)
+        matrices, growth, finite = normalized(given, problem.dtype)
         # Only a b that is singular to working precision overflows here.
         verdicts.require(finite, Status.NOT_DEFINITE)
         exponents = exponents + growth + metric.half_exponents * (-2 if problem.pencil == 1 else 2)
+    verdicts.require(is_ordinary(given), Status.NOT_CONVERGED)
 
     w, v = unfused.select_and_order(problem, *_eigenpairs(routine, matrices, problem.right_vectors, verdicts))
     if problem.function is not None:
@@ -63,8 +70,15 @@ def _eigenpairs(routine: Routine, a: Array, vectors: bool, verdicts: Verdicts) -
     # The QL iteration without square roots goes wrong where squares underflow, and such entries mean nothing.
     a = xp.ascontiguousarray(xp.where(xp.abs(a) < float(precision.eps) ** 2, 0, a))
     w, info = xp.empty(a.shape[:2], precision.dtype), xp.zeros(len(a), np.int32)
+    squares = (xp.abs(a) * xp.abs(a)).sum(axis=(1, 2), dtype=DOUBLE)
     routine(a, w, a if vectors else None, info)
     verdicts.require_converged(info, w)
+    if not vectors:
+        # The reduction can still make such entries, out of our sight. The eigenvalues then lose the matrix's norm.
+        excess = xp.abs((w * w).sum(axis=1, dtype=DOUBLE) - squares)
+        verdicts.require(
+            excess <= squares * (_NORM_GATE * max(a.shape[-1], 4) * float(precision.eps)), Status.NOT_CONVERGED
+        )
     # Read as column-major, a matrix is its own conjugate: so the rows now hold its eigenvectors' conjugates.
     return w, adjoint(a) if vectors else None
 
@@ -72,7 +86,7 @@ def _eigenpairs(routine: Routine, a: Array, vectors: bool, verdicts: Verdicts) -
 def _apply_function(problem: Problem, w: Array, v: Array, out: Array, verdicts: Verdicts) -> None:
     xp = cuda().xp
     values = unfused.named_function(problem, w)
-    verdicts.require((xp.abs(values) <= float(np.finfo(problem.dtype).max)).all(axis=1), Status.OUT_OF_DOMAIN)
+    verdicts.require((xp.abs(values) <= float(np.finfo(out.dtype).max)).all(axis=1), Status.OUT_OF_DOMAIN)
     values, exponents, _ = normalized(values[:, None, :], problem.dtype)
     scale_into(out, unfused.recompose(v, values[:, 0, :]), exponents)
 
@@ -84,6 +98,7 @@ class _Metric:
         xp, self._type = cuda().xp, problem.pencil
         matrices, finite, self.half_exponents = self._centred(b, problem.dtype)
         verdicts.require(finite, Status.NOT_FINITE)
+        self.survives_reduction = survives_reduction(matrices)
         columns, info = xp.ascontiguousarray(matrices.swapaxes(-1, -2)), xp.zeros(len(matrices), np.int32)
         potrf_batched(columns, info)
         verdicts.require(info == 0, Status.NOT_DEFINITE)

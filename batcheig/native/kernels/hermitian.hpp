@@ -5,41 +5,20 @@
 //   void reduce(type, l, a);  void recover(type, l, z, columns);        see cholesky.hpp
 //   Mask eigenpairs(task, a, w, z, arena);       from a's lower triangle, scaled to about 1 and destroyed: the task's
 //                                                selection in w and, if it wants vectors, z; true where converged
+//   bool graded_eigenpairs(task, a, w, z, arena);                       see standard_problem.hpp; not on lanes
 //   void recompose(z, f, a, arena);              lower triangle of Z diag(f) Zᴴ
 //
 // A lane that fails carries a zero matrix through the iterations, and its outputs are meaningless.
 #pragma once
 
+#include "hermitian_pair.hpp"
 #include "matrix_function.hpp"
+#include "metric.hpp"
 #include "phase.hpp"
-#include "scaling.hpp"
+#include "standard_problem.hpp"
 #include "status.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
-
-// The b of a pencil. After `factor`, b = 4^half_exponent L Lᴴ.
-template <class S, class Size>
-struct Metric {
-  using V = Real<S>;
-  Matrix<S, Size> l;
-  V half_exponent;
-  Mask<V> finite, definite;
-
-  BATCHEIG_INLINE Metric(Size n, Arena& arena) : l(n, n, arena) {}
-
-  template <class Algebra>
-  void factor(Algebra& algebra) {
-    V largest;
-    finite = screen<Part::lower>(l, largest);
-    // Centre the diagonal's range on 1: scaling by the largest entry would lose the smallest.
-    V smallest = largest;
-    for (int i = 0; i < l.n; ++i) smallest = min(smallest, abs(real(l(i, i))));
-    half_exponent = exponent_of(sqrt(sqrt(largest) * sqrt(smallest)));
-    const WidePower<V> scale(half_exponent * V(-2));
-    for_each_entry<Part::lower>(l, [&](S& x) { x = scale.times(x); });
-    definite = algebra.cholesky(l);
-  }
-};
 
 // a's diagonal must be real. The result is w and z, or with a function the whole of a. `b` is null or factored.
 template <class S, class Size, class Algebra>
@@ -48,25 +27,27 @@ BATCHEIG_INLINE LaneStatus<Real<S>> solve_hermitian(const Task& task, Algebra& a
                                                     Matrix<S, Size>& z, Arena& arena) {
   using V = Real<S>;
   LaneStatus<V> status;
-  V exponent(0);
-  status.require(normalize<Part::lower>(a, exponent), Status::not_finite);
+  V largest, exponent(0);
+  status.require(screen<Part::lower>(a, largest), Status::not_finite);
   if (b) {
     status.require(b->finite, Status::not_finite);
     status.require(b->definite, Status::not_definite);
+    exponent = mul_add(b->half_exponent, V(task.pencil == 1 ? -2 : 2), b->scale_for_reduction(task.pencil, a));
     algebra.reduce(task.pencil, b->l, a);
     // Only a b that is singular to working precision overflows here.
-    status.require(normalize<Part::lower>(a, exponent), Status::not_definite);
-    exponent = mul_add(b->half_exponent, V(task.pencil == 1 ? -2 : 2), exponent);
+    status.require(screen<Part::lower>(a, largest), Status::not_definite);
   }
   if (!any(status.ok())) return status;
 
-  status.require(algebra.eigenpairs(task, a, w, z, arena), Status::not_converged);
-  if (!any(status.ok())) return status;
+  if constexpr (fixed_value<Size> == 2) {
+    solve_pair(task, a, largest, w, z);
+  } else {
+    status.require(solve_standard(task, algebra, a, largest, w, z, arena), Status::not_converged);
+    if (!any(status.ok())) return status;
+  }
   if (b) {
     const WidePower<V> scale(exponent);
     for (int j = 0; j < task.count; ++j) w[j] = scale.times(w[j]);
-  } else {
-    for (int j = 0; j < task.count; ++j) w[j] = w[j] * power_of_two(exponent);
   }
 
   if (task.function != Function::none) {

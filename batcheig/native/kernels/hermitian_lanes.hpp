@@ -5,7 +5,6 @@
 #include "matrix_function.hpp"
 #include "rotations.hpp"
 #include "selection.hpp"
-#include "symmetric_pair.hpp"
 #include "tridiagonalize.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
@@ -16,22 +15,7 @@ struct HermitianLanes {
   using Square = Matrix<S, Size>;
   Prefetcher prefetcher;
 
-  BATCHEIG_INLINE Mask<V> eigenpairs(const Task& task, Square& a, Vector<V, Size>& w, Square& z, Arena& arena) {
-    if constexpr (fixed_value<Size> == 2)
-      return by_one_rotation(task, a, w, z, arena);
-    else
-      return by_ql(task, a, w, z, arena);
-  }
-
-  BATCHEIG_STAGE Mask<V> cholesky(Square& b) { return BATCHEIG_TARGET::cholesky(b); }
-  BATCHEIG_STAGE void reduce(int type, const Square& l, Square& a) { reduce_pencil(type, l, a); }
-  BATCHEIG_STAGE void recover(int type, const Square& l, Square& z, int columns) {
-    recover_pencil_vectors(type, l, z, columns);
-  }
-  BATCHEIG_STAGE void recompose(const Square& z, const V* f, Square& a, Arena&) { BATCHEIG_TARGET::recompose(z, f, a); }
-
- private:
-  BATCHEIG_STAGE Mask<V> by_ql(const Task& task, Square& a, Vector<V, Size>& w, Square& z, Arena& arena) {
+  BATCHEIG_STAGE Mask<V> eigenpairs(const Task& task, Square& a, Vector<V, Size>& w, Square& z, Arena& arena) {
     const Size n = a.n;
     Vector<V, Size> e(n, arena), position(n, arena);
     Vector<S, Size> tau(n, arena);
@@ -54,21 +38,12 @@ struct HermitianLanes {
     return converged;
   }
 
-  BATCHEIG_INLINE Mask<V> by_one_rotation(const Task& task, Square& a, Vector<V, Size>& w, Square& z, Arena& arena) {
-    Vector<V, Size> e(a.n, arena);
-    Vector<S, Size> tau(a.n, arena);
-    tridiagonalize(a, w, e, tau, arena);
-    const SymmetricPair<V> pair(w[0], w[1], e[0]);
-    for (int j = 0; j < 2; ++j) w[j] = pair.value[j], z(0, j) = S(pair.vector[j][0]), z(1, j) = S(pair.vector[j][1]);
-    if (task.first > 0 || task.order > Order::ascending) {
-      V position[2] = {V(0), V(1)};
-      select_and_order(task.first, task.count, task.order, w.data, position);
-      for (int j = 0; j < 2; ++j)
-        for (int i = 0; i < 2; ++i) z(i, j) = S(select(position[j] == V(0), pair.vector[0][i], pair.vector[1][i]));
-    }
-    if (task.right_vectors) apply_reflectors(a, tau, z, 2);
-    return Mask<V>(true);
+  BATCHEIG_STAGE Mask<V> cholesky(Square& b) { return BATCHEIG_TARGET::cholesky(b); }
+  BATCHEIG_STAGE void reduce(int type, const Square& l, Square& a) { reduce_pencil(type, l, a); }
+  BATCHEIG_STAGE void recover(int type, const Square& l, Square& z, int columns) {
+    recover_pencil_vectors(type, l, z, columns);
   }
+  BATCHEIG_STAGE void recompose(const Square& z, const V* f, Square& a, Arena&) { BATCHEIG_TARGET::recompose(z, f, a); }
 };
 
 }  // namespace batcheig::BATCHEIG_TARGET

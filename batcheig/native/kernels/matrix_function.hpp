@@ -12,7 +12,7 @@ BATCHEIG_INLINE V map_lanes(V x, F f) {
   return x;
 }
 
-// Replaces the ascending eigenvalues w by f(w). Returns the lanes where every value is finite.
+// Replaces the ascending eigenvalues w by f(w). Returns the lanes where the output can hold every value.
 template <class V, class Size>
 Mask<V> apply_function(const Task& task, Size n, V* w) {
   using T = Element<V>;
@@ -20,6 +20,7 @@ Mask<V> apply_function(const Task& task, Size n, V* w) {
   const bool is_root = task.function == Function::sqrt ||
                        (task.function == Function::power && exponent > 0 && !is_finite(pow(T(-1), exponent)));
   const V noise = max(abs(w[0]), abs(w[n - 1])) * V(T(task.rounding));
+  const V most = task.least > Format<double>::tiny ? T(Format<float>::huge) : Format<T>::huge;
   Mask<V> in_domain(true);
   for (int i = 0; i < n; ++i) {
     V x = max(w[i], V(T(task.floor)));
@@ -32,7 +33,7 @@ Mask<V> apply_function(const Task& task, Size n, V* w) {
       case Function::power: x = map_lanes(x, [exponent](T y) { return pow(y, exponent); }); break;
       case Function::none: break;
     }
-    in_domain = in_domain & is_finite(x);
+    in_domain = in_domain & (abs(x) <= most);
     w[i] = x;
   }
   return in_domain;

@@ -2,6 +2,7 @@
 // i+1, holds the eigenvectors. `columns(position, count, z)` writes Z's column position[j] into z's column j.
 #pragma once
 
+#include "selection.hpp"
 #include "tridiagonal_ql.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
@@ -33,13 +34,7 @@ class Rotations {
 
   template <class S>
   BATCHEIG_INLINE void columns(const V* position, int count, Matrix<S, Size>& z) const {
-    for (int j = 0; j < count; ++j) {
-      for (int i = 0; i < z.n; ++i) {
-        V entry = product_(i, 0);
-        for (int k = 1; k < z.n; ++k) entry = select(position[j] == V(k), product_(i, k), entry);
-        z(i, j) = S(entry);
-      }
-    }
+    pick_columns(product_, position, count, z);
   }
 
  private:

@@ -54,10 +54,6 @@ BATCHEIG_INLINE void for_each_entry(Matrix<S, Size>& a, Visit visit) {
   }
 }
 
-// A matrix of any size that is solved alone. It has no lanes to fill, so its loops must vectorise along its columns.
-template <class S, class Size>
-constexpr bool is_alone = width<Real<S>> == 1 && !is_fixed<Size>;
-
 // The largest |value(i)| for i < count, or NaN if one is. Compilers vectorise a maximum only over integers.
 template <class T, class Value>
 BATCHEIG_INLINE T largest_magnitude(int count, Value value) {
@@ -103,14 +99,6 @@ BATCHEIG_INLINE Real<S> scale_by_largest(Matrix<S, Size>& a, const Real<S>& larg
   const Real<S> factor = unit_scale(max(largest, Real<S>(Limits<Real<S>>::tiny)));
   for_each_entry<part>(a, [&](S& x) { x = x * factor; });
   return factor;
-}
-
-// The same for a finite a, of which nothing is known.
-template <class S, class Size>
-BATCHEIG_INLINE Real<S> scale_to_unit(Matrix<S, Size>& a) {
-  Real<S> largest(0);
-  for_each_entry<Part::whole>(a, [&](const S& x) { largest = max(largest, largest_part(x)); });
-  return scale_by_largest<Part::whole>(a, largest);
 }
 
 // Screens a, divides it by 2^k so that its largest entry is about 1, and adds k to `exponent`.

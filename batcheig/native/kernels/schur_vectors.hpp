@@ -3,6 +3,7 @@
 // `offsets` are those of `schur_eigenvalues`.
 #pragma once
 
+#include "products.hpp"
 #include "two_by_two.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
@@ -25,20 +26,6 @@ BATCHEIG_INLINE void back_substitute(const Matrix<Complex<V>, Size>& t, const Co
     const C solved = y[k], *const column = &t(0, k);
     for (int i = 0; i < k; ++i) y[i] = mul_sub(column[i], solved, y[i]);
   }
-}
-
-// x = the first `terms` columns of z, weighted by y.
-template <class S, class Size>
-BATCHEIG_INLINE void combine_columns(const Matrix<S, Size>& z, const Complex<Real<S>>* y, int terms,
-                                     Complex<Real<S>>* x) {
-  for_blocks<is_fixed<Size> ? 1 : 2>(0, z.n, [&](auto block, int i) BATCHEIG_INLINE_LAMBDA {
-    constexpr int rows = decltype(block)::value;
-    Complex<Real<S>> sum[rows];
-    for (int r = 0; r < rows; ++r) sum[r] = z(i + r, 0) * y[0];
-    for (int k = 1; k < terms; ++k)
-      for (int r = 0; r < rows; ++r) sum[r] = mul_add(z(i + r, k), y[k], sum[r]);
-    for (int r = 0; r < rows; ++r) x[i + r] = sum[r];
-  });
 }
 
 template <class V, class Size>

@@ -1,7 +1,7 @@
 // Which real eigenvalues are returned, and in what order. `position` follows each value, to find its vector by.
 #pragma once
 
-#include "lanes.hpp"
+#include "storage.hpp"
 #include "task.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
@@ -48,6 +48,19 @@ BATCHEIG_INLINE void select_and_order(int first, int count, Order order, V* w, V
   sort_by(count, w, position, [order](const V& x) {
     return order == Order::descending ? -x : order == Order::magnitude ? abs(x) : -abs(x);
   });
+}
+
+// Writes column position[j] of `from` into column j of z.
+template <class From, class S, class Size>
+BATCHEIG_INLINE void pick_columns(const Matrix<From, Size>& from, const Real<S>* position, int count,
+                                  Matrix<S, Size>& z) {
+  for (int j = 0; j < count; ++j) {
+    for (int i = 0; i < z.n; ++i) {
+      From entry = from(i, is_alone<S, Size> ? int(lane(position[j], 0)) : 0);
+      for (int k = 1; !is_alone<S, Size> && k < z.n; ++k) entry = select(position[j] == Real<S>(k), from(i, k), entry);
+      z(i, j) = S(entry);
+    }
+  }
 }
 
 }  // namespace batcheig::BATCHEIG_TARGET

@@ -20,6 +20,10 @@ constexpr int fixed_value<Fixed<N>> = N;
 template <class Size>
 constexpr bool is_fixed = fixed_value<Size> > 0;
 
+// A matrix of any size that is solved alone. It has no lanes to fill, so its loops must vectorise along its columns.
+template <class S, class Size>
+constexpr bool is_alone = width<Real<S>> == 1 && !is_fixed<Size>;
+
 // Calls body(i) for i < n, unrolled if n is fixed, however long the body.
 template <class Size, class Body>
 BATCHEIG_INLINE void for_each_index(Size n, Body body) {

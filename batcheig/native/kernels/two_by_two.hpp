@@ -47,6 +47,7 @@ struct Givens {
   V c;
   C s;
 
+  Givens() = default;
   BATCHEIG_INLINE Givens(const V& cosine, const C& sine) : c(cosine), s(sine) {}
 
   BATCHEIG_INLINE Givens(C x, C y, const Mask<V>& wanted) {

@@ -14,6 +14,7 @@ class GeneralLapack {
   // Above 2^40 in single precision LAPACK scales by itself, wrongly in some releases. And the zgeev of SciPy 1.13
   // stops converging by 2^200.
   static constexpr int headroom = 36;
+  static constexpr bool repairs = true, persists = true;
 
   Outcome<T> eigenpairs(const Task& task, Matrix<S>& a, bool may_scale, Eigensystem<T, int>& system,
                         Arena& arena) const {
@@ -46,8 +47,50 @@ class GeneralLapack {
     return {true, may_scale ? largest / smallest : 1};
   }
 
+  template <class Visit>
+  void for_each_product(const Matrix<S>& a, const Matrix<Complex<T>>& x, Arena& arena, Visit visit) const {
+    // A real matrix multiplies the real and the imaginary parts as columns of their own.
+    constexpr int panel = 128, parts = is_complex<S> ? 1 : 2;
+    const int n = a.n, columns = parts * (n < panel ? n : panel);
+    Matrix<S> factors(n, columns, arena), products(n, columns, arena);
+    Vector<Complex<T>> product(n, arena);
+    for (int first = 0; first < n; first += panel) {
+      const int count = n - first < panel ? n - first : panel;
+      for (int j = 0; j < count; ++j) {
+        for (int i = 0; i < n; ++i) {
+          if constexpr (is_complex<S>)
+            factors(i, j) = x(i, first + j);
+          else
+            factors(i, j) = x(i, first + j).re, factors(i, count + j) = x(i, first + j).im;
+        }
+      }
+      gemm_('N', 'N', n, parts * count, n, one<S>(), a.data, a.stride, factors.data, factors.stride, zero<S>(),
+            products.data, products.stride);
+      for (int j = 0; j < count; ++j) {
+        for (int i = 0; i < n; ++i)
+          product[i] = {real(products(i, j)), is_complex<S> ? imag(products(i, j)) : real(products(i, count + j))};
+        visit(first + j, product.data);
+      }
+    }
+  }
+
+  void hessenberg(Matrix<S>& a, Matrix<S>& q, Arena& arena) const {
+    const int n = a.n;
+    Vector<S> tau(n, arena);
+    const auto run = [&](const Routine<S>& routine, Matrix<S>& x) {
+      with_workspace<S>(
+          arena, [&](S* work, Int size) { return routine.succeeds(n, 1, n, x.data, x.stride, tau.data, work, size); });
+    };
+    run(gehrd_, a);
+    for (int j = 0; j < n; ++j) {
+      for (int i = 0; i < n; ++i) q(i, j) = a(i, j);
+      for (int i = j + 2; i < n; ++i) a(i, j) = zero<S>();
+    }
+    run(orghr_, q);
+  }
+
  private:
-  Routine<S> geevx_{"geevx"};
+  Routine<S> geevx_{"geevx"}, gehrd_{"gehrd"}, orghr_{"orghr", "unghr"}, gemm_{"gemm"};
 };
 
 }  // namespace batcheig::BATCHEIG_TARGET

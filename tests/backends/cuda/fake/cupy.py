@@ -24,7 +24,7 @@ MOVING = [
 ]
 COMPUTING = ["abs", "argsort", "exp", "frexp", "isfinite", "log", "maximum", "power", "sign", "sqrt"]
 VIEWING_METHODS = ["copy", "diagonal", "reshape", "swapaxes", "view"]
-COMPUTING_METHODS = ["all", "astype", "conj", "max", "min", "sum"]
+COMPUTING_METHODS = ["all", "any", "astype", "conj", "max", "min", "sum"]
 _OPERATORS = ["add", "sub", "mul", "truediv", "matmul", "and", "or", "lt", "le", "gt", "ge", "eq", "ne"]
 
 
