@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from typing import Any
 
 class Solver:
-    """One task (native/kernels/task.hpp) on one algorithm of one instruction set."""
+    """One task (native/include/batcheig.h) on one algorithm of one instruction set."""
 
     def __init__(
         self,
@@ -43,7 +43,7 @@ def define_routine(name: str, capsule: object, /) -> str:
 def set_blas_control(
     get_shared: int = 0, set_shared: int = 0, get_local: int = 0, set_local: int = 0, exchange_local: int = 0
 ) -> None:
-    """Addresses of the functions that set the BLAS's thread count (native/blas_threads.hpp)."""
+    """Addresses of the functions that set the BLAS's thread count (native/runtime/blas_threads.hpp)."""
 
 def blas_threads() -> tuple[int, int]:
     """The count that the process shares: now, and once our calls have ended."""

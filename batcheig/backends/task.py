@@ -1,4 +1,4 @@
-"""A problem as the kernels see it: the `Task` of native/kernels/task.hpp."""
+"""A problem as the kernels see it: the `Task` of native/include/batcheig.h."""
 
 import math
 from typing import Any

@@ -1,6 +1,6 @@
 """The steps after a decomposition, for a backend that does not fuse them, on NumPy or CuPy arrays.
 
-They mirror native/kernels: selection.hpp, phase.hpp and matrix_function.hpp. Eigenvectors are columns.
+They mirror native/pipelines/steps: selection.hpp, phase.hpp and matrix_function.hpp. Eigenvectors are columns.
 """
 
 from collections.abc import Sequence

@@ -1,5 +1,5 @@
 // The pool, the chunking and the BLAS guard under concurrent callers, for ThreadSanitizer. No Python is involved.
-#include "pool.hpp"
+#include "runtime/pool.hpp"
 
 #include <atomic>
 #include <cmath>
@@ -9,8 +9,8 @@
 #include <thread>
 #include <vector>
 
-#include "blas_threads.hpp"
-#include "solver.hpp"
+#include "runtime/blas_threads.hpp"
+#include "runtime/solver.hpp"
 
 using namespace batcheig;
 

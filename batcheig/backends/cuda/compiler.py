@@ -13,7 +13,7 @@ from batcheig.backends.cuda.libraries import cuda
 from batcheig.core.errors import BackendError
 from batcheig.core.problem import DType
 
-SOURCES = Path(__file__).parents[2] / "native" / "cuda"
+SOURCES = Path(__file__).parents[2] / "native"
 BLOCK = 128
 """Threads in a block."""
 
@@ -69,7 +69,7 @@ def cached_binary(nvrtc: Any, name: str, defines: tuple[str, ...], capability: i
 def sources_digest() -> str:
     import hashlib
 
-    files = sorted([*SOURCES.iterdir(), *SOURCES.with_name("kernels").iterdir()])
+    files = sorted(file for file in SOURCES.rglob("*") if file.suffix in (".cu", ".cuh", ".h", ".hpp"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
@@ -91,7 +91,7 @@ def compile_binary(nvrtc: Any, name: str, defines: tuple[str, ...], capability: 
     nearest = max((arch for arch in known if arch <= capability), default=capability)
     target, form = (f"sm_{capability}", "CUBIN") if capability in known else (f"compute_{nearest}", "PTX")
     options = [os.fsencode(option) for option in (*_OPTIONS, *defines, f"-I{SOURCES}", f"-arch={target}")]
-    program = call("CreateProgram", f'#include "{name}.cu"'.encode(), b"batcheig.cu", 0, [], [])
+    program = call("CreateProgram", f'#include "cuda/{name}.cu"'.encode(), b"batcheig.cu", 0, [], [])
     try:
         if nvrtc.nvrtcCompileProgram(program, len(options), options)[0]:
             log = fetch("ProgramLog").rstrip(b"\0").decode(errors="replace")

@@ -1,4 +1,4 @@
-"""Which Hermitian matrices cuSOLVER is trusted with: the tests of native/kernels/grading.hpp, on whole stacks.
+"""Which Hermitian matrices cuSOLVER is trusted with: the tests of native/pipelines/steps/grading.hpp, on whole stacks.
 
 The others have small eigenvalues that it would lose, and get their second try on the CPU.
 """

@@ -1,4 +1,4 @@
-"""Hermitian problems around a cuSOLVER routine: the steps of native/kernels/hermitian.hpp, on whole stacks."""
+"""Hermitian problems around a cuSOLVER routine: the steps of native/pipelines/hermitian.hpp, on whole stacks."""
 
 from collections.abc import Sequence
 

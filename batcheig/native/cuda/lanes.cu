@@ -3,8 +3,8 @@
 // The build defines BATCHEIG_N, BATCHEIG_REAL (float or double), BATCHEIG_COMPLEX and BATCHEIG_HERMITIAN. It also
 // defines BATCHEIG_OUTPUTS: 1 or 2 for a kernel that returns just all the eigenvalues, or the vectors too, where the
 // compiler can keep a small matrix in registers; 0 for one that takes any task.
-#include "../kernels/storage.hpp"
-#include "tile.cuh"
+#include "cuda/tile.cuh"
+#include "simd/storage.hpp"
 
 #if BATCHEIG_N > 5
 // These matrices outgrow the registers, and unrolling their loops only costs compile time: hide the size.
@@ -19,10 +19,10 @@ struct batcheig::BATCHEIG_TARGET::Fixed<BATCHEIG_N> {
 #endif
 
 #if BATCHEIG_HERMITIAN
-#include "../kernels/hermitian.hpp"
-#include "../kernels/hermitian_lanes.hpp"
+#include "algebras/lanes/hermitian.hpp"
+#include "pipelines/hermitian.hpp"
 #else
-#include "../kernels/general_lanes.hpp"
+#include "algebras/lanes/general.hpp"
 #endif
 
 namespace batcheig {

@@ -4,7 +4,7 @@
 // each then takes its own row of the tile. Every thread of the block must make the same calls.
 #pragma once
 
-#include "../kernels/complex.hpp"
+#include "simd/complex.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 

@@ -1,4 +1,4 @@
-#include "factories.hpp"
+#include "workers/factories.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 

@@ -1,8 +1,8 @@
 // This target's worker factories, each in its own source file so that they compile in parallel.
 #pragma once
 
-#include "../kernels/storage.hpp"
-#include "../worker.hpp"
+#include "runtime/worker.hpp"
+#include "simd/storage.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 

@@ -1,7 +1,7 @@
-#include "../kernels/general_lanes.hpp"
+#include "algebras/lanes/general.hpp"
 
-#include "factories.hpp"
-#include "general_worker.hpp"
+#include "workers/factories.hpp"
+#include "workers/general_worker.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 

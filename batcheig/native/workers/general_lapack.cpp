@@ -1,7 +1,7 @@
-#include "../lapack/general.hpp"
-#include "../lapack/pencil.hpp"
-#include "factories.hpp"
-#include "general_worker.hpp"
+#include "algebras/lapack/general.hpp"
+#include "algebras/lapack/pencil.hpp"
+#include "workers/factories.hpp"
+#include "workers/general_worker.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 

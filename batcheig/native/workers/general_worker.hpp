@@ -1,9 +1,9 @@
 // The loops over a range of general problems, without and with b: load a group, solve it, store it.
 #pragma once
 
-#include "../kernels/general.hpp"
-#include "../worker.hpp"
-#include "group.hpp"
+#include "pipelines/general.hpp"
+#include "runtime/worker.hpp"
+#include "workers/group.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 

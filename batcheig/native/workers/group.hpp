@@ -1,9 +1,9 @@
 // The matrices that are solved side by side: choosing them, loading them and storing their results.
 #pragma once
 
-#include "../kernels/prefetcher.hpp"
-#include "../kernels/status.hpp"
-#include "transfer.hpp"
+#include "pipelines/steps/status.hpp"
+#include "simd/prefetcher.hpp"
+#include "workers/transfer.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 

@@ -1,6 +1,6 @@
-#include "../blocked/hermitian.hpp"
-#include "factories.hpp"
-#include "hermitian_worker.hpp"
+#include "algebras/blocked/hermitian.hpp"
+#include "workers/factories.hpp"
+#include "workers/hermitian_worker.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 

@@ -1,7 +1,7 @@
-#include "../kernels/hermitian_lanes.hpp"
+#include "algebras/lanes/hermitian.hpp"
 
-#include "factories.hpp"
-#include "hermitian_worker.hpp"
+#include "workers/factories.hpp"
+#include "workers/hermitian_worker.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 

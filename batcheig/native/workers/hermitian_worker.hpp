@@ -1,9 +1,9 @@
 // The loop over a range of Hermitian problems: load a group, solve it, store it.
 #pragma once
 
-#include "../kernels/hermitian.hpp"
-#include "../worker.hpp"
-#include "group.hpp"
+#include "pipelines/hermitian.hpp"
+#include "runtime/worker.hpp"
+#include "workers/group.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 

@@ -2,9 +2,9 @@
 // Adjacent numbers of the right type go by transposition, and anything else entry by entry.
 #pragma once
 
-#include "../batch.hpp"
-#include "../kernels/scaling.hpp"
-#include "transpose.hpp"
+#include "runtime/batch.hpp"
+#include "simd/scaling.hpp"
+#include "simd/transpose.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 

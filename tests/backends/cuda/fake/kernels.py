@@ -27,7 +27,7 @@ def _build(name, defines):
     has_barriers = name != "scale"
     command = [os.environ.get("CXX", "c++"), "-std=c++17", "-shared", "-fPIC", "-w", "-pipe", "-ffp-contract=off"]
     command += ["-fvisibility=hidden", "-fno-exceptions", "-nodefaultlibs", "-O0" if has_barriers else "-O2", *defines]
-    command += ["-DBATCHEIG_OUTPUTS=outputs", f'-DSOURCE="{SOURCES / name}.cu"', f"-DKERNEL={name}"]
+    command += ["-DBATCHEIG_OUTPUTS=outputs", f"-I{SOURCES}", f'-DSOURCE="cuda/{name}.cu"', f"-DKERNEL={name}"]
     command += [f"-DHAS_BARRIERS={has_barriers:d}", str(HERE / "launcher.cpp"), "-lm", "-lc"]
     key = repr((command, sources_digest(), [(HERE / file).read_text() for file in ("host.hpp", "launcher.cpp")]))
     library = BUILDS / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.so"

@@ -1,0 +1,171 @@
+// Eigenpairs of D + rho z zᵀ, one per lane. The eigenvalues are the roots of f(x) = 1 + Σ rho zᵢ² / (dᵢ - x), one after
+// each pole dᵢ. A root is held as an offset from its nearer pole, so that every dᵢ - x has full relative accuracy.
+//
+// Each step solves a model with the two poles around the root that matches f, f' and f'' (Gragg's scheme): it
+// converges monotonically and cubically. Eigenvectors come from the z for which the computed roots are exact (Gu and
+// Eisenstat), and so are orthogonal however close the roots are.
+//
+// Needs the problem scaled to about 1 and deflated: poles ascend by more than eps, and rho |zᵢ| > eps.
+#pragma once
+
+#include "simd/segments.hpp"
+
+namespace batcheig::BATCHEIG_TARGET {
+
+template <class T>
+class SecularEquation {
+ public:
+  using V = Lanes<T, 2>;
+  static constexpr int lanes = width<V>;
+
+  SecularEquation(int capacity, Arena& arena)
+      : poles_(take<T>(arena, capacity)),
+        z_(take<T>(arena, capacity)),
+        weights_(take<T>(arena, capacity)),
+        origins_(take<V>(arena, groups_of(lanes, capacity))),
+        offsets_(take<V>(arena, groups_of(lanes, capacity))) {}
+
+  void clear() { size_ = 0; }
+  void add(T pole, T z) {
+    poles_[size_] = pole;
+    z_[size_++] = z;
+  }
+  int size() const { return size_; }
+
+  // True if every root converged.
+  bool solve(T rho) {
+    T total = 0;
+    for (int i = 0; i < size_; ++i) total += weights_[i] = rho * z_[i] * z_[i];
+    for (int first = 0; first < size_; first += lanes)
+      if (!find_roots(first, total)) return false;
+    return true;
+  }
+
+  T root(int j) const { return entry(origins_, j) + entry(offsets_, j); }
+
+  // Replaces z, up to a factor, by Löwner's formula zᵢ² = Π (xⱼ - dᵢ) / Π (dⱼ - dᵢ). Call it before `eigenvectors`.
+  void fit_z_to_roots() {
+    for (int first = 0; first < size_; first += lanes) {
+      const V pole = from_each(first, [&](int i) { return poles_[i]; });
+      V product(1);
+      around(first, [&](int j, auto near) {
+        V gap = V(poles_[j]) - pole;
+        if (near) gap = select(gap == V(0), V(1), gap);
+        product = product * (((V(entry(origins_, j)) - pole) + V(entry(offsets_, j))) / gap);
+      });
+      const V magnitude = sqrt(product);
+      for (int i = first; i < smaller(first + lanes, size_); ++i)
+        z_[i] = signed_like(lane(magnitude, i - first), z_[i]);
+    }
+  }
+
+  // Calls visit(i, row i) for the eigenvectors from `first`, a multiple of `lanes`. Returns the factors that
+  // normalise them.
+  template <class Visit>
+  BATCHEIG_INLINE V eigenvectors(int first, Visit visit) const {
+    const V origin = origins_[first / lanes], offset = offsets_[first / lanes];
+    V squares(0);
+    for (int i = 0, size = size_; i < size; ++i) {
+      const V row = V(z_[i]) / ((V(poles_[i]) - origin) - offset);
+      squares = mul_add(row, row, squares);
+      visit(i, row);
+    }
+    return V(1) / sqrt(squares);
+  }
+
+ private:
+  static constexpr int step_limit = 40;
+  // A relative step whose cube is below eps / 4 is the last.
+  static constexpr T last_step = sizeof(T) == 4 ? 0x1p-9 : 0x1p-18;
+
+  // f without the pole at the origin: its value, f', f''/2, and the sum of its terms' magnitudes.
+  struct Rest {
+    V value = V(1), slope = V(0), curvature = V(0), magnitude = V(1);
+  };
+
+  // Lane l holds value(first + l). Spare lanes repeat the last one.
+  template <class Value>
+  BATCHEIG_INLINE V from_each(int first, Value value) const {
+    V x;
+    for (int l = 0; l < lanes; ++l) lane(x, l) = value(smaller(first + l, size_ - 1));
+    return x;
+  }
+
+  // Calls visit(i, near) for every pole. `near` is true for those next to a root of the group at `first`.
+  template <class Visit>
+  BATCHEIG_INLINE void around(int first, Visit visit) const {
+    const int size = size_, end = smaller(first + lanes + 1, size);
+    for (int i = 0; i < first; ++i) visit(i, false);
+    for (int i = first; i < end; ++i) visit(i, true);
+    for (int i = end; i < size; ++i) visit(i, false);
+  }
+
+  BATCHEIG_INLINE Rest evaluate(int first, const V origin, const V offset) const {
+    Rest rest;
+    around(first, [&](int i, bool near) BATCHEIG_INLINE_LAMBDA {
+      const V pole = V(poles_[i]) - origin;
+      V inverse = V(1) / (pole - offset);
+      if (near) inverse = select(pole == V(0), V(0), inverse);
+      const V term = V(weights_[i]) * inverse, slope = term * inverse;
+      rest.value = rest.value + term;
+      rest.magnitude = rest.magnitude + abs(term);
+      rest.slope = rest.slope + slope;
+      rest.curvature = mul_add(slope, inverse, rest.curvature);
+    });
+    return rest;
+  }
+
+  // The root between 0 and gap of level - weight / x + pull x / (gap - x), in a form free of cancellation.
+  static BATCHEIG_INLINE V model_root(const V& level, const V& weight, const V& pull, const V& gap) {
+    const V sum = mul_add(level, gap, weight), difference = mul_sub(level, gap, weight), twice = V(2) * weight * gap;
+    const V radical = sqrt(mul_add(difference, difference, V(2) * twice * pull));
+    const Mask<V> positive = sum > V(0);
+    return select(positive, twice, radical - sum) / select(positive, sum + radical, V(2) * (pull - level));
+  }
+
+  bool find_roots(int first, T total_weight) {
+    // The last root is within the total weight of its pole. A weightless pole well beyond makes it like the others.
+    const int last = size_ - 1;
+    const V left = from_each(first, [&](int j) { return poles_[j]; });
+    const V right = from_each(first, [&](int j) { return poles_[smaller(j + 1, last)]; });
+    const V left_weight = from_each(first, [&](int j) { return weights_[j]; });
+    const V right_weight = from_each(first, [&](int j) { return j < last ? weights_[j + 1] : T(0); });
+    const V span = select(left == right, V(4 * total_weight), right - left), half = span * V(0.5);
+
+    // The sign at the midpoint tells the nearer pole. The first guess takes the far poles' terms as constant.
+    const V middle = evaluate(first, left, half).value;
+    const Mask<V> from_left = middle * half >= left_weight;
+    const V origin = select(from_left, left, right), gap = select(from_left, span, -span), inverse_gap = V(1) / gap;
+    const V weight = select(from_left, left_weight, right_weight);
+    const V far_pull = select(from_left, right_weight, left_weight) * inverse_gap;
+    V offset = model_root(middle - right_weight / half + far_pull, weight, far_pull, gap);
+    offset = select(abs(offset) < half, offset, gap * V(0.5));
+
+    Mask<V> active(true);
+    for (int step = 0; any(active); ++step) {
+      if (step == step_limit) return false;
+      const Rest rest = evaluate(first, origin, offset);
+      const V noise = V(2 * Limits<T>::eps) * rest.magnitude * abs(offset);
+      active = active & !(abs(mul_sub(rest.value, offset, weight)) <= noise);
+
+      // The rest's slope and curvature, shared out between the pole at the origin and the one across the gap.
+      const V across = gap - offset, share = across * inverse_gap;
+      const V near = max(V(0), mul_sub(across, rest.curvature, rest.slope) * (offset * inverse_gap)) * offset;
+      const V far = max(V(0), mul_add(offset, rest.curvature, rest.slope)) * share * share;
+      const V level = mul_sub(far, offset, rest.value + near);
+      const V next = model_root(level, mul_add(near, offset, weight), far * across, gap);
+      const Mask<V> settled = abs(next - offset) <= V(last_step) * abs(offset);
+      offset = select(active, next, offset);
+      active = active & !settled;
+    }
+    origins_[first / lanes] = origin;
+    offsets_[first / lanes] = offset;
+    return true;
+  }
+
+  int size_ = 0;
+  T *poles_, *z_, *weights_;
+  V *origins_, *offsets_;
+};
+
+}  // namespace batcheig::BATCHEIG_TARGET

@@ -1,0 +1,102 @@
+// Eigenvalues of a real symmetric tridiagonal matrix by the QL algorithm with Wilkinson's shift (Bowdler, Martin,
+// Reinsch and Wilkinson, 1968). The shift is explicit: each rotation then has a length of at least |e[i]|, so no
+// square underflows in a matrix scaled to about 1.
+//
+// Every lane has its own splits and takes its shift from its own first unconverged row. Off-diagonals below
+// eps·max|T| become exact zeros, a zero gives the identity rotation, and so a finished lane stays exactly as it is.
+#pragma once
+
+#include "algebras/lanes/ql_shifts.hpp"
+#include "simd/prefetcher.hpp"
+
+namespace batcheig::BATCHEIG_TARGET {
+
+// Between n and 2n sweeps are usual.
+BATCHEIG_INLINE constexpr int ql_sweep_limit(int n) { return 5 * n + 24; }
+
+template <class V>
+BATCHEIG_INLINE V zero_if_below(const V& x, const V& tolerance) {
+  return select(abs(x) > tolerance, x, V(0));
+}
+
+// One QL step on rows `first` and below, from the bottom up.
+template <class V, class Size, class Rotations>
+BATCHEIG_INLINE void ql_sweep(Size n, int first, const V shift, const V tolerance, V* d, V* e, Rotations& rotations) {
+  V p = d[n - 1] - shift, c(1), s(0);
+  Mask<V> split_below(true);
+  rotations.begin_sweep(first);
+  for (int i = n - 2; i >= first; --i) {
+    const V link = e[i], diagonal = d[i];
+    const Mask<V> split = link == V(0);
+    const V pivot = select(split, V(1), p), gamma = c * p;
+    const V square = mul_add(pivot, pivot, link * link);
+    // 1/r as r/r², so that the division does not wait for the square root. Its sign makes c ≥ 0.
+    const V sign = signed_like(V(1), pivot), r = sqrt(square), inverse_square = sign / square;
+    e[i + 1] = zero_if_below(s * select(split, p, r * sign), tolerance);
+    p = (mul_sub(c * link, link, pivot * (diagonal - shift)) * inverse_square) * r;
+    const V inverse = r * inverse_square;
+    c = pivot * inverse;
+    s = link * inverse;
+    d[i + 1] = select(split & split_below, d[i + 1], gamma + select(split, shift, mul_sub(c, p, diagonal)));
+    split_below = split;
+    rotations.add(i, c, s);
+  }
+  e[first] = zero_if_below(s * p, tolerance);
+  d[first] = select(split_below, d[first], c * p + shift);
+}
+
+// Replaces d by the eigenvalues, unordered, and hands every rotation to `rotations`. e has n entries, the last one
+// scratch. Returns the lanes that converged.
+template <class V, class Size, class Rotations>
+BATCHEIG_INLINE Mask<V> tridiagonal_ql(Size n, V* d, V* e, Rotations& rotations, Prefetcher& prefetcher, Arena& arena) {
+  if (n < 2) return Mask<V>(true);
+  V largest = abs(d[n - 1]);
+  for (int i = 0; i < n - 1; ++i) largest = max(largest, max(abs(d[i]), abs(e[i])));
+  const V tolerance = max(largest * V(Limits<V>::eps), V(Limits<V>::sqrt_tiny));
+  for (int i = 0; i < n - 1; ++i) e[i] = zero_if_below(e[i], tolerance);
+
+  CharacteristicPolynomial<V, Size> polynomial(n, arena);
+  V last_link(0), top(-1), tries(0);
+  Mask<V> active(false);
+  for (int sweep = 0, first = 0;; ++sweep) {
+    while (first < n - 3 && !any(e[first] != V(0))) ++first;
+    const V previous_top = top;
+    V upper(0), lower(0), link(1);
+    active = Mask<V>(false);
+    for (int i = first; i < n - 2 && (is_fixed<Size> || any(!active)); ++i) {
+      const Mask<V> here = (e[i] != V(0)) & !active;
+      upper = select(here, d[i], upper);
+      lower = select(here, d[i + 1], lower);
+      link = select(here, e[i], link);
+      top = select(here, V(i), top);
+      active = active | here;
+    }
+    // A lane that is down to its last two rows sets them aside, for one exact rotation at the end.
+    last_link = last_link + select(active, V(0), e[n - 2]);
+    e[n - 2] = select(active, e[n - 2], V(0));
+    if (!any(active) || sweep == ql_sweep_limit(n)) break;
+    V shift = mul_sub(JacobiRotation<V>(upper, lower, link).tangent, link, upper);
+    if (n == 3) {
+      if (sweep == 0) shift = select(e[1] != V(0), cubic_shift(d, e), shift);
+    } else if (n <= 16 || Rotations::costly) {
+      // Refining halves the sweeps, and costs as much as one without vectors. It is trusted near Wilkinson's shift, and
+      // twice for each eigenvalue.
+      const V refined = polynomial.refine(shift, n, first, top, d, e);
+      tries = select(top == previous_top, tries + V(1), V(1));
+      shift = select((tries <= V(2)) & (abs(refined - shift) <= abs(link) * V(2)), refined, shift);
+    }
+    prefetcher.advance();
+    ql_sweep(n, first, shift, tolerance, d, e, rotations);
+  }
+
+  const Mask<V> coupled = last_link != V(0);
+  const JacobiRotation<V> last(d[n - 2], d[n - 1], last_link);
+  const V t = select(coupled, last.tangent, V(0)), c = select(coupled, last.cosine(), V(1));
+  d[n - 2] = mul_sub(t, last_link, d[n - 2]);
+  d[n - 1] = mul_add(t, last_link, d[n - 1]);
+  rotations.begin_sweep(n - 2);
+  rotations.add(n - 2, c, t * c);
+  return !active;
+}
+
+}  // namespace batcheig::BATCHEIG_TARGET

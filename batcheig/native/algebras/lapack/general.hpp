@@ -1,0 +1,96 @@
+// The Algebra of pipelines/general.hpp on LAPACK's xGEEVX, which unlike xGEEV tells how it balanced.
+#pragma once
+
+#include "algebras/lapack/call.hpp"
+#include "algebras/lapack/vectors.hpp"
+#include "pipelines/general.hpp"
+
+namespace batcheig::BATCHEIG_TARGET {
+
+template <class S>
+class GeneralLapack {
+ public:
+  using T = Real<S>;
+  // Above 2^40 in single precision LAPACK scales by itself, wrongly in some releases. And the zgeev of SciPy 1.13
+  // stops converging by 2^200.
+  static constexpr int headroom = 36;
+  static constexpr bool repairs = true, persists = true;
+
+  Outcome<T> eigenpairs(const Task& task, Matrix<S>& a, bool may_scale, Eigensystem<T, int>& system,
+                        Arena& arena) const {
+    const int n = a.n;
+    LapackVectors<S> left(task.left_vectors, system.left, arena), right(task.right_vectors, system.right, arena);
+    Vector<T> scale(n, arena), unused(n, arena), reals(2 * n, arena);
+    Int low = 0, high = 0, unused_integer = 0;
+    T norm;
+    const auto geevx = [&](auto* last_workspace, auto*... values) {
+      return with_workspace<S>(arena, [&](S* work, Int size) {
+        return geevx_.succeeds(may_scale ? 'B' : 'P', left.job, right.job, 'N', n, a.data, a.stride, values...,
+                               left.matrix.data, left.matrix.stride, right.matrix.data, right.matrix.stride, &low,
+                               &high, scale.data, &norm, unused.data, unused.data, work, size, last_workspace);
+      });
+    };
+    if constexpr (is_complex<S>) {
+      if (!geevx(reals.data, system.w.data)) return {false, 1};
+    } else {
+      if (!geevx(&unused_integer, reals.data, reals.data + n)) return {false, 1};
+      for (int j = 0; j < n; ++j) system.w[j] = {reals[j], reals[n + j]};
+    }
+    left.unpack(system.w.data);
+    right.unpack(system.w.data);
+
+    T largest = 1, smallest = 1;
+    for (int i = int(low) - 1; i < high; ++i) {
+      largest = max(largest, scale[i]);
+      smallest = min(smallest, scale[i]);
+    }
+    return {true, may_scale ? largest / smallest : 1};
+  }
+
+  template <class Visit>
+  void for_each_product(const Matrix<S>& a, const Matrix<Complex<T>>& x, Arena& arena, Visit visit) const {
+    // A real matrix multiplies the real and the imaginary parts as columns of their own.
+    constexpr int panel = 128, parts = is_complex<S> ? 1 : 2;
+    const int n = a.n, columns = parts * (n < panel ? n : panel);
+    Matrix<S> factors(n, columns, arena), products(n, columns, arena);
+    Vector<Complex<T>> product(n, arena);
+    for (int first = 0; first < n; first += panel) {
+      const int count = n - first < panel ? n - first : panel;
+      for (int j = 0; j < count; ++j) {
+        for (int i = 0; i < n; ++i) {
+          if constexpr (is_complex<S>)
+            factors(i, j) = x(i, first + j);
+          else
+            factors(i, j) = x(i, first + j).re, factors(i, count + j) = x(i, first + j).im;
+        }
+      }
+      gemm_('N', 'N', n, parts * count, n, one<S>(), a.data, a.stride, factors.data, factors.stride, zero<S>(),
+            products.data, products.stride);
+      for (int j = 0; j < count; ++j) {
+        for (int i = 0; i < n; ++i)
+          product[i] = {real(products(i, j)), is_complex<S> ? imag(products(i, j)) : real(products(i, count + j))};
+        visit(first + j, product.data);
+      }
+    }
+  }
+
+  void hessenberg(Matrix<S>& a, Matrix<S>& q, Arena& arena) const {
+    const int n = a.n;
+    Vector<S> tau(n, arena);
+    const auto run = [&](const Routine<S>& routine, Matrix<S>& x) {
+      with_workspace<S>(
+          arena, [&](S* work, Int size) { return routine.succeeds(n, 1, n, x.data, x.stride, tau.data, work, size); });
+    };
+    run(gehrd_, a);
+    for (int j = 0; j < n; ++j) {
+      for (int i = 0; i < n; ++i) q(i, j) = a(i, j);
+      for (int i = j + 2; i < n; ++i) a(i, j) = zero<S>();
+    }
+    run(orghr_, q);
+  }
+
+ private:
+  Routine<S> geevx_{"geevx"}, gehrd_{"gehrd"}, orghr_{"orghr", "unghr"}, gemm_{"gemm"};
+};
+
+}  // namespace batcheig::BATCHEIG_TARGET

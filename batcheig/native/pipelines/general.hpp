@@ -1,0 +1,106 @@
+// A general problem without b, from start to finish: screen, scale, solve, check, normalise, order.
+// The O(n³) steps come from an `Algebra`, so the same pipeline runs on lanes and on LAPACK:
+//
+//   Outcome<V> eigenpairs(task, a, may_scale, system, arena);    destroys a; balances it by scaling where allowed
+//   void for_each_product(a, x, arena, visit);                   visit(j, column j of a x)
+//   void hessenberg(a, q, arena);                                a becomes H, where a = Q H Qᴴ
+//   int headroom;    the exponent that a's largest entry gets, to leave room for the small ones that balancing raises
+//   bool repairs;    whether it mends the vectors that balancing ruins, or leaves those matrices to the second try
+//   bool persists;   whether it is the second try, and so has to find other ways to converge
+#pragma once
+
+#include "pipelines/steps/eigensystem.hpp"
+#include "pipelines/steps/status.hpp"
+#include "pipelines/steps/vector_repair.hpp"
+
+namespace batcheig::BATCHEIG_TARGET {
+
+template <class V>
+struct Outcome {
+  Mask<V> converged;
+  V spread;  // balancing's largest scale factor over its smallest
+};
+
+// work = a / 2^exponent, or its adjoint.
+template <class S, class Size>
+BATCHEIG_INLINE void copy_scaled(const Matrix<S, Size>& a, const Real<S>& exponent, bool adjoint,
+                                 Matrix<S, Size>& work) {
+  const WidePower<Real<S>> scale(-exponent);
+  for (int j = 0; j < a.n; ++j)
+    for (int i = 0; i < a.n; ++i) work(i, j) = scale.times(adjoint ? conj(a(j, i)) : a(i, j));
+}
+
+// The lanes whose vectors are beyond repair. `system` belongs to a / 2^exponent, and a / 2^unit_exponent is about 1.
+template <class S, class Size, class Algebra>
+BATCHEIG_STAGE Mask<Real<S>> repair_system(const Task& task, Algebra& algebra, const Matrix<S, Size>& a,
+                                           const Real<S>& exponent, const Real<S>& unit_exponent,
+                                           Eigensystem<Real<S>, Size>& system, const Mask<Real<S>>& suspect,
+                                           Matrix<S, Size>& work, Arena& arena) {
+  using V = Real<S>;
+  Vector<Complex<V>, Size> w(a.n, arena);
+  Vector<V, Size> is_second(a.n, arena);
+  Mask<V> bad(false);
+  // Left eigenvectors are the right ones of the adjoint.
+  for (int left = !task.right_vectors; left <= int(task.left_vectors); ++left) {
+    copy_scaled(a, unit_exponent, left, work);
+    for (int j = 0; j < a.n; ++j) {
+      w[j] = (left ? conj(system.w[j]) : system.w[j]) * power_of_two(exponent - unit_exponent);
+      is_second[j] = is_complex<S> ? V(0) : select(system.w[j].im < V(0), V(1), V(0));
+    }
+    bad =
+        bad | repair_vectors(algebra, work, w.data, is_second.data, left ? system.left : system.right, suspect, arena);
+  }
+  return bad;
+}
+
+// A lane of a that is not finite becomes zero. The outputs of a lane that fails are meaningless.
+template <class S, class Size, class Algebra>
+BATCHEIG_INLINE LaneStatus<Real<S>> solve_general(const Task& task, Algebra& algebra, Matrix<S, Size>& a,
+                                                  Eigensystem<Real<S>, Size>& system, Arena& arena) {
+  using V = Real<S>;
+  const Size n = a.n;
+  LaneStatus<V> status;
+  V largest;
+  status.require(screen<Part::whole>(a, largest), Status::not_finite);
+  if (!any(status.ok())) return status;
+
+  Matrix<S, Size> work(n, n, arena);
+  const V unit_exponent = exponent_of(largest), headroom(Algebra::headroom);
+  V exponent = unit_exponent - headroom;
+  Mask<V> may_scale(true), solved;
+  for (int attempt = 0;; ++attempt) {
+    copy_scaled(a, exponent, false, work);
+    const Outcome<V> outcome = algebra.eigenpairs(task, work, may_scale, system, arena);
+    solved = outcome.converged;
+    if constexpr (Algebra::persists) {
+      // Where entries span the whole range, convergence hangs on what underflows: try the caller's scale, which is
+      // what SciPy solves, then 1, and then no balancing.
+      if (!solved && attempt < 3) {
+        exponent = unit_exponent - (attempt ? 0 : min(max(unit_exponent, -headroom), headroom));
+        may_scale = may_scale && attempt < 2;
+        continue;
+      }
+    }
+    const Mask<V> suspect = solved & (outcome.spread > V(2));
+    if (!any(suspect) || !(task.left_vectors || task.right_vectors)) break;
+    const Mask<V> bad = repair_system(task, algebra, a, exponent, unit_exponent, system, suspect, work, arena);
+    solved = solved & !bad;
+    if (!Algebra::repairs || !any(bad)) break;
+    // The last resort, for an eigenvalue that no vector fits. The other lanes repeat their result.
+    may_scale = may_scale & !bad;
+  }
+  status.require(solved, Status::not_converged);
+  if (!any(status.ok())) return status;
+
+  if (task.left_vectors) system.template normalize<!is_complex<S>>(system.left, arena);
+  if (task.right_vectors) system.template normalize<!is_complex<S>>(system.right, arena);
+  const WidePower<V> unscale(exponent);
+  for (int j = 0; j < n; ++j) {
+    const Complex<V> w = unscale.times(system.w[j]);
+    system.w[j] = is_complex<S> ? w : keep_pair(task, w, system.w[j]);
+  }
+  if (task.order != Order::none) system.template sort<!is_complex<S>>(task, arena, [](int, int, int) {});
+  return status;
+}
+
+}  // namespace batcheig::BATCHEIG_TARGET

@@ -1,0 +1,71 @@
+// A Hermitian problem from start to finish: screen, scale, reduce a pencil, solve, apply the phase rule or a function.
+// The O(n³) steps come from an `Algebra`, so the same pipeline runs on lanes, on LAPACK and on the blocked solver:
+//
+//   Mask cholesky(b);                            lower factor in place; true where definite
+//   void reduce(type, l, a);  void recover(type, l, z, columns);        see cholesky.hpp
+//   Mask eigenpairs(task, a, w, z, arena);       from a's lower triangle, scaled to about 1 and destroyed: the task's
+//                                                selection in w and, if it wants vectors, z; true where converged
+//   bool graded_eigenpairs(task, a, w, z, arena);                       see standard_problem.hpp; not on lanes
+//   void recompose(z, f, a, arena);              lower triangle of Z diag(f) Zᴴ
+//
+// A lane that fails carries a zero matrix through the iterations, and its outputs are meaningless.
+#pragma once
+
+#include "pipelines/steps/hermitian_pair.hpp"
+#include "pipelines/steps/matrix_function.hpp"
+#include "pipelines/steps/metric.hpp"
+#include "pipelines/steps/phase.hpp"
+#include "pipelines/steps/standard_problem.hpp"
+#include "pipelines/steps/status.hpp"
+
+namespace batcheig::BATCHEIG_TARGET {
+
+// a's diagonal must be real. The result is w and z, or with a function the whole of a. `b` is null or factored.
+template <class S, class Size, class Algebra>
+BATCHEIG_INLINE LaneStatus<Real<S>> solve_hermitian(const Task& task, Algebra& algebra, Matrix<S, Size>& a,
+                                                    const Metric<S, Size>* b, Vector<Real<S>, Size>& w,
+                                                    Matrix<S, Size>& z, Arena& arena) {
+  using V = Real<S>;
+  LaneStatus<V> status;
+  V largest, exponent(0);
+  status.require(screen<Part::lower>(a, largest), Status::not_finite);
+  if (b) {
+    status.require(b->finite, Status::not_finite);
+    status.require(b->definite, Status::not_definite);
+    exponent = mul_add(b->half_exponent, V(task.pencil == 1 ? -2 : 2), b->scale_for_reduction(task.pencil, a));
+    algebra.reduce(task.pencil, b->l, a);
+    // Only a b that is singular to working precision overflows here.
+    status.require(screen<Part::lower>(a, largest), Status::not_definite);
+  }
+  if (!any(status.ok())) return status;
+
+  if constexpr (fixed_value<Size> == 2) {
+    solve_pair(task, a, largest, w, z);
+  } else {
+    status.require(solve_standard(task, algebra, a, largest, w, z, arena), Status::not_converged);
+    if (!any(status.ok())) return status;
+  }
+  if (b) {
+    const WidePower<V> scale(exponent);
+    for (int j = 0; j < task.count; ++j) w[j] = scale.times(w[j]);
+  }
+
+  if (task.function != Function::none) {
+    status.require(apply_function(task, a.n, w.data), Status::out_of_domain);
+    algebra.recompose(z, w.data, a, arena);
+    mirror_lower(a);
+  } else if (task.right_vectors && b) {
+    algebra.recover(task.pencil, b->l, z, task.count);
+    const V length = power_of_two(clamp_exponent(task.pencil == 3 ? b->half_exponent : -b->half_exponent));
+    for (int j = 0; j < task.count; ++j) {
+      const V restore = length / scale_to_unit(z.n, &z(0, j));
+      fix_phase(z.n, &z(0, j));
+      for (int i = 0; i < z.n; ++i) z(i, j) = z(i, j) * restore;
+    }
+  } else if (task.right_vectors) {
+    for (int j = 0; j < task.count; ++j) fix_phase(z.n, &z(0, j));
+  }
+  return status;
+}
+
+}  // namespace batcheig::BATCHEIG_TARGET

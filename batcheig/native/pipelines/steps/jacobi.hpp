@@ -1,0 +1,98 @@
+// Hermitian eigenpairs by the cyclic Jacobi method, rotating while |a(q, p)| > eps·√|a(p, p) a(q, q)|. That keeps every
+// eigenvalue of a graded definite matrix to relative accuracy, in any order of the rows (Demmel and Veselić, 1992), and
+// never mixes separate blocks. Entries may span the whole range: each rotation scales its own squares.
+//
+// A lane that does not rotate gets the identity, so a finished one stays exactly as it is.
+#pragma once
+
+#include "pipelines/steps/selection.hpp"
+#include "simd/scaling.hpp"
+
+namespace batcheig::BATCHEIG_TARGET {
+
+constexpr int jacobi_sweep_limit = 60;  // 4 to 8 are usual
+
+// The rotation that diagonalises [[upper, conj(link)], [link, lower]], as three shears.
+template <class S>
+struct JacobiShears {
+  using V = Real<S>;
+  S half_tangent, sine;
+  V transfer;  // from `upper` to `lower`
+
+  // `scale` brings the largest of the three to about 1.
+  BATCHEIG_INLINE JacobiShears(const V& upper, const V& lower, const S& link, const V& scale, const Mask<V>& wanted) {
+    const V half_gap = select(wanted, (lower - upper) * (scale * V(0.5)), V(1));
+    const S used = select(wanted, link, zero<S>()), turned = used * signed_like(scale, half_gap);
+    const V radius = sqrt(mul_add(half_gap, half_gap, abs2(turned))), sum = abs(half_gap) + radius;
+    const V length = sqrt((radius + radius) * sum);
+    sine = turned * (V(1) / length);
+    half_tangent = turned * (V(1) / (length + sum));
+    transfer = real(conj(used) * turned) / sum;
+  }
+
+  // A row's entries in the two columns.
+  BATCHEIG_INLINE void turn(S& left, S& right) const {
+    const S y = in_register(right), sheared = mul_sub(half_tangent, y, left), turned = conj_mul_add(sine, sheared, y);
+    left = mul_sub(half_tangent, turned, sheared);
+    right = turned;
+  }
+};
+
+// Removes a(q, p), for p < q, in the lanes where it matters, and returns those. Multiplies v too, unless it is null.
+template <class S, class Size>
+BATCHEIG_INLINE Mask<Real<S>> jacobi_step(Matrix<S, Size>& a, Matrix<S, Size>* v, int p, int q) {
+  using V = Real<S>;
+  const Size n = a.n;
+  const V upper = real(a(p, p)), lower = real(a(q, q)), link = abs1(a(q, p));
+  const V large = max(abs(upper), abs(lower)), small = min(abs(upper), abs(lower)),
+          scale = unit_scale(max(large, link));
+  const Mask<V> matters = (link * scale) * link > (large * scale) * V(Limits<V>::eps * Limits<V>::eps) * small;
+  if (!any(matters)) return matters;
+
+  const JacobiShears<S> shears(upper, lower, a(q, p), scale, matters);
+  a(p, p) = S(upper - shears.transfer);
+  a(q, q) = S(lower + shears.transfer);
+  a(q, p) = select(matters, zero<S>(), a(q, p));
+  for (int k = 0; k < p; ++k) {
+    S left = conj(a(p, k)), right = conj(a(q, k));
+    shears.turn(left, right);
+    a(p, k) = conj(left), a(q, k) = conj(right);
+  }
+  for (int k = p + 1; k < q; ++k) {
+    S right = conj(a(q, k));
+    shears.turn(a(k, p), right);
+    a(q, k) = conj(right);
+  }
+  const auto turn_columns = [&](S* left, S* right, int first) BATCHEIG_INLINE_LAMBDA {
+    for (int k = first; k < n; ++k) shears.turn(left[k], right[k]);
+  };
+  turn_columns(&a(0, p), &a(0, q), q + 1);
+  if (v) turn_columns(&(*v)(0, p), &(*v)(0, q), 0);
+  return matters;
+}
+
+// From a's lower triangle, which is destroyed: the task's selection in w and, if it wants vectors, z. Returns the lanes
+// that converged.
+template <class S, class Size>
+BATCHEIG_STAGE Mask<Real<S>> jacobi_eigenpairs(const Task& task, Matrix<S, Size>& a, Vector<Real<S>, Size>& w,
+                                               Matrix<S, Size>& z, Arena& arena) {
+  using V = Real<S>;
+  const Size n = a.n;
+  Matrix<S, Size> v(n, task.right_vectors ? int(n) : 0, arena);
+  if (task.right_vectors) set_identity(v);
+  Mask<V> active(true);
+  for (int sweep = 0; sweep < jacobi_sweep_limit && any(active); ++sweep) {
+    active = Mask<V>(false);
+    for (int p = 0; p < n; ++p)
+      for (int q = p + 1; q < n; ++q) active = active | jacobi_step(a, task.right_vectors ? &v : nullptr, p, q);
+  }
+
+  Vector<V, Size> position(n, arena);
+  for (int i = 0; i < n; ++i) w[i] = real(a(i, i));
+  sort_ascending(n, w.data, position.data);
+  select_and_order(task.first, task.count, task.order, w.data, position.data);
+  if (task.right_vectors) pick_columns(v, position.data, task.count, z);
+  return !active;
+}
+
+}  // namespace batcheig::BATCHEIG_TARGET

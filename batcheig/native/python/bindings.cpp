@@ -1,0 +1,137 @@
+// The module batcheig._native. Its stub, _native.pyi, documents each name.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/pair.h>
+#include <unistd.h>
+
+#include <cstdint>
+#include <exception>
+
+#include "algebras/lapack/routines.hpp"
+#include "python/numpy_views.hpp"
+#include "runtime/blas_threads.hpp"
+#include "runtime/solver.hpp"
+
+namespace nb = nanobind;
+using namespace nb::literals;
+
+namespace batcheig {
+namespace {
+
+struct BoundSolver {
+  Solver solver;
+  bool upper;
+};
+
+struct BoundCrew {
+  Crew crew;
+};
+
+// At exit Python ends a daemon thread that asks for the GIL, by an unwinding that would abort the process once it
+// reached nanobind. Such a thread sleeps instead, as it does from Python 3.14 on.
+void restore_gil(PyThreadState* state) {
+  struct SleepIfUnwound {
+    bool restored = false;
+    ~SleepIfUnwound() {
+      while (!restored) pause();
+    }
+  } guard;
+  PyEval_RestoreThread(state);
+  guard.restored = true;
+}
+
+Crew& kept_crew(nb::handle scratch) {
+  const nb::dict kept = nb::borrow<nb::dict>(scratch);
+  if (!kept.contains("crew")) kept["crew"] = nb::cast(BoundCrew{});
+  return nb::cast<BoundCrew&>(kept["crew"]).crew;
+}
+
+Index solve(const BoundSolver& bound, nb::handle a, nb::handle b, nb::handle outputs, nb::handle status,
+            nb::handle scratch) {
+  NumpyViews views(status);
+  std::vector<Array> a_parts, b_parts;
+  views.batch.a = views.source(a, bound.upper, a_parts);
+  if (!b.is_none()) views.batch.b = views.source(b, bound.upper, b_parts);
+  for (size_t k = 0, count = nb::len(outputs); k < count; ++k) views.batch.outputs[k] = views.array(outputs[k]);
+  Crew own_crew;
+  Crew& crew = scratch.is_none() ? own_crew : kept_crew(scratch);
+
+  Index failures = 0;
+  std::exception_ptr error;
+  PyThreadState* const state = PyEval_SaveThread();
+  try {
+    failures = bound.solver.solve(views.batch, crew);
+  } catch (...) {
+    error = std::current_exception();
+  }
+  restore_gil(state);
+  if (error) std::rethrow_exception(error);
+  return failures;
+}
+
+template <class Pointer>
+void point(Pointer& pointer, std::uintptr_t address) {
+  pointer = reinterpret_cast<Pointer>(address);
+}
+
+}  // namespace
+}  // namespace batcheig
+
+template <>
+struct nb::detail::is_copy_constructible<batcheig::BoundCrew> : std::false_type {};
+
+// threadpoolctl tells libraries of one file name apart by their symbols.
+extern "C" NB_EXPORT void batcheig_extension() {}
+
+NB_MODULE(_native, m) {
+  using namespace batcheig;
+  nb::set_leak_warnings(false);  // cached plans hold solvers until the process ends
+
+  nb::class_<BoundCrew>(m, "Crew");
+  nb::class_<BoundSolver>(m, "Solver")
+      .def(
+          "__init__",
+          [](BoundSolver* self, const char* target, const char* algorithm, int threads, int blas_threads, bool single,
+             bool complex, bool upper, int n, bool hermitian, int pencil, bool left_vectors, bool right_vectors,
+             bool homogeneous, int first, int count, int order, int function, double exponent, double floor,
+             double rounding, double least) {
+            const Task task{n,           hermitian, pencil,   left_vectors, right_vectors,
+                            homogeneous, first,     count,    Order(order), Function(function),
+                            exponent,    floor,     rounding, least};
+            new (self) BoundSolver{{&find_algorithm(target, algorithm), task, {single, complex}, threads, blas_threads},
+                                   upper};
+          },
+          "target"_a, "algorithm"_a, "threads"_a, "blas_threads"_a, "single"_a, "complex"_a, "upper"_a, "n"_a,
+          "hermitian"_a, "pencil"_a, "left_vectors"_a, "right_vectors"_a, "homogeneous"_a, "first"_a, "count"_a,
+          "order"_a, "function"_a, "exponent"_a, "floor"_a, "rounding"_a, "least"_a)
+      .def("solve", solve, "a"_a, "b"_a.none(), "outputs"_a, "status"_a, "scratch"_a.none());
+
+  m.def("targets", [] {
+    nb::list names;
+    for (const Target* target = supported_targets(); target->name; ++target) names.append(target->name);
+    return names;
+  });
+  m.def("group_size", [](const char* target, const char* algorithm, bool single) {
+    return group_size(find_algorithm(target, algorithm), single);
+  });
+
+  m.def("define_routine", [](const char* name, nb::capsule routine) {
+    const char* const signature = PyCapsule_GetName(routine.ptr());
+    lapack::define(name, PyCapsule_GetPointer(routine.ptr(), signature));
+    return signature;
+  });
+  m.def(
+      "set_blas_control",
+      [](std::uintptr_t get_shared, std::uintptr_t set_shared, std::uintptr_t get_local, std::uintptr_t set_local,
+         std::uintptr_t exchange_local) {
+        BlasControl control;
+        point(control.get_shared, get_shared);
+        point(control.set_shared, set_shared);
+        point(control.get_local, get_local);
+        point(control.set_local, set_local);
+        point(control.exchange_local, exchange_local);
+        set_blas_control(control);
+      },
+      "get_shared"_a = 0, "set_shared"_a = 0, "get_local"_a = 0, "set_local"_a = 0, "exchange_local"_a = 0);
+  m.def("blas_threads", shared_blas_threads);
+  m.def("defer_blas_threads", defer_shared_blas_threads);
+}

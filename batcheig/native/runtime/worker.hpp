@@ -1,0 +1,38 @@
+// One thread's solver for one task, with its workspace, and the table of the instruction sets that can make one.
+#pragma once
+
+#include "include/batcheig.h"
+#include "runtime/batch.hpp"
+
+namespace batcheig {
+
+class Worker {
+ public:
+  Worker();
+  virtual ~Worker();
+  // Solves matrices [begin, end), and returns how many failed. Their outputs are NaN.
+  virtual Index solve(const Batch& batch, Index begin, Index end) = 0;
+};
+
+struct NumberType {
+  bool single, complex;
+};
+
+using WorkerFactory = Worker* (*)(const Task&, NumberType);
+
+struct Algorithm {
+  const char* name;
+  WorkerFactory hermitian, general;
+  int group_bytes;  // of the real numbers solved side by side; 0 for one matrix at a time
+  bool calls_blas;
+};
+
+struct Target {
+  const char* name;
+  const Algorithm* algorithms;  // ends with a null name
+};
+
+// The targets that this CPU can run, narrowest first. Ends with a null name.
+const Target* supported_targets();
+
+}  // namespace batcheig
