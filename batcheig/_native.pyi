@@ -1,33 +1,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-class Solver:
-    """One task (native/include/batcheig.h) on one algorithm of one instruction set."""
+def task(**members: float) -> bytes:
+    """A `batcheig_task` of native/include/batcheig.h. The members that are not given are zero."""
 
-    def __init__(
-        self,
-        target: str,
-        algorithm: str,
-        threads: int,
-        blas_threads: int,
-        single: bool,
-        complex: bool,
-        upper: bool,
-        n: int,
-        hermitian: bool,
-        pencil: int,
-        left_vectors: bool,
-        right_vectors: bool,
-        homogeneous: bool,
-        first: int,
-        count: int,
-        order: int,
-        function: int,
-        exponent: float,
-        floor: float,
-        rounding: float,
-        least: float,
-    ) -> None: ...
+class Solver:
+    """One task on one algorithm of one instruction set."""
+
+    def __init__(self, target: str, algorithm: str, task: bytes, threads: int, blas_threads: int) -> None: ...
     def solve(self, a: Any, b: Any, outputs: Sequence[Any], status: Any, scratch: dict[str, Any] | None, /) -> int:
         """A `backends.protocol.Solve`. It trusts the arrays' shapes and dtypes, and releases the GIL."""
 

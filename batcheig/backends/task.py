@@ -3,8 +3,6 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from batcheig.core.problem import Problem
 
 _ORDERS = None, "ascending", "descending", "magnitude", "-magnitude"
@@ -16,7 +14,10 @@ def task_fields(problem: Problem) -> dict[str, Any]:
     function, exponent = ("power", problem.function) if isinstance(problem.function, float) else (problem.function, 0.0)
     return {
         "n": problem.n,
-        "hermitian": problem.hermitian,
+        "operation": not problem.hermitian,
+        "is_complex": problem.is_complex,
+        "is_single": problem.is_single,
+        "upper": not problem.lower,
         "pencil": problem.pencil,
         "left_vectors": problem.left_vectors,
         "right_vectors": problem.right_vectors,
@@ -28,5 +29,5 @@ def task_fields(problem: Problem) -> dict[str, Any]:
         "exponent": exponent,
         "floor": -math.inf if problem.floor is None else problem.floor,
         "rounding": problem.root_tolerance,
-        "least": float(np.finfo(problem.result_dtype).smallest_subnormal),
+        "single_output": problem.result_dtype.char in "fF",
     }

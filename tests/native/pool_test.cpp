@@ -52,10 +52,9 @@ void solve_a_stack(const char* target, int threads) {
                     stack_of(status.data(), {'i', 1, false}, 1, 1)};
   Task task{};
   task.n = task.count = n;
-  task.hermitian = task.right_vectors = true;
+  task.right_vectors = true;
   Crew crew;
-  require(Solver{&find_algorithm(target, "lanes"), task, {false, false}, threads, 1}.solve(batch, crew) == 1,
-          "one matrix fails");
+  require(Solver{&find_algorithm(target, "lanes"), task, threads, 1}.solve(batch, crew) == 1, "one matrix fails");
   for (int k = 0; k < count; ++k)
     require(k == 7 || std::abs(w[k * n + n - 1] - k * n) < 1e-11, "the others are solved");
 }

@@ -37,13 +37,4 @@ def group_size(algorithm: str, problem: Problem) -> int:
 
 
 def native_solver(algorithm: str, problem: Problem, threads: int, blas_threads: int = 1) -> Solve:
-    return native.Solver(
-        instruction_set(),
-        algorithm,
-        threads=threads,
-        blas_threads=blas_threads,
-        single=problem.is_single,
-        complex=problem.is_complex,
-        upper=not problem.lower,
-        **task_fields(problem),
-    ).solve
+    return native.Solver(instruction_set(), algorithm, native.task(**task_fields(problem)), threads, blas_threads).solve

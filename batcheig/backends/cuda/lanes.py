@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from batcheig.backends.cpu.extension import native
 from batcheig.backends.cuda.backend import LINK, CudaBackend
 from batcheig.backends.cuda.chunks import ChunkSolver, Stack
 from batcheig.backends.cuda.compiler import c_type, launch
@@ -18,7 +19,6 @@ from batcheig.core.results import Array
 
 _LARGEST_N = 16
 _RESIDENT_THREADS = 1 << 16
-_FIELD_TYPES = {bool: np.bool_, int: np.int32, float: np.float64}
 
 
 class LanesBackend(CudaBackend):
@@ -41,9 +41,8 @@ class LanesBackend(CudaBackend):
         )
 
     def chunk_solver(self, problem: Problem, threads: int) -> ChunkSolver:
-        fields = task_fields(problem)
-        layout = np.dtype([(name, _FIELD_TYPES[type(value)]) for name, value in fields.items()], align=True)
-        return partial(_solve, problem, macros_for(problem), np.array([tuple(fields.values())], layout))
+        task = native.task(**task_fields(problem))
+        return partial(_solve, problem, macros_for(problem), np.frombuffer(task, f"V{len(task)}"))
 
 
 def macros_for(problem: Problem) -> dict[str, Any]:

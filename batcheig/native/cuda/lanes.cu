@@ -78,7 +78,7 @@ BATCHEIG_INLINE Status solve_one(const Task& task, Tile<T>& tile, Input a_input,
 
   const Status status = solve_hermitian(task, algebra, a, task.pencil ? &b : nullptr, w, z, arena)[0];
 
-  if (task.function != Function::none) {
+  if (task.function != BATCHEIG_NO_FUNCTION) {
     tile.store<S>(first, n, n, entries_of(a));
   } else {
     tile.store<T>(first, 1, task.count, [&w](int, int j) -> T& { return w[j]; });
@@ -114,11 +114,10 @@ BATCHEIG_INLINE Task specialized(const Task& given) {
   if (BATCHEIG_OUTPUTS) {
     task = Task{};
     task.count = Size{};
-    task.least = given.least;
+    task.single_output = given.single_output;
     task.right_vectors = BATCHEIG_OUTPUTS == 2;
   }
   task.n = Size{};
-  task.hermitian = BATCHEIG_HERMITIAN;
   task.left_vectors = false;
   return task;
 }

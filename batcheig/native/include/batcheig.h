@@ -1,24 +1,64 @@
-// What to compute for each matrix. Plain data, shared by every target; the codes match batcheig.core.
-#pragma once
+/* What to compute for each matrix. This is the one declaration for the CPU workers, CUDA and Python, whose bindings the
+   build reads from it: keep to one member a line. Flags are 0 or 1. */
+#ifndef BATCHEIG_H
+#define BATCHEIG_H
 
-namespace batcheig {
+#define BATCHEIG_TASK_VERSION 1
 
-enum class Status : signed char { ok, not_finite, not_definite, not_converged, out_of_domain, skipped };
-enum class Order : int { none, ascending, descending, magnitude, dominant };
-enum class Function : int { none, sqrt, invsqrt, log, exp, power };
-
-struct Task {
-  int n;
-  bool hermitian;
-  int pencil;  // 0 without b; else 1: a v = w b v, 2: a b v = w v, 3: b a v = w v
-  bool left_vectors, right_vectors, homogeneous;
-  int first, count;  // the eigenpairs wanted, counted in ascending order
-  Order order;
-  Function function;
-  double exponent;  // of Function::power
-  double floor;     // eigenvalues are raised to this before the function is applied
-  double rounding;  // a negative eigenvalue this small beside the largest has the root zero
-  double least;     // the smallest positive number that the outputs can hold
+enum batcheig_status {
+  BATCHEIG_OK,
+  BATCHEIG_NOT_FINITE,
+  BATCHEIG_NOT_DEFINITE,
+  BATCHEIG_NOT_CONVERGED,
+  BATCHEIG_OUT_OF_DOMAIN,
+  BATCHEIG_SKIPPED
 };
 
+enum batcheig_operation { BATCHEIG_EIGH, BATCHEIG_EIG, BATCHEIG_OPERATION_COUNT };
+
+enum batcheig_order {
+  BATCHEIG_UNORDERED,
+  BATCHEIG_ASCENDING,
+  BATCHEIG_DESCENDING,
+  BATCHEIG_SMALLEST_FIRST,
+  BATCHEIG_LARGEST_FIRST
+};
+
+enum batcheig_function {
+  BATCHEIG_NO_FUNCTION,
+  BATCHEIG_SQRT,
+  BATCHEIG_INVSQRT,
+  BATCHEIG_LOG,
+  BATCHEIG_EXP,
+  BATCHEIG_POWER
+};
+
+typedef struct batcheig_task {
+  int version;
+  int operation;
+  int n;
+  int is_complex;    /* the arithmetic */
+  int is_single;     /* likewise */
+  int single_output; /* which may be narrower */
+  int upper;         /* the triangle of a Hermitian matrix that is read */
+  int pencil;        /* 0 without b; else 1: a v = w b v, 2: a b v = w v, 3: b a v = w v */
+  int left_vectors;
+  int right_vectors;
+  int homogeneous;
+  int first; /* of the eigenpairs wanted, counted in ascending order */
+  int count;
+  int order;
+  int function;
+  double exponent; /* of BATCHEIG_POWER */
+  double floor;    /* eigenvalues are raised to this before the function is applied */
+  double rounding; /* a negative eigenvalue this small beside the largest has the root zero */
+} batcheig_task;
+
+#ifdef __cplusplus
+namespace batcheig {
+using Task = batcheig_task;
+using Status = batcheig_status;
 }  // namespace batcheig
+#endif
+
+#endif

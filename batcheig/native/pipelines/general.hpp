@@ -61,7 +61,7 @@ BATCHEIG_INLINE LaneStatus<Real<S>> solve_general(const Task& task, Algebra& alg
   const Size n = a.n;
   LaneStatus<V> status;
   V largest;
-  status.require(screen<Part::whole>(a, largest), Status::not_finite);
+  status.require(screen<Part::whole>(a, largest), BATCHEIG_NOT_FINITE);
   if (!any(status.ok())) return status;
 
   Matrix<S, Size> work(n, n, arena);
@@ -89,7 +89,7 @@ BATCHEIG_INLINE LaneStatus<Real<S>> solve_general(const Task& task, Algebra& alg
     // The last resort, for an eigenvalue that no vector fits. The other lanes repeat their result.
     may_scale = may_scale & !bad;
   }
-  status.require(solved, Status::not_converged);
+  status.require(solved, BATCHEIG_NOT_CONVERGED);
   if (!any(status.ok())) return status;
 
   if (task.left_vectors) system.template normalize<!is_complex<S>>(system.left, arena);
@@ -99,7 +99,7 @@ BATCHEIG_INLINE LaneStatus<Real<S>> solve_general(const Task& task, Algebra& alg
     const Complex<V> w = unscale.times(system.w[j]);
     system.w[j] = is_complex<S> ? w : keep_pair(task, w, system.w[j]);
   }
-  if (task.order != Order::none) system.template sort<!is_complex<S>>(task, arena, [](int, int, int) {});
+  if (task.order != BATCHEIG_UNORDERED) system.template sort<!is_complex<S>>(task, arena, [](int, int, int) {});
   return status;
 }
 

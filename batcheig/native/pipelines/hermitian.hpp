@@ -28,21 +28,21 @@ BATCHEIG_INLINE LaneStatus<Real<S>> solve_hermitian(const Task& task, Algebra& a
   using V = Real<S>;
   LaneStatus<V> status;
   V largest, exponent(0);
-  status.require(screen<Part::lower>(a, largest), Status::not_finite);
+  status.require(screen<Part::lower>(a, largest), BATCHEIG_NOT_FINITE);
   if (b) {
-    status.require(b->finite, Status::not_finite);
-    status.require(b->definite, Status::not_definite);
+    status.require(b->finite, BATCHEIG_NOT_FINITE);
+    status.require(b->definite, BATCHEIG_NOT_DEFINITE);
     exponent = mul_add(b->half_exponent, V(task.pencil == 1 ? -2 : 2), b->scale_for_reduction(task.pencil, a));
     algebra.reduce(task.pencil, b->l, a);
     // Only a b that is singular to working precision overflows here.
-    status.require(screen<Part::lower>(a, largest), Status::not_definite);
+    status.require(screen<Part::lower>(a, largest), BATCHEIG_NOT_DEFINITE);
   }
   if (!any(status.ok())) return status;
 
   if constexpr (fixed_value<Size> == 2) {
     solve_pair(task, a, largest, w, z);
   } else {
-    status.require(solve_standard(task, algebra, a, largest, w, z, arena), Status::not_converged);
+    status.require(solve_standard(task, algebra, a, largest, w, z, arena), BATCHEIG_NOT_CONVERGED);
     if (!any(status.ok())) return status;
   }
   if (b) {
@@ -50,8 +50,8 @@ BATCHEIG_INLINE LaneStatus<Real<S>> solve_hermitian(const Task& task, Algebra& a
     for (int j = 0; j < task.count; ++j) w[j] = scale.times(w[j]);
   }
 
-  if (task.function != Function::none) {
-    status.require(apply_function(task, a.n, w.data), Status::out_of_domain);
+  if (task.function != BATCHEIG_NO_FUNCTION) {
+    status.require(apply_function(task, a.n, w.data), BATCHEIG_OUT_OF_DOMAIN);
     algebra.recompose(z, w.data, a, arena);
     mirror_lower(a);
   } else if (task.right_vectors && b) {

@@ -4,7 +4,10 @@
 #include <unistd.h>
 
 #include <cstdint>
+#include <cstring>
 #include <exception>
+#include <stdexcept>
+#include <string>
 
 #include "algebras/lapack/routines.hpp"
 #include "python/numpy_views.hpp"
@@ -16,11 +19,6 @@ using namespace nb::literals;
 
 namespace batcheig {
 namespace {
-
-struct BoundSolver {
-  Solver solver;
-  bool upper;
-};
 
 struct BoundCrew {
   Crew crew;
@@ -45,12 +43,12 @@ Crew& kept_crew(nb::handle scratch) {
   return nb::cast<BoundCrew&>(kept["crew"]).crew;
 }
 
-Index solve(const BoundSolver& bound, nb::handle a, nb::handle b, nb::handle outputs, nb::handle status,
+Index solve(const Solver& solver, nb::handle a, nb::handle b, nb::handle outputs, nb::handle status,
             nb::handle scratch) {
   NumpyViews views(status);
   std::vector<Array> a_parts, b_parts;
-  views.batch.a = views.source(a, bound.upper, a_parts);
-  if (!b.is_none()) views.batch.b = views.source(b, bound.upper, b_parts);
+  views.batch.a = views.source(a, solver.task.upper, a_parts);
+  if (!b.is_none()) views.batch.b = views.source(b, solver.task.upper, b_parts);
   for (size_t k = 0, count = nb::len(outputs); k < count; ++k) views.batch.outputs[k] = views.array(outputs[k]);
   Crew own_crew;
   Crew& crew = scratch.is_none() ? own_crew : kept_crew(scratch);
@@ -59,13 +57,42 @@ Index solve(const BoundSolver& bound, nb::handle a, nb::handle b, nb::handle out
   std::exception_ptr error;
   PyThreadState* const state = PyEval_SaveThread();
   try {
-    failures = bound.solver.solve(views.batch, crew);
+    failures = solver.solve(views.batch, crew);
   } catch (...) {
     error = std::current_exception();
   }
   restore_gil(state);
   if (error) std::rethrow_exception(error);
   return failures;
+}
+
+nb::bytes packed_task(const nb::kwargs& members) {
+  Task task;
+  std::memset(&task, 0, sizeof task);
+  task.version = BATCHEIG_TASK_VERSION;
+  for (const auto& [key, value] : members) {
+    const std::string name = nb::str(key).c_str();
+#define MEMBER(member)                                                         \
+  if (name == #member) {                                                       \
+    task.member = static_cast<decltype(task.member)>(nb::cast<double>(value)); \
+    continue;                                                                  \
+  }
+#include "task_members.inc"
+#undef MEMBER
+    throw std::invalid_argument("a task has no member " + name);
+  }
+  return nb::bytes(&task, sizeof task);
+}
+
+void make_solver(Solver* self, const char* target, const char* name, const nb::bytes& packed, int threads,
+                 int blas_threads) {
+  Task task;
+  if (packed.size() != sizeof task) throw std::invalid_argument("not a task");
+  std::memcpy(&task, packed.data(), sizeof task);
+  const Algorithm& algorithm = find_algorithm(target, name);
+  if (unsigned(task.operation) >= BATCHEIG_OPERATION_COUNT || !algorithm.factories[task.operation])
+    throw std::invalid_argument(std::string(name) + " lacks this operation");
+  new (self) Solver{&algorithm, task, threads, blas_threads};
 }
 
 template <class Pointer>
@@ -87,22 +114,9 @@ NB_MODULE(_native, m) {
   nb::set_leak_warnings(false);  // cached plans hold solvers until the process ends
 
   nb::class_<BoundCrew>(m, "Crew");
-  nb::class_<BoundSolver>(m, "Solver")
-      .def(
-          "__init__",
-          [](BoundSolver* self, const char* target, const char* algorithm, int threads, int blas_threads, bool single,
-             bool complex, bool upper, int n, bool hermitian, int pencil, bool left_vectors, bool right_vectors,
-             bool homogeneous, int first, int count, int order, int function, double exponent, double floor,
-             double rounding, double least) {
-            const Task task{n,           hermitian, pencil,   left_vectors, right_vectors,
-                            homogeneous, first,     count,    Order(order), Function(function),
-                            exponent,    floor,     rounding, least};
-            new (self) BoundSolver{{&find_algorithm(target, algorithm), task, {single, complex}, threads, blas_threads},
-                                   upper};
-          },
-          "target"_a, "algorithm"_a, "threads"_a, "blas_threads"_a, "single"_a, "complex"_a, "upper"_a, "n"_a,
-          "hermitian"_a, "pencil"_a, "left_vectors"_a, "right_vectors"_a, "homogeneous"_a, "first"_a, "count"_a,
-          "order"_a, "function"_a, "exponent"_a, "floor"_a, "rounding"_a, "least"_a)
+  m.def("task", packed_task);
+  nb::class_<Solver>(m, "Solver")
+      .def("__init__", make_solver, "target"_a, "algorithm"_a, "task"_a, "threads"_a, "blas_threads"_a)
       .def("solve", solve, "a"_a, "b"_a.none(), "outputs"_a, "status"_a, "scratch"_a.none());
 
   m.def("targets", [] {

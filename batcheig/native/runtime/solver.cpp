@@ -39,7 +39,7 @@ class alignas(128) Chunks {
 }  // namespace
 
 Index Solver::solve(const Batch& batch, Crew& crew) const {
-  const int group = group_size(*algorithm, type.single);
+  const int group = group_size(*algorithm, task.is_single);
   const int seats = int(std::min<Index>(threads, (batch.count + group - 1) / group));
   if (int(crew.size()) < seats) crew.resize(seats);
   std::optional<SharedBlasLimit> shared_limit;
@@ -52,7 +52,7 @@ Index Solver::solve(const Batch& batch, Crew& crew) const {
     std::optional<LocalBlasLimit> local_limit;
     if (algorithm->calls_blas) local_limit.emplace(blas_threads);
     for (Index begin, end; chunks.take(begin, end);) {
-      if (!crew[seat]) crew[seat].reset((task.hermitian ? algorithm->hermitian : algorithm->general)(task, type));
+      if (!crew[seat]) crew[seat].reset(algorithm->factories[task.operation](task));
       if (const Index failed = crew[seat]->solve(batch, begin, end)) failures += failed;
     }
   };

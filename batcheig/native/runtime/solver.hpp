@@ -14,7 +14,6 @@ using Crew = std::vector<std::unique_ptr<Worker>>;
 struct Solver {
   const Algorithm* algorithm;
   Task task;
-  NumberType type;
   int threads;       // over the matrices
   int blas_threads;  // within one
 

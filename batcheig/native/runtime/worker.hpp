@@ -14,15 +14,11 @@ class Worker {
   virtual Index solve(const Batch& batch, Index begin, Index end) = 0;
 };
 
-struct NumberType {
-  bool single, complex;
-};
-
-using WorkerFactory = Worker* (*)(const Task&, NumberType);
+using WorkerFactory = Worker* (*)(const Task&);
 
 struct Algorithm {
   const char* name;
-  WorkerFactory hermitian, general;
+  WorkerFactory factories[BATCHEIG_OPERATION_COUNT];  // by operation; null for one that it lacks
   int group_bytes;  // of the real numbers solved side by side; 0 for one matrix at a time
   bool calls_blas;
 };

@@ -6,11 +6,11 @@
 
 namespace batcheig::BATCHEIG_TARGET {
 
-Worker* hermitian_lanes(const Task& task, NumberType type);
-Worker* general_lanes(const Task& task, NumberType type);
-Worker* hermitian_lapack(const Task& task, NumberType type);
-Worker* hermitian_blocked(const Task& task, NumberType type);
-Worker* general_lapack(const Task& task, NumberType type);
+Worker* hermitian_lanes(const Task& task);
+Worker* general_lanes(const Task& task);
+Worker* hermitian_lapack(const Task& task);
+Worker* hermitian_blocked(const Task& task);
+Worker* general_lapack(const Task& task);
 
 constexpr int vectors_in_flight = 2;
 template <class T>
@@ -23,11 +23,11 @@ struct Tag {
   using Type = S;
 };
 
-// make(Tag<S>), with S the given number type over `Width`.
+// make(Tag<S>), with S the task's number type over `Width`.
 template <template <class> class Width, class Make>
-Worker* with_number_type(NumberType type, Make make) {
-  if (type.complex) return type.single ? make(Tag<Complex<Width<float>>>{}) : make(Tag<Complex<Width<double>>>{});
-  return type.single ? make(Tag<Width<float>>{}) : make(Tag<Width<double>>{});
+Worker* with_number_type(const Task& task, Make make) {
+  if (task.is_complex) return task.is_single ? make(Tag<Complex<Width<float>>>{}) : make(Tag<Complex<Width<double>>>{});
+  return task.is_single ? make(Tag<Width<float>>{}) : make(Tag<Width<double>>{});
 }
 
 // make(size), with a compile-time size from 2 to `Largest` if the target is built with them.

@@ -5,8 +5,8 @@
 
 namespace batcheig::BATCHEIG_TARGET {
 
-Worker* general_lanes(const Task& task, NumberType type) {
-  return with_number_type<InLanes>(type, [&](auto tag) {
+Worker* general_lanes(const Task& task) {
+  return with_number_type<InLanes>(task, [&](auto tag) {
     using S = typename decltype(tag)::Type;
     return with_size<4>(task.n, [&](auto n) -> Worker* {
       return new GeneralWorker<S, decltype(n), GeneralLanes<S, decltype(n)>>(task, n);

@@ -5,8 +5,8 @@
 
 namespace batcheig::BATCHEIG_TARGET {
 
-Worker* general_lapack(const Task& task, NumberType type) {
-  return with_number_type<Alone>(type, [&](auto tag) -> Worker* {
+Worker* general_lapack(const Task& task) {
+  return with_number_type<Alone>(task, [&](auto tag) -> Worker* {
     using S = typename decltype(tag)::Type;
     if (task.pencil) return new PencilWorker<S, PencilLapack<S>>(task);
     return new GeneralWorker<S, int, GeneralLapack<S>>(task, task.n);

@@ -77,7 +77,7 @@ class Group {
     int failures = 0;
     for (int l = 0; l < count_; ++l) {
       *starts.of[l] = char(status[l]);
-      failures += status[l] != Status::ok;
+      failures += status[l] != BATCHEIG_OK;
     }
     return failures;
   }
@@ -107,7 +107,7 @@ class Group {
     Index index = next;
     for (; index < end && count < lanes; ++index) {
       index_[count] = index;
-      count += Status(*start_of(status, index)) == Status::ok;
+      count += Status(*start_of(status, index)) == BATCHEIG_OK;
     }
     next = index;
     count_ = count;

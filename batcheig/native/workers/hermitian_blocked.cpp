@@ -4,8 +4,8 @@
 
 namespace batcheig::BATCHEIG_TARGET {
 
-Worker* hermitian_blocked(const Task& task, NumberType type) {
-  return with_number_type<Alone>(type, [&](auto tag) -> Worker* {
+Worker* hermitian_blocked(const Task& task) {
+  return with_number_type<Alone>(task, [&](auto tag) -> Worker* {
     using S = typename decltype(tag)::Type;
     return new HermitianWorker<S, int, HermitianBlocked<S>>(task, task.n);
   });

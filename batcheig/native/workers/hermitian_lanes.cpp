@@ -15,8 +15,8 @@ struct Tuned<InLanes<T>, Fixed<2>> : Tag<Lanes<T, 2 * vectors_in_flight>> {};
 
 }  // namespace
 
-Worker* hermitian_lanes(const Task& task, NumberType type) {
-  return with_number_type<InLanes>(type, [&](auto tag) {
+Worker* hermitian_lanes(const Task& task) {
+  return with_number_type<InLanes>(task, [&](auto tag) {
     return with_size<4>(task.n, [&](auto n) -> Worker* {
       using S = typename Tuned<typename decltype(tag)::Type, decltype(n)>::Type;
       return new HermitianWorker<S, decltype(n), HermitianLanes<S, decltype(n)>>(task, n);

@@ -30,7 +30,7 @@ class HermitianWorker final : public Worker {
         group.store(batch.outputs[0], w.data, 1, Fixed<1>{}, count, status.ok());
         if (task_.right_vectors) group.store(batch.outputs[1], z.data, z.stride, n_, count, status.ok());
       };
-      if (task_.function != Function::none)
+      if (task_.function != BATCHEIG_NO_FUNCTION)
         group.store(batch.outputs[0], a.data, a.stride, n_, n_, status.ok());
       else if (is_fixed<Size> && task_.count == n_)
         store_pairs(n_);

@@ -20,9 +20,9 @@ class PencilLapack {
                       Arena& arena) const {
     LaneStatus<T> status;
     T a_exponent = 0, b_exponent = 0;
-    status.require(normalize<Part::whole>(a, a_exponent), Status::not_finite);
-    status.require(normalize<Part::whole>(b, b_exponent), Status::not_finite);
-    if (status.ok()) status.require(decompose(task, a, b, system, alpha, beta, arena), Status::not_converged);
+    status.require(normalize<Part::whole>(a, a_exponent), BATCHEIG_NOT_FINITE);
+    status.require(normalize<Part::whole>(b, b_exponent), BATCHEIG_NOT_FINITE);
+    if (status.ok()) status.require(decompose(task, a, b, system, alpha, beta, arena), BATCHEIG_NOT_CONVERGED);
     if (!status.ok()) return status;
 
     for (int j = 0; j < a.n; ++j) system.w[j] = alpha[j];  // tells `normalize` the pairs
@@ -35,7 +35,7 @@ class PencilLapack {
       alpha[j] = is_complex<S> ? numerator : keep_pair(task, numerator, alpha[j]);
       beta[j] = WidePower<T>(b_exponent).times(beta[j]);
     }
-    if (task.order != Order::none) {
+    if (task.order != BATCHEIG_UNORDERED) {
       system.template sort<!is_complex<S>>(task, arena, [&](int i, int j, int l) {
         swap_lane(alpha[i], alpha[j], l);
         swap_lane(beta[i], beta[j], l);

@@ -10,8 +10,7 @@ namespace batcheig::BATCHEIG_TARGET {
 // underflows, here or in the output, since its vectors are complex.
 template <class V>
 BATCHEIG_INLINE Complex<V> keep_pair(const Task& task, const Complex<V>& scaled, const Complex<V>& original) {
-  // Single precision has only one value, and some CPUs are slow to convert to a subnormal.
-  const V least = Element<V>(sizeof(Element<V>) == 4 ? 0x1p-149 : task.least);
+  const V least = sizeof(Element<V>) == 4 || task.single_output ? Element<V>(0x1p-149) : Element<V>(0x1p-1074);
   const Mask<V> vanishes = (abs(scaled.im) < least) & (original.im != V(0));
   return {scaled.re, select(vanishes, signed_like(least, original.im), scaled.im)};
 }
@@ -81,7 +80,7 @@ struct Eigensystem {
   // Ties go by real part, then by the size of the imaginary part. Beyond that a real problem's eigenvalues keep their
   // order, and so their pairs. NaN comes last.
   template <bool real_problem>
-  void rank_eigenvalues(Order order, Vector<V, Size>& rank, Arena& arena) const {
+  void rank_eigenvalues(int order, Vector<V, Size>& rank, Arena& arena) const {
     constexpr int levels = real_problem ? 3 : 4;
     struct Key {
       V level[4];
@@ -90,10 +89,10 @@ struct Eigensystem {
     Vector<Key, Size> key(n, arena);
     for (int j = 0; j < n; ++j) {
       V size = w[j].re;
-      if (order == Order::magnitude || order == Order::dominant)
+      if (order == BATCHEIG_SMALLEST_FIRST || order == BATCHEIG_LARGEST_FIRST)
         for (int l = 0; l < width<V>; ++l) lane(size, l) = hypot(lane(w[j].re, l), lane(w[j].im, l));
-      key[j] = {
-          {order == Order::descending || order == Order::dominant ? -size : size, w[j].re, abs(w[j].im), -w[j].im}};
+      key[j] = {{order == BATCHEIG_DESCENDING || order == BATCHEIG_LARGEST_FIRST ? -size : size, w[j].re, abs(w[j].im),
+                 -w[j].im}};
       const V infinity = V(1 / Limits<V>::tiny) * V(8);
       for (V& level : key[j].level) level = select(size == size, level, infinity);
       rank[j] = V(j);

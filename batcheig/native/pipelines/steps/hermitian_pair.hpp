@@ -25,7 +25,7 @@ BATCHEIG_INLINE void solve_pair(const Task& task, const Matrix<S, Fixed<2>>& a, 
   const Mask<V> in_order = upper <= lower;
   const S top = select(in_order, c, conj(s)), bottom = -select(in_order, s, c);
   z(0, 0) = top, z(1, 0) = bottom, z(0, 1) = -conj(bottom), z(1, 1) = conj(top);
-  if (task.first > 0 || task.order > Order::ascending) {
+  if (task.first > 0 || task.order > BATCHEIG_ASCENDING) {
     V position[2] = {V(0), V(1)};
     select_and_order(task.first, task.count, task.order, w.data, position);
     for (int j = 0; j < 2; ++j) {

@@ -17,21 +17,20 @@ template <class V, class Size>
 Mask<V> apply_function(const Task& task, Size n, V* w) {
   using T = Element<V>;
   const T exponent = T(task.exponent);
-  const bool is_root = task.function == Function::sqrt ||
-                       (task.function == Function::power && exponent > 0 && !is_finite(pow(T(-1), exponent)));
+  const bool is_root = task.function == BATCHEIG_SQRT ||
+                       (task.function == BATCHEIG_POWER && exponent > 0 && !is_finite(pow(T(-1), exponent)));
   const V noise = max(abs(w[0]), abs(w[n - 1])) * V(T(task.rounding));
-  const V most = task.least > Format<double>::tiny ? T(Format<float>::huge) : Format<T>::huge;
+  const V most = task.single_output ? T(Format<float>::huge) : Format<T>::huge;
   Mask<V> in_domain(true);
   for (int i = 0; i < n; ++i) {
     V x = max(w[i], V(T(task.floor)));
     if (is_root) x = select(x >= -noise, max(x, V(0)), x);
     switch (task.function) {
-      case Function::sqrt: x = sqrt(x); break;
-      case Function::invsqrt: x = V(1) / sqrt(x); break;
-      case Function::log: x = map_lanes(x, [](T y) { return log(y); }); break;
-      case Function::exp: x = map_lanes(x, [](T y) { return exp(y); }); break;
-      case Function::power: x = map_lanes(x, [exponent](T y) { return pow(y, exponent); }); break;
-      case Function::none: break;
+      case BATCHEIG_SQRT: x = sqrt(x); break;
+      case BATCHEIG_INVSQRT: x = V(1) / sqrt(x); break;
+      case BATCHEIG_LOG: x = map_lanes(x, [](T y) { return log(y); }); break;
+      case BATCHEIG_EXP: x = map_lanes(x, [](T y) { return exp(y); }); break;
+      case BATCHEIG_POWER: x = map_lanes(x, [exponent](T y) { return pow(y, exponent); }); break;
     }
     in_domain = in_domain & (abs(x) <= most);
     w[i] = x;

@@ -37,16 +37,16 @@ BATCHEIG_INLINE void sort_ascending(Size n, V* w, V* position) {
 
 // Moves `count` ascending values, from `first` on, to the front in the given order.
 template <class V>
-BATCHEIG_INLINE void select_and_order(int first, int count, Order order, V* w, V* position) {
+BATCHEIG_INLINE void select_and_order(int first, int count, int order, V* w, V* position) {
   if (first > 0) {
     for (int j = 0; j < count; ++j) {
       w[j] = w[first + j];
       position[j] = position[first + j];
     }
   }
-  if (order == Order::none || order == Order::ascending) return;
+  if (order == BATCHEIG_UNORDERED || order == BATCHEIG_ASCENDING) return;
   sort_by(count, w, position, [order](const V& x) {
-    return order == Order::descending ? -x : order == Order::magnitude ? abs(x) : -abs(x);
+    return order == BATCHEIG_DESCENDING ? -x : order == BATCHEIG_SMALLEST_FIRST ? abs(x) : -abs(x);
   });
 }
 

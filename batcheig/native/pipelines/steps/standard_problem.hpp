@@ -30,7 +30,7 @@ bool solve_blocks_apart(const Task& task, Algebra& algebra, const Matrix<S>& a, 
   for (int begin = 0; begin < n; begin = *ends++, arena.rewind(mark)) {
     Task whole = task;
     const int size = whole.n = whole.count = *ends - begin;
-    whole.first = 0, whole.order = Order::none;
+    whole.first = 0, whole.order = BATCHEIG_UNORDERED;
     Matrix<S> block(size, size, arena), block_z(size, task.right_vectors ? size : 0, arena);
     Vector<T> block_w(size, arena);
     for (int j = 0; j < size; ++j)
