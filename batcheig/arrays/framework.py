@@ -25,6 +25,37 @@ class Rule(NamedTuple):
     It gets a gradient, or None, for each output but a status. Gradients are PyTorch's: the loss changes by
     Re⟨gradient, change⟩.
     """
+    curvature: Callable[["Framework", Request, Arrays], "Curvature"] | None
+    """(framework, request, saved as constants) -> what the derivative of `pullback` misses"""
+    matrices: tuple[int, ...]
+    """The positions of the inputs by which it misses something."""
+
+
+class Curvature(Protocol):
+    """See `second_order`. Masks and levels have one entry a matrix."""
+
+    framework: "Framework"
+    matrix_count: int
+    active: Array
+    """The matrices for which anything is missed."""
+
+    @property
+    def unknown(self) -> Arrays:
+        """For each output, the entries whose second derivative `form` cannot complete."""
+
+    def form(self, outer: Arrays, inner: Arrays, gradients: Arrays) -> Array:
+        """Terms whose real parts add up to what is missed of the loss's second derivative."""
+
+    def disturbance(self, changes: Arrays) -> Array:
+        """A level, which is zero for no change."""
+
+    def needs_turn(self, level: Array, gradients: Arrays) -> Array: ...
+
+    def reacts(self, level: Array, gradients: Arrays) -> Array:
+        """Whether these changes of the outputs' gradients show that the loss needs the turn."""
+
+    def nudges(self, changes: Arrays) -> Arrays:
+        """To add to the outputs' changes."""
 
 
 class Framework(Protocol):
@@ -45,6 +76,9 @@ class Framework(Protocol):
 
     def constant(self, x: Array) -> Array: ...
 
+    def as_gradient(self, cotangent: Array) -> Array:
+        """From the framework's convention to that of the rules."""
+
     def numpy_dtype(self, x: Array) -> DType: ...
 
     def cast(self, x: Array, dtype: Any) -> Array: ...
@@ -60,7 +94,8 @@ class Framework(Protocol):
     def inverse(self, x: Array) -> Array:
         """Not finite where a matrix is singular."""
 
-    def vjp(self, function: Callable[[Array], Array], x: Array) -> Callable[[Array], Arrays]: ...
+    def vjp(self, function: Callable[[Any], Any], x: Any) -> tuple[Any, Callable[[Any], Any]]:
+        """The result and its pullback, for arrays or lists of them."""
 
     def map_rows(self, function: Callable[[Array], Array], matrix: Array) -> Array:
         """The function of each row, in one call, stacked along the last axis but one."""

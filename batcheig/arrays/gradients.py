@@ -8,8 +8,8 @@ normalisation and the phase rule.
 import math
 from typing import Any
 
-from batcheig.arrays.algebra import adjoint, differences, hermitian_part, identity, is_complex, product
-from batcheig.arrays.framework import Arrays, Framework, Rule
+from batcheig.arrays.algebra import adjoint, differences, hermitian_part, identity, is_complex, product, spread
+from batcheig.arrays.framework import Arrays, Framework
 from batcheig.core.request import Request
 from batcheig.core.results import Array, Status
 
@@ -20,18 +20,10 @@ _TIE_EPSILONS = 8
 def without_skipped(xp: Any, request: Request, status: Array, gradient: Array) -> Array:
     """Zero for the matrices whose NaN the caller asked for. A failure that could not be raised stays NaN."""
     dropped = status != Status.OK.value if request.on_error == "nan" else status == Status.SKIPPED.value
-    return xp.where(dropped.reshape((*status.shape, *[1] * (gradient.ndim - status.ndim))), 0, gradient)
+    return xp.where(spread(dropped, gradient), 0, gradient)
 
 
-def fitted(gradient: Array, shape: tuple[int, ...], wants_complex: bool) -> Array:
-    """The gradient for an input that was broadcast, or is real. It has the same number of axes."""
-    if not wants_complex:
-        gradient = gradient.real
-    axes = tuple(axis for axis, size in enumerate(shape) if size != gradient.shape[axis])
-    return gradient.sum(axis=axes, keepdims=True) if axes else gradient
-
-
-def _pullback(framework: Framework, request: Request, saved: Arrays, gradients: Arrays) -> dict[int, Array]:
+def pullback(framework: Framework, request: Request, saved: Arrays, gradients: Arrays) -> dict[int, Array]:
     b, w, *vectors, status = saved
     if w.shape[-1] == 0:
         return {}
@@ -48,14 +40,13 @@ def _hermitian(
     framework: Framework, pencil_type: int, has_b: bool, w: Array, v: Array, gw: Array, gv: Array
 ) -> list[Array]:
     xp = framework.xp
-    if gv is not None:
-        overlaps = product(adjoint(v), _through_phase_rule(framework, v, gv))
     if gv is None and not has_b:
         return [hermitian_part(product(v * gw[..., None, :], adjoint(v)))]
 
     inner, stretch = 0 if gw is None else identity(framework, w) * gw[..., None, :], 0
     if gv is not None:
-        reciprocals, tied = _reciprocal_gaps(xp, w)
+        overlaps = vector_overlaps(framework, v, gv, False)
+        reciprocals, tied = reciprocal_gaps(xp, w)
         inner = inner + overlaps * reciprocals
         # Inside an eigenspace, the vectors move just enough to stay orthonormal under the changed b.
         stretch = xp.where(tied, overlaps * 0.5, 0) if has_b else 0
@@ -92,14 +83,19 @@ def _one_side(
 ) -> list[Array]:
     inner = identity(framework, w) * (framework.xp.zeros_like(w) if gw is None else gw)[..., None, :]
     if gv is not None:
-        gv = gv - v * (v.conj() * gv).real.sum(axis=-2, keepdims=True)  # the length is fixed
-        overlaps = product(adjoint(v), _through_phase_rule(framework, v, gv))
-        inner = inner + overlaps * _reciprocal_gaps(framework.xp, w)[0].conj()
+        inner = inner + vector_overlaps(framework, v, gv, True) * reciprocal_gaps(framework.xp, w)[0].conj()
     half = product(adjoint(framework.inverse(v if b is None else product(b, v))), inner)
     return [product(half, adjoint(v)), *([] if b is None else [-product(half, adjoint(v * w[..., None, :]))])]
 
 
-def _reciprocal_gaps(xp: Any, w: Array) -> tuple[Array, Array]:
+def vector_overlaps(framework: Framework, v: Array, gv: Array, fixed_length: bool) -> Array:
+    """The gradient by C."""
+    if fixed_length:
+        gv = gv - v * (v.conj() * gv).real.sum(axis=-2, keepdims=True)
+    return product(adjoint(v), _through_phase_rule(framework, v, gv))
+
+
+def reciprocal_gaps(xp: Any, w: Array) -> tuple[Array, Array]:
     """1 / (w[j] - w[i]), but zero where the two are tied; and where that is."""
     gaps = differences(w)
     rounding = _TIE_EPSILONS * math.sqrt(w.shape[-1]) * float(xp.finfo(w.dtype).eps)
@@ -116,12 +112,3 @@ def _through_phase_rule(framework: Framework, v: Array, gv: Array) -> Array:
     pivot = near & (xp.cumsum(near, axis=-2) == 1)
     turn = (gv.conj() * v).imag.sum(axis=-2, keepdims=True)
     return gv + 1j * xp.where(pivot, turn / xp.where(pivot, size, 1), 0)
-
-
-DECOMPOSITION = Rule(
-    name="decomposition",
-    forward=lambda framework, request, a, b, where: framework.solve(request, a, b, where),
-    saved=lambda inputs, outputs: (inputs[1], *outputs),
-    pullback=_pullback,
-)
-"""(a, b, where) -> every eigenvalue, the left vectors if asked for, the right vectors, and the status."""

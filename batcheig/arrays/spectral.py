@@ -1,21 +1,34 @@
 """V f(w) Vᴴ in a framework's own operations, and its derivative by divided differences (Daleckii and Krein).
 
 The change of f(A) is V (D ∘ Vᴴ dA V) Vᴴ, where D[i, j] is (f(w[j]) - f(w[i])) / (w[j] - w[i]), or its limit at a tie.
+Differentiating that again divides by the gaps, so a matrix with close eigenvalues has its w and V held constant, and
+gets its second derivative from second divided differences.
 """
 
 import math
+from functools import cached_property
 from typing import Any
 
-from batcheig.arrays.algebra import adjoint, differences, hermitian_part, identity, is_complex, product, symmetric_part
+from batcheig.arrays.algebra import (
+    adjoint,
+    differences,
+    hermitian_part,
+    identity,
+    is_complex,
+    nonzero,
+    product,
+    symmetric_part,
+)
 from batcheig.arrays.framework import Arrays, Framework, Rule
 from batcheig.arrays.gradients import without_skipped
 from batcheig.core.problem import root_tolerance
 from batcheig.core.request import Request
-from batcheig.core.results import Array
+from batcheig.core.results import Array, Status
 
 _EXPONENTS = {"sqrt": 0.5, "invsqrt": -0.5}
 _NOISE_EPSILONS = 2
-_A, _VALUES = 0, 3
+_CLOSE_EPSILONS = 16
+_A, _VALUES, _SLOPES = 0, 3, 5
 """Positions among the inputs."""
 
 
@@ -39,28 +52,44 @@ def _exponent(request: Request) -> float:
     return _EXPONENTS.get(request.function, request.function)  # type: ignore[arg-type,return-value]
 
 
-def _named_slopes(xp: Any, request: Request, w: Array, values: Array) -> Array:
-    """Zero where the floor holds an eigenvalue, and where a root's own floor of zero does."""
+def _named_derivative(xp: Any, request: Request, w: Array, values: Array, order: int) -> Array:
+    """The first or second. Zero where the floor holds an eigenvalue, and where a root's own floor of zero does."""
     floor = request.floor
     if request.function in ("log", "exp"):
         slopes = values if request.function == "exp" else 1 / floored(xp, floor, w)
+        slopes = -slopes * slopes if order == 2 and request.function == "log" else slopes
     else:
         exponent = _exponent(request)
         if exponent % 1:
             floor = max(floor or 0, 0)
-        slopes = exponent * (w if floor is None else xp.where(w <= floor, 1, w)) ** (exponent - 1 if exponent else 0)
+        factor = exponent if order == 1 else exponent * (exponent - 1)
+        slopes = factor * (w if floor is None else xp.where(w <= floor, 1, w)) ** (exponent - order if factor else 0)
     return slopes if floor is None else xp.where(w <= floor, 0, slopes)
 
 
-def _divided_differences(xp: Any, w: Array, values: Array, slopes: Array) -> Array:
+def crowded(xp: Any, w: Array, curvatures: Array | None) -> Array:
+    """The matrices to hold. As few as can be if a callable mixes the eigenvalues, since theirs will be NaN."""
+    eps, largest = float(xp.finfo(w.dtype).eps), xp.maximum(xp.abs(w[..., :1]), xp.abs(w[..., -1:]))
+    reach = eps ** (1 / 4) * xp.where(largest < 1, 1, largest)
+    if curvatures is not None:
+        reach = xp.where(xp.isnan(curvatures).any(-1)[..., None], eps ** (1 / 3) * largest, reach)
+    return (w[..., 1:] - w[..., :-1] <= reach).any(-1)
+
+
+def _pair_sums(x: Array) -> Array:
+    return x[..., None, :] + x[..., :, None]
+
+
+def _divided_differences(xp: Any, w: Array, values: Array, slopes: Array, apart: Array | None = None) -> Array:
     """The quotient cancels near a tie, so the limit is taken wherever the two agree within that rounding error.
 
-    slopes[i, j] is the limit as w[j] comes to w[i].
+    slopes[i, j] is the limit as w[j] comes to w[i]. Pairs that are `apart` may agree by chance, but not in derivative.
     """
     limits = symmetric_part(xp.where(xp.isnan(values)[..., None], math.nan, slopes))  # a failure must not look solved
-    gaps, rises = differences(w), differences(values)
-    noise = xp.abs(values) * (_NOISE_EPSILONS * float(xp.finfo(w.dtype).eps))
-    distinct = (xp.abs(rises - limits * gaps) > noise[..., None, :] + noise[..., :, None]) & (gaps != 0)
+    gaps, rises, eps = differences(w), differences(values), float(xp.finfo(w.dtype).eps)
+    noise = _pair_sums(xp.abs(values) * (_NOISE_EPSILONS * eps))
+    distinct = xp.abs(rises - limits * gaps) > noise
+    distinct = (distinct if apart is None else distinct | apart) & (gaps != 0)
     return xp.where(distinct, rises / xp.where(distinct, gaps, 1), limits)
 
 
@@ -72,25 +101,118 @@ def _forward(framework: Framework, request: Request, a: Array, w: Array, v: Arra
 
 
 def _pullback(framework: Framework, request: Request, saved: Arrays, gradients: Arrays) -> dict[int, Array]:
-    w, v, values, jacobian, status, gradient = framework.laid_out(saved[0], *saved, *gradients)
+    w, v, values, jacobian, slopes, _, held, status, gradient = framework.laid_out(saved[0], *saved, *gradients)
     xp, v = framework.xp, framework.cast(v, gradient.dtype)
-    inner = product(adjoint(v), gradient, v)
+    inner, apart = product(adjoint(v), gradient, v), ~held[..., None, None]
 
-    def through(weights: Array) -> Array:
-        return hermitian_part(product(v, weights.conj() * inner, adjoint(v)))
+    def through(middle: Array) -> Array:
+        return hermitian_part(product(v, middle, adjoint(v)))
 
     if request.function is not None:
-        by_input = {_A: through(_divided_differences(xp, w, values, _named_slopes(xp, request, w, values)[..., None]))}
+        slopes = _named_derivative(xp, request, w, values, 1)
+        by_input = {_A: through(_divided_differences(xp, w, values, slopes[..., None], apart) * inner)}
     else:
         # The framework differentiates a callable, which brings the diagonal of D and reaches its parameters too.
         by_input = {_VALUES: xp.diagonal(inner, 0, -2, -1)}
         if jacobian is not None:
-            weights = _divided_differences(xp, w, values, xp.diagonal(jacobian, 0, -2, -1)[..., None] - jacobian)
-            by_input[_A] = through(xp.where(identity(framework, w), 0, weights))
-    return {k: without_skipped(xp, request, status, x) for k, x in by_input.items()}
+            apart = apart | _apart(xp, w, values)
+            weights = _divided_differences(xp, w, values, xp.diagonal(jacobian, 0, -2, -1)[..., None] - jacobian, apart)
+            diagonal = (xp.where(held[..., None, None], jacobian, 0).conj() * by_input[_VALUES][..., None]).sum(axis=-2)
+            by_input[_A] = through(xp.where(identity(framework, w), diagonal[..., None], weights.conj() * inner))
+            by_input[_SLOPES] = xp.zeros_like(slopes)
+    return {k: without_skipped(xp, request, status, by_input[k]) for k in sorted(by_input)}
+
+
+def _apart(xp: Any, w: Array, values: Array) -> Array:
+    """The pairs whose quotient is accurate, even for the change that a parameter makes to the values."""
+    reach = float(xp.finfo(w.dtype).eps) ** (1 / 4)
+    gaps, resolved = xp.abs(differences(w)), xp.abs(differences(values)) > _pair_sums(reach * xp.abs(values))
+    return (gaps > _pair_sums(reach * xp.abs(w))) & (resolved | (gaps > reach))
+
+
+class _SecondDifferences:
+    """The second derivative is V (Σₖ f[wᵢ, wₖ, wⱼ] (Xᵢₖ Yₖⱼ + Yᵢₖ Xₖⱼ)) Vᴴ, for X and Y in the eigenbasis."""
+
+    matrix_count = 1
+
+    def __init__(self, framework: Framework, request: Request, saved: Arrays) -> None:
+        w, v, values, jacobian, _, curvatures, held, status = saved
+        xp = framework.xp
+        if request.function is not None:
+            slopes, curvatures = (_named_derivative(xp, request, w, values, order) for order in (1, 2))
+        else:
+            slopes = xp.diagonal(jacobian, 0, -2, -1)
+        self.framework, self.w, self.v = framework, w, framework.cast(v, xp.promote_types(v.dtype, values.dtype))
+        self.taylor, self.active = (values, slopes, curvatures), held & (status == Status.OK.value)
+
+    @cached_property
+    def _tables(self) -> tuple[Array, ...]:
+        """Which pairs are close; 1 / gap for the others; D; T, with f[x, y, z] = Txy + Tyz + Txz if all are close."""
+        xp, w, (values, slopes, curvatures) = self.framework.xp, self.w, self.taylor
+        gaps, eps = differences(w), float(xp.finfo(w.dtype).eps)
+
+        def noise(x: Array, slope: Array) -> Array:
+            largest = xp.amax(xp.abs(x), axis=-1, keepdims=True)
+            return _pair_sums(_CLOSE_EPSILONS / 2 * eps * (largest + xp.abs(w * slope)))
+
+        # Close: the function cannot be told from a quartic between the two, for which these formulas are exact.
+        limits = _pair_sums(slopes) / 2 - gaps * differences(curvatures) / 12
+        bend = xp.abs(differences(slopes) - gaps * _pair_sums(curvatures) / 2)
+        close = xp.abs(differences(values) - gaps * limits) <= noise(values, slopes)
+        # A callable such as log(1 + w) has more rounding error than its values show.
+        tiny = (gaps != 0) & (xp.abs(gaps) <= eps ** (1 / 4) * (1 + _pair_sums(xp.abs(w))))
+        close |= tiny & (xp.abs(differences(curvatures)) < eps ** (1 / 4) * _pair_sums(xp.abs(curvatures)))
+        close &= bend <= noise(slopes, curvatures) + eps ** (1 / 3) * xp.abs(gaps) * _pair_sums(xp.abs(curvatures))
+        close &= (gaps != 0) | (xp.abs(differences(curvatures)) <= math.sqrt(eps) * _pair_sums(xp.abs(curvatures)))
+        reciprocals = xp.where(close, 0, 1 / xp.where(close, 1, gaps))
+        first = xp.where(close, limits, differences(values) * reciprocals)
+        resolved = (bend > noise(slopes, curvatures)) & (gaps != 0)
+        quotients = xp.where(resolved, differences(slopes) / xp.where(resolved, gaps, 1), _pair_sums(curvatures) / 2)
+        return close, reciprocals, first, quotients / 4 - _pair_sums(curvatures) / 24
+
+    @cached_property
+    def unknown(self) -> Arrays:
+        return [nonzero(self.active, *(~self.framework.xp.isfinite(x) for x in self._tables[1:]))[..., None, None]]
+
+    def form(self, outer: Arrays, inner: Arrays, gradients: Arrays) -> Array:
+        xp, v, (close, *tables) = self.framework.xp, self.v, self._tables
+        reciprocals, first, shares = (xp.where(self.unknown[0], 0, x) for x in tables)
+        changes = hermitian_part(outer[0]), hermitian_part(inner[0]), gradients[0]
+        x, y, gradient = (product(adjoint(v), self.framework.cast(m, v.dtype), v) for m in changes)
+
+        def summed(x: Array, y: Array) -> Array:
+            """The divisor is the gap of (i, j), or else that of (i, k)."""
+            turn, near = x * reciprocals, x * close
+            by_k = product(turn, first * y) - first * product(turn, y)
+            limit = product(shares * near, y) + product(near, shares * y) + shares * product(near, y)
+            return xp.where(close, by_k + limit, (product(x, first * y) - product(first * x, y)) * reciprocals)
+
+        second = summed(x, y) + summed(y, x)
+        if len(inner) > 1:  # by a callable's parameters
+            apart = _apart(xp, self.w, self.taylor[0]) | ~close
+            quotients = differences(inner[1]) / xp.where(apart & ~self.unknown[0], differences(self.w), 1)
+            second = second + x * xp.where(apart, quotients, _pair_sums(inner[2]) / 2)
+        return gradient.conj() * second
+
+    def disturbance(self, changes: Arrays) -> Array:
+        return nonzero(self.active, *changes) * 1
+
+    def needs_turn(self, level: Array, gradients: Arrays) -> Array:
+        return (level > 0) & nonzero(self.active, self.unknown[0] & (gradients[0] != 0))
+
+    def reacts(self, level: Array, gradients: Arrays) -> Array:
+        return self.framework.xp.zeros_like(self.active)
+
+    def nudges(self, changes: Arrays) -> Arrays:
+        return [self.framework.xp.zeros_like(self.v)]
 
 
 RECOMPOSITION = Rule(
-    name="recomposition", forward=_forward, saved=lambda inputs, outputs: inputs[1:], pullback=_pullback
+    "recomposition", _forward, lambda inputs, outputs: inputs[1:], _pullback, _SecondDifferences, (_A,)
 )
-"""(a, w, v, f(w), a callable's Jacobian, status) -> f(a). The request of a callable has no `function`."""
+"""(a, w, v, f(w), a callable's Jacobian, slopes and curvatures, which matrices are held, status) -> f(a).
+
+The request of a callable has no `function`.
+"""
+UNTRACKED_RECOMPOSITION = RECOMPOSITION._replace(name="untracked recomposition", curvature=None)
+"""For a callable, if no derivative by `a` can be asked for."""

@@ -1,15 +1,16 @@
 """A differentiable call: the full decomposition, then the subset or the function in the framework's own operations."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from batcheig.arrays.algebra import identity, is_complex
+from batcheig.arrays.algebra import identity, is_complex, spread
 from batcheig.arrays.framework import Arrays, Framework
-from batcheig.arrays.gradients import DECOMPOSITION
-from batcheig.arrays.spectral import RECOMPOSITION, floored, named_values
+from batcheig.arrays.spectral import RECOMPOSITION, UNTRACKED_RECOMPOSITION, crowded, floored, named_values
+from batcheig.arrays.ties import BARE_DECOMPOSITION, DECOMPOSITION
 from batcheig.core.packed import Source, Triangle
 from batcheig.core.problem import DType, Spec, check_mask, describe
 from batcheig.core.request import Request
@@ -46,8 +47,7 @@ def differentiable(framework: Framework, request: Request, a: Array, b: Array | 
     if request.index_range is None and request.value_range is None:
         *outputs, status = framework.apply(DECOMPOSITION, full, a, b, where)
     else:
-        full = replace(full, index_range=None, value_range=None, order=None)
-        w, v, status = framework.apply(DECOMPOSITION, full, a, b, where)
+        w, v, status = framework.apply(DECOMPOSITION, replace(full, order=None), a, b, where)
         outputs = [*_ordered(framework, request, *_subset(framework, request, w, v, a, b, where))]
     return [*outputs[: 1 + request.left_vectors + request.right_vectors], status]
 
@@ -78,7 +78,7 @@ def _columns(framework: Framework, w: Array, v: Array, index: Array) -> Arrays:
 def _matrix_function(framework: Framework, request: Request, a: Array, where: Array | None) -> Arrays:
     xp, function = framework.xp, request.function
     plain = replace(request, function=None, floor=None)
-    w, v, status = framework.apply(DECOMPOSITION, replace(plain, on_error="nan"), a, None, where)
+    w, v, status = framework.apply(BARE_DECOMPOSITION, replace(plain, on_error="nan"), a, None, where)
 
     def evaluate(w: Array) -> Array:
         return _called(framework, request, w) if callable(function) else named_values(xp, request, w)
@@ -86,29 +86,63 @@ def _matrix_function(framework: Framework, request: Request, a: Array, where: Ar
     def harmless(w: Array) -> Array:
         return _where_solved(xp, status, w, 1)
 
+    is_tracked, jacobian, slopes, curvatures = framework.tracks(w), None, None, None
+    if is_tracked and callable(function):
+        curvatures = framework.constant(_curvatures(framework, evaluate, harmless(framework.constant(w))))
+    held = crowded(xp, w, curvatures)
+    if is_tracked:
+        w, v = (xp.where(spread(held, x), framework.constant(x), x) for x in (w, v))
     values = evaluate(harmless(w))
     outside = (status == Status.OK.value) & ~xp.isfinite(values).all(-1)
     status = framework.checked(plain, xp.where(outside, Status.OUT_OF_DOMAIN.value, status))
-    jacobian = None
     if callable(function):
         if request.on_error == "nan" and framework.tracks(values):
             values = evaluate(harmless(w))  # again, or NaN from outside the domain reaches the function's parameters
-        jacobian = _jacobian(framework, evaluate, harmless(w), is_complex(values)) if framework.tracks(w) else None
-    values = _where_solved(xp, status, values, float("nan"))
-    rule_request = plain if callable(function) else request
-    return [*framework.apply(RECOMPOSITION, rule_request, a, w, v, values, jacobian, status), status]
+        if is_tracked:
+            jacobian = _jacobian(framework, evaluate, harmless(w))
+            # These only carry a parameter's second derivatives. Its gradient must not meet an infinite slope in them.
+            slopes = xp.diagonal(jacobian, 0, -2, -1)
+            flat = ~xp.isfinite(slopes) | (w <= (-math.inf if request.floor is None else request.floor))
+            safe = xp.where(flat, 1, harmless(framework.constant(w)))
+            slopes = xp.where(flat, 0, _pulled(framework, evaluate, safe)(xp.ones_like(w)))
+    inputs = a, w, v, _where_solved(xp, status, values, math.nan), jacobian, slopes, curvatures, held, status
+    rule = RECOMPOSITION if is_tracked else UNTRACKED_RECOMPOSITION
+    return [*framework.apply(rule, plain if callable(function) else request, *inputs), status]
 
 
-def _jacobian(framework: Framework, function: Callable[[Array], Array], w: Array, has_imaginary: bool) -> Array:
-    """[i, j] is the derivative of value i by w[j]. In reverse mode, where `floor` can hide an infinite slope."""
-    xp, basis = framework.xp, framework.cast(identity(framework, w), w.dtype)
+def _pulled(framework: Framework, function: Callable[[Array], Array], w: Array) -> Callable[[Array], Array]:
+    """Real weights -> the derivative of the weighted values. Reverse mode, where `floor` can hide an infinite slope."""
 
-    def by_rows(part: Callable[[Array], Array]) -> Array:
-        pull = framework.vjp(part, w)
-        return framework.map_rows(lambda row: pull(row + xp.zeros_like(w))[0], basis)
+    def parts(w: Array) -> Arrays:
+        values = function(w)
+        return [values.real, values.imag] if is_complex(values) else [values]
 
-    real = by_rows(lambda w: function(w).real)
-    return real + 1j * by_rows(lambda w: function(w).imag) if has_imaginary else real
+    outputs, pull = framework.vjp(parts, w)
+
+    def pulled(weights: Array) -> Array:
+        zeros = framework.xp.zeros_like(w)
+        if len(outputs) == 1:
+            return pull([weights + zeros])[0]
+        return pull([weights + zeros, zeros])[0] + 1j * pull([zeros, weights + zeros])[0]
+
+    return pulled
+
+
+def _jacobian(framework: Framework, function: Callable[[Array], Array], w: Array) -> Array:
+    """[i, j] is the derivative of value i by w[j]."""
+    return framework.map_rows(_pulled(framework, function, w), framework.cast(identity(framework, w), w.dtype))
+
+
+def _curvatures(framework: Framework, function: Callable[[Array], Array], w: Array) -> Array:
+    """Each value's second derivative. NaN if it depends on other eigenvalues, which weighting them brings out."""
+    xp, ones = framework.xp, framework.xp.ones_like(w)
+    weights = 2 + xp.sin(framework.cast(framework.arange(w.shape[-1], w), w.dtype))
+    first = _pulled(framework, function, w)
+    second = _pulled(framework, lambda w: _pulled(framework, function, w)(weights), w)
+    curvatures, tolerance = second(ones) / weights, math.sqrt(float(xp.finfo(w.dtype).eps))
+    pairs = (first(ones), first(weights) / weights), (curvatures, second(weights) / weights**2)
+    by_slope, by_curvature = (xp.abs(x - y) > tolerance * xp.abs(x).sum(axis=-1, keepdims=True) for x, y in pairs)
+    return xp.where(by_slope | by_curvature, math.nan, curvatures)
 
 
 def _where_solved(xp: Any, status: Array, values: Array, otherwise: float) -> Array:

@@ -9,12 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from batcheig.arrays import traced
-from batcheig.arrays.algebra import is_complex
+from batcheig.arrays.algebra import fitted, is_complex
 from batcheig.arrays.framework import Arrays, Rule
-from batcheig.arrays.gradients import fitted
 from batcheig.arrays.jax.memory import numpy_dtype, solve_in_program
 from batcheig.arrays.jax.sharding import varying_like
+from batcheig.arrays.jax.terms import Step, bound
 from batcheig.arrays.portable import decoded, encoded
+from batcheig.arrays.second_order import PUSH, WATCH
 from batcheig.core.request import Request
 from batcheig.core.results import Array
 
@@ -23,6 +24,8 @@ class _Jax:
     xp = jnp
     numpy_dtype = staticmethod(numpy_dtype)
     constant = staticmethod(jax.lax.stop_gradient)
+    as_gradient = staticmethod(jnp.conj)
+    vjp = staticmethod(jax.vjp)
 
     def solve(self, request: Request, a: Array, b: Array | None, where: Array | None) -> Arrays:
         return solve_in_program(request, a, b, where)
@@ -51,9 +54,6 @@ class _Jax:
 
     def inverse(self, x: Array) -> Array:
         return jnp.linalg.inv(x)
-
-    def vjp(self, function: Callable[[Array], Array], x: Array) -> Any:
-        return jax.vjp(function, x)[1]
 
     def map_rows(self, function: Callable[[Array], Array], matrix: Array) -> Array:
         return jax.vmap(function, out_axes=-2)(matrix)
@@ -91,8 +91,17 @@ def _rule_jvp(rule: Rule, request: str, inputs: Any, tangents: Any) -> Any:
         return {k: fitted(x.conj(), inputs[k].shape, is_complex(inputs[k])) for k, x in gradients.items()}
 
     with jax.default_matmul_precision("highest"):
-        pushed = jax.linear_transpose(pull, *smooth)({k: tangents[k] for k in jax.eval_shape(pull, *smooth)})
-    return outputs, [*pushed, *jax.custom_derivatives.zero_from_primal(outputs[len(smooth) :])]
+        changes = {k: tangents[k] for k in jax.eval_shape(pull, *smooth)}
+        pushed = jax.linear_transpose(pull, *smooth)(changes)
+    statuses = outputs[len(smooth) :]
+    if rule.curvature is not None and changes and smooth[0].size:
+        curvature, saved = partial(rule.curvature, JAX, decoded(request)), rule.saved(inputs, outputs)
+        flag = jnp.zeros_like(saved[-1], smooth[0].real.dtype)
+        flag, *zeros = bound(Step(curvature, WATCH), saved, [], [inputs[k] for k in changes], [flag, *smooth])
+        matrices = [inputs[k] for k in rule.matrices if k in changes]
+        missed = bound(Step(curvature, PUSH), saved, [flag, *matrices], list(changes.values()), smooth)
+        smooth, pushed = jax.tree.map(jnp.add, (smooth, list(pushed)), (zeros, missed))
+    return [*smooth, *statuses], [*pushed, *jax.custom_derivatives.zero_from_primal(statuses)]
 
 
 # Without these, each `vmap` or `grad` outside a `jit` would compile its callback anew.

@@ -1,23 +1,26 @@
 """The shared derivative rules as an autograd function, and the rest of what they need from PyTorch."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch._C import _functorch
 from torch.autograd import forward_ad
 
-from batcheig.arrays.algebra import LARGEST_TINY_N
+from batcheig.arrays.algebra import LARGEST_TINY_N, fitted
 from batcheig.arrays.framework import Arrays, Rule
-from batcheig.arrays.gradients import DECOMPOSITION, fitted
 from batcheig.arrays.portable import constants_of, encoded, request_of
-from batcheig.arrays.spectral import RECOMPOSITION
+from batcheig.arrays.second_order import PULL, PUSH, WATCH, Term
+from batcheig.arrays.spectral import RECOMPOSITION, UNTRACKED_RECOMPOSITION
+from batcheig.arrays.ties import BARE_DECOMPOSITION, DECOMPOSITION
 from batcheig.arrays.torch import operators
 from batcheig.arrays.torch.memory import numpy_dtype, torch_dtype
 from batcheig.core.request import Request
 
-_RULES = {rule.name: rule for rule in (DECOMPOSITION, RECOMPOSITION)}
+_RULES = {rule.name: rule for rule in (DECOMPOSITION, BARE_DECOMPOSITION, RECOMPOSITION, UNTRACKED_RECOMPOSITION)}
 
 
 class _Torch:
@@ -41,6 +44,9 @@ class _Torch:
 
     def constant(self, x: Tensor) -> Tensor:
         return x.detach()
+
+    def as_gradient(self, cotangent: Tensor) -> Tensor:
+        return cotangent
 
     def cast(self, x: Tensor, dtype: Any) -> Tensor:
         return x.to(torch_dtype(dtype))
@@ -66,8 +72,8 @@ class _Torch:
         inverse: Tensor = torch.linalg.inv_ex(x)[0]
         return inverse
 
-    def vjp(self, function: Callable[[Tensor], Tensor], x: Tensor) -> Any:
-        return torch.func.vjp(function, x)[1]
+    def vjp(self, function: Callable[[Any], Any], x: Any) -> Any:
+        return torch.func.vjp(function, x)
 
     def map_rows(self, function: Callable[[Tensor], Tensor], matrix: Tensor) -> Tensor:
         return torch.vmap(function)(matrix).movedim(0, -2)  # `out_dims=-2` crashes if the function is constant
@@ -77,8 +83,22 @@ TORCH = _Torch()
 
 
 def apply_rule(name: str, constants: tuple[Any, ...], *inputs: Tensor | None) -> Arrays:
-    outputs: Arrays = _Function.apply(name, request_of(constants), *inputs)
-    return outputs
+    rule, transforms = _RULES[name], _functorch.get_interpreter_stack() or []
+    may_pull = any(x.key() == _functorch.TransformType.Grad for x in transforms)
+    may_pull |= torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in inputs)
+    call = _Call(rule, request_of(constants), may_pull, len(_echoed(rule, inputs)))
+    outputs: Arrays = _Function.apply(call, *inputs)
+    return call.parted(outputs)[0]
+
+
+def _echoed(rule: Rule, inputs: Arrays) -> Arrays:
+    """What the zeros that are hidden among the outputs stand for: the flag, then the matrices.
+
+    Saving the matrices themselves would forbid changing them in place before a backward pass.
+    """
+    if rule.curvature is None or inputs[0].shape[-1] == 0:
+        return []
+    return [None, *(inputs[k] for k in rule.matrices if inputs[k] is not None)]
 
 
 def check_status(constants: tuple[Any, ...], status: Tensor) -> Tensor:
@@ -86,49 +106,158 @@ def check_status(constants: tuple[Any, ...], status: Tensor) -> Tensor:
     return checked
 
 
+@dataclass(frozen=True)
+class _Call:
+    rule: Rule
+    request: Request
+    may_pull: bool
+    hidden: int
+
+    def parted(self, outputs: Arrays) -> tuple[Arrays, Arrays, Arrays]:
+        """The caller's; twins of them for the pullback, so that its use of them is not taken for the loss's; zeros."""
+        both, hidden = _cut(outputs, self.hidden)
+        return *_cut(both, len(both) // 2), hidden
+
+    def derivative(self, of: Callable[..., Arrays], saved: Arrays, *arrays: Arrays) -> Arrays:
+        assert self.rule.curvature is not None
+        saved = [x if x is None else x.detach() for x in saved]
+        with _without_autocast(saved[-1].device):
+            return [x.contiguous() for x in of(self.rule.curvature(TORCH, self.request, saved), *arrays)]
+
+
 class _Function(torch.autograd.Function):
     generate_vmap_rule = True
 
     @staticmethod
-    def forward(name: str, request: Request, *inputs: Any) -> Any:
+    def forward(call: _Call, *inputs: Any) -> Any:
         with _without_autocast(inputs[0].device):
-            return tuple(x.contiguous() for x in _RULES[name].forward(TORCH, request, *inputs))
+            outputs = [x.contiguous() for x in call.rule.forward(TORCH, call.request, *inputs)]
+        flag = call.rule.saved(inputs, outputs)[-1].to(inputs[0].dtype.to_real())
+        zeros = [torch.zeros_like(flag if x is None else x) for x in _echoed(call.rule, inputs)]
+        return *outputs, *(x.detach() for x in outputs), *zeros
 
     @staticmethod
     def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
-        name, ctx.request, *tensors = inputs
-        ctx.rule, ctx.device = _RULES[name], tensors[0].device
-        ctx.inputs = [None if x is None else (x.shape, x.is_complex()) for x in tensors]
+        ctx.call, *tensors = inputs
+        _, output, hidden = ctx.call.parted(output)
+        ctx.device = tensors[0].device
+        ctx.inputs = [None if x is None else (x.shape, x.dtype) for x in tensors]
         ctx.outputs = [(x.shape, x.dtype) for x in output if x.dtype != torch.int8]
         ctx.status_count = len(output) - len(ctx.outputs)
         ctx.set_materialize_grads(False)
-        saved = ctx.rule.saved(tensors, output)
-        ctx.save_for_backward(*saved)
-        ctx.save_for_forward(*saved)
+        _save(ctx, *ctx.call.rule.saved(tensors, output), *hidden)
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor | None) -> Any:
-        gradients = gradients[: len(ctx.outputs)]
-        by_input = _pull(ctx, ctx.saved_tensors, gradients) if any(x is not None for x in gradients) else {}
-        return None, None, *map(by_input.get, range(len(ctx.inputs)))
+    def backward(ctx: Any, *gradients: Any) -> Any:
+        call, (saved, hidden) = ctx.call, _cut(ctx.saved_tensors, ctx.call.hidden)
+        visible, by_twin, by_hidden = call.parted(gradients)
+        own = visible[: len(ctx.outputs)]
+        given = [x if y is None else y if x is None else x + y for x, y in zip(own, by_twin, strict=False)]
+        if all(x is None for x in gradients):
+            return None, *[None] * len(ctx.inputs)
+        by_input = _pull(ctx, saved, given if any(x is not None for x in given) else _filled(ctx, given))
+        terms, likes = [], list(by_input.values())
+        if hidden and TORCH.tracks(*hidden):
+            terms.append(_zeros(call, PULL, saved, [*hidden, *_filled(ctx, given)], likes))
+        if hidden and by_hidden[0] is not None:
+            alarms = call.derivative(WATCH.reverse, saved, [], [by_hidden[0], *_filled(ctx, own)], likes)
+            terms += [alarms, by_hidden[1:]]
+        for term in terms:
+            by_input |= {k: by_input[k] + x for k, x in zip(by_input, term, strict=False) if x is not None}
+        return None, *map(by_input.get, range(len(ctx.inputs)))
+
+    @staticmethod
+    def jvp(ctx: Any, _: None, *tangents: Any) -> Any:
+        call, zeros = ctx.call, _filled(ctx, [None] * len(ctx.outputs))
+        with _forward_mode(ctx) as tensors:
+            saved, hidden = _cut(tensors, call.hidden)
+            by_input, transposed = torch.func.vjp(lambda *gradients: _pull(ctx, saved, gradients), *zeros)
+            given = {k: torch.zeros_like(x) if tangents[k] is None else tangents[k] for k, x in by_input.items()}
+            pushed = twins = transposed(given)
+            changes, echoes, statuses = list(given.values()), [], [None] * ctx.status_count
+            if hidden:
+                echoes = [torch.zeros_like(hidden[0]), *(x.clone() for x in changes[: call.hidden - 1])]
+                pushed = twins = list(map(torch.add, pushed, _zeros(call, PUSH, saved, [*hidden, *changes], zeros)))
+            if hidden and call.may_pull:
+                nudges = call.derivative(WATCH.forward, saved, [], changes, [hidden[0], *zeros])[1:]
+                pushed = list(map(torch.add, pushed, nudges))
+            return *pushed, *statuses, *twins, *statuses, *echoes
+
+
+@dataclass(frozen=True)
+class _Site:
+    call: _Call
+    term: Term
+    argument_count: int
+    likes: list[tuple[torch.Size, torch.dtype]]
+
+
+def _zeros(call: _Call, term: Term, saved: Arrays, arguments: Arrays, likes: Arrays) -> Arrays:
+    site = _Site(call, term, len(arguments), [(x.shape, x.dtype) for x in likes])
+    zeros: Arrays = _Zeros.apply(site, *(None if x is None else x.detach() for x in saved), *arguments)
+    return zeros
+
+
+class _Zeros(torch.autograd.Function):
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(site: _Site, *tensors: Any) -> Any:
+        mapped: Any = sum(x.new_zeros(()) for x in tensors if x is not None)  # by `vmap`, if any of them is
+        return tuple(mapped.new_zeros(shape, dtype=dtype) for shape, dtype in site.likes)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+        ctx.site, *tensors = inputs
+        _save(ctx, *tensors)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> Any:
+        saved, arguments = _cut(ctx.saved_tensors, ctx.site.argument_count)
+        by_argument = ctx.site.call.derivative(ctx.site.term.reverse, saved, arguments, gradients, arguments)
+        return None, *[None] * len(saved), *by_argument
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Any) -> Any:
-        zeros = [torch.zeros(shape, dtype=dtype, device=ctx.device) for shape, dtype in ctx.outputs]
-        # PyTorch turns the forward mode off in here, so that an outer `jvp` would silently find zero.
-        with forward_ad._set_fwd_grad_enabled(True):
-            saved = [None if x is None else forward_ad.unpack_dual(x).primal for x in ctx.saved_tensors]
-            by_input, transposed = torch.func.vjp(lambda *gradients: _pull(ctx, saved, gradients), *zeros)
-            given = {
-                k: torch.zeros_like(x) if tangents[2 + k] is None else tangents[2 + k] for k, x in by_input.items()
-            }
-            return *transposed(given), *[None] * ctx.status_count
+        with _forward_mode(ctx) as tensors:
+            saved, arguments = _cut(tensors, ctx.site.argument_count)
+            changes, likes = _cut(tangents, len(arguments))[1], _Zeros.forward(ctx.site, *tensors)
+            return tuple(ctx.site.call.derivative(ctx.site.term.forward, saved, arguments, changes, likes))
+
+
+def _cut(arrays: Arrays, last: int) -> tuple[Arrays, Arrays]:
+    return arrays[: len(arrays) - last], arrays[len(arrays) - last :]
+
+
+def _save(ctx: Any, *tensors: Tensor | None) -> None:
+    ctx.save_for_backward(*tensors)
+    ctx.save_for_forward(*tensors)
+
+
+def _filled(ctx: Any, gradients: Arrays) -> Arrays:
+    pairs = zip(gradients, ctx.outputs, strict=True)
+    return [torch.zeros(shape, dtype=dtype, device=ctx.device) if x is None else x for x, (shape, dtype) in pairs]
+
+
+@contextmanager
+def _forward_mode(ctx: Any) -> Iterator[Arrays]:
+    """The saved tensors. PyTorch turns the mode off inside `jvp`, so that an outer one would silently find zero."""
+    with forward_ad._set_fwd_grad_enabled(True):
+        yield [None if x is None else _primal(x) for x in ctx.saved_tensors]
+
+
+def _primal(x: Tensor) -> Tensor:
+    """`unpack_dual` has no rule for `vmap`."""
+    if not _functorch.is_batchedtensor(x):
+        return forward_ad.unpack_dual(x).primal
+    axis, level = _functorch.maybe_get_bdim(x), _functorch.maybe_get_level(x)
+    return _functorch._add_batch_dim(_primal(_functorch.get_unwrapped(x)), axis, level)
 
 
 def _pull(ctx: Any, saved: Arrays, gradients: Arrays) -> dict[int, Tensor]:
     with _without_autocast(ctx.device):
-        by_input = ctx.rule.pullback(TORCH, ctx.request, saved, gradients)
-    return {k: fitted(x, *ctx.inputs[k]).contiguous() for k, x in by_input.items()}
+        by_input = ctx.call.rule.pullback(TORCH, ctx.call.request, saved, gradients)
+    return {k: fitted(x, ctx.inputs[k][0], ctx.inputs[k][1].is_complex).contiguous() for k, x in by_input.items()}
 
 
 def _without_autocast(device: torch.device) -> AbstractContextManager[Any]:

@@ -1,0 +1,125 @@
+"""Second derivatives of an eigendecomposition with repeated eigenvalues.
+
+The turn inside an eigenspace is N[i, j] / gap, where N is the tied part of V⁻¹ dA V. The other eigenvectors feel only
+N, through the resolvent, and that is supplied. For a loss on the tied pairs the limit is not known, and is NaN.
+"""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+
+from batcheig.arrays.algebra import adjoint, differences, hermitian_part, identity, nonzero, product
+from batcheig.arrays.framework import Arrays, Framework, Rule
+from batcheig.arrays.gradients import pullback, reciprocal_gaps, vector_overlaps
+from batcheig.core.request import Request
+from batcheig.core.results import Array
+
+_ROUNDINGS = 32
+_MOVES, _SPLITS = 1, 2
+
+
+class _Ties:
+    def __init__(self, framework: Framework, request: Request, saved: Arrays) -> None:
+        self.framework, self.request, xp = framework, request, framework.xp
+        self.b, w, *self.vectors, _ = saved
+        self.w, self.eps, self.matrix_count = w, float(xp.finfo(w.dtype).eps), 1 + (self.b is not None)
+        self.reciprocals, tied = reciprocal_gaps(xp, w)
+        self.tied = tied & ~identity(framework, w)
+        # Just outside a tie the turn is kept, but what it multiplies has cancelled to rounding error.
+        reach = self.eps ** (2 / 3) * xp.amax(xp.abs(w), axis=-1)[..., None, None]
+        self.close = self.tied | (xp.abs(differences(w)) <= reach) & ~tied
+        self.active = self.close.any(-1).any(-1)
+        returned = self._returned()
+        values = self.close.any(-1) & returned
+        vectors = values | returned & (self.close & ~tied).any(-1).any(-1)[..., None]
+        self.unknown = [values, *[vectors[..., None, :]] * len(self.vectors)]
+
+    def _returned(self) -> Array:
+        if self.request.value_range is not None:
+            w = self.framework.cast(self.w, "float64")
+            return (w > self.request.value_range[0]) & (w <= self.request.value_range[1])
+        index = self.framework.arange(self.w.shape[-1], self.w)
+        first, last = self.request.index_range or (0, self.w.shape[-1])
+        return (index >= first) & (index <= last)
+
+    @cached_property
+    def _duals(self) -> Arrays:
+        """For each set of vectors, the inverse of B V."""
+        b = None if self.b is None or self.request.hermitian else self.framework.cast(self.b, self.vectors[0].dtype)
+        metrics = [None if b is None else adjoint(b), b][-len(self.vectors) :]
+        pairs = zip(metrics, self.vectors, strict=True)
+        return [self.framework.inverse(v if b is None else product(b, v)) for b, v in pairs]
+
+    def _in_eigenbasis(self, changes: Arrays, side: int = -1) -> Array:
+        v, w, sign = self.vectors[side], self.w, -1
+        changes = [self.framework.cast(x, v.dtype) for x in changes]
+        if self.request.hermitian:
+            kind = 1 if self.b is None else self.request.pencil_type
+            bases = [adjoint(self._duals[0]) if kind == k else v for k in (2, 3)]
+            parts, sign = (
+                [product(adjoint(u), hermitian_part(x), u) for u, x in zip(bases, changes, strict=False)],
+                -1 if kind == 1 else 1,
+            )
+        else:
+            if side == 0 and len(self.vectors) == 2:  # the left vectors are the right ones of the adjoint problem
+                changes, w = [adjoint(x) for x in changes], w.conj()
+            parts = [product(self._duals[side], x, v) for x in changes]
+        return parts[0] if self.b is None else parts[0] + sign * parts[1] * w[..., None, :]
+
+    def form(self, outer: Arrays, inner: Arrays, gradients: Arrays) -> Array:
+        total = 0
+        for side, (v, gv) in enumerate(zip(self.vectors, gradients[1:], strict=True)):
+            reciprocals = self.reciprocals if side == len(self.vectors) - 1 else self.reciprocals.conj()
+            split = self.framework.xp.where(self.tied, self._in_eigenbasis(outer, side), 0)
+            if side < len(self.vectors) - 1:
+                # Tied left vectors need not be dual to the right ones, by which the eigenvalues changed.
+                excess = self._in_eigenbasis(outer, side) - self._in_eigenbasis(outer).conj()
+                split = split + self.framework.xp.where(identity(self.framework, self.w), excess, 0)
+            change = reciprocals * product(split, reciprocals * self._in_eigenbasis(inner, side))
+            total = total + vector_overlaps(self.framework, v, gv, not self.request.hermitian).conj() * change
+        return total
+
+    def _sizes(self, changes: Arrays) -> tuple[Array, Array]:
+        size = self.framework.xp.abs(self._in_eigenbasis([self.framework.constant(x) for x in changes]))
+        return size, self.framework.xp.amax(size, axis=(-2, -1))
+
+    def disturbance(self, changes: Arrays) -> Array:
+        size, largest = self._sizes(changes)
+        splits = nonzero(self.active, self.close & ~(size <= _ROUNDINGS * self.eps * largest[..., None, None]))
+        return self.framework.xp.where(splits, _SPLITS, _MOVES * (largest != 0))
+
+    def needs_turn(self, level: Array, gradients: Arrays) -> Array:
+        """Tied eigenvalues with equal gradients may still be only summed: `reacts` tells."""
+        xp, gw = self.framework.xp, gradients[0]
+        allowed = xp.where(level[..., None] >= _SPLITS, 0, math.sqrt(self.eps) * xp.abs(gw))[..., None]
+        uneven = nonzero(self.active, self.close & (xp.abs(differences(gw)) > allowed))
+        return (level >= _MOVES) & (uneven | self._touches_vectors(gradients))
+
+    def reacts(self, level: Array, gradients: Arrays) -> Array:
+        by_values = nonzero(self.active, self.unknown[0] & (gradients[0] != 0))
+        return (level >= _SPLITS) & by_values | (level >= _MOVES) & self._touches_vectors(gradients)
+
+    def _touches_vectors(self, gradients: Arrays) -> Array:
+        return nonzero(self.active, *(self.unknown[1] & (gv != 0) for gv in gradients[1:]))
+
+    def nudges(self, changes: Arrays) -> Arrays:
+        xp, largest = self.framework.xp, self._sizes(changes)[1][..., None]
+        index = self.framework.cast(self.framework.arange(self.w.shape[-1], self.w), largest.dtype)
+        irregular = xp.sin(1 + index * index)
+        scale = xp.maximum(xp.amax(xp.abs(self.w), axis=-1, keepdims=True), xp.ones_like(largest))
+        turns = (self.eps**2 * largest / scale)[..., None] * xp.sin(irregular[:, None] + index)
+        values = xp.where(self.unknown[0], _ROUNDINGS * self.eps * largest * irregular, 0)
+        return [values, *(xp.where(unknown, turns, 0) for unknown in self.unknown[1:])]
+
+
+def _whole(framework: Framework, request: Request, a: Array, b: Array | None, where: Array | None) -> Arrays:
+    return framework.solve(replace(request, index_range=None, value_range=None), a, b, where)
+
+
+DECOMPOSITION = Rule("decomposition", _whole, lambda inputs, outputs: (inputs[1], *outputs), pullback, _Ties, (0, 1))
+"""(a, b, where) -> every eigenvalue, the left vectors if asked for, the right vectors, and the status.
+
+The request's subset says which of them the caller will get.
+"""
+BARE_DECOMPOSITION = DECOMPOSITION._replace(name="bare decomposition", curvature=None)
+"""For a caller that sees to close eigenvalues itself."""
