@@ -67,12 +67,12 @@ def _named_derivative(xp: Any, request: Request, w: Array, values: Array, order:
     return slopes if floor is None else xp.where(w <= floor, 0, slopes)
 
 
-def crowded(xp: Any, w: Array, curvatures: Array | None) -> Array:
+def crowded(xp: Any, w: Array, mixes: Array | None) -> Array:
     """The matrices to hold. As few as can be if a callable mixes the eigenvalues, since theirs will be NaN."""
     eps, largest = float(xp.finfo(w.dtype).eps), xp.maximum(xp.abs(w[..., :1]), xp.abs(w[..., -1:]))
     reach = eps ** (1 / 4) * xp.where(largest < 1, 1, largest)
-    if curvatures is not None:
-        reach = xp.where(xp.isnan(curvatures).any(-1)[..., None], eps ** (1 / 3) * largest, reach)
+    if mixes is not None:
+        reach = xp.where(mixes[..., None], eps ** (1 / 3) * largest, reach)
     return (w[..., 1:] - w[..., :-1] <= reach).any(-1)
 
 
@@ -80,7 +80,7 @@ def _pair_sums(x: Array) -> Array:
     return x[..., None, :] + x[..., :, None]
 
 
-def _divided_differences(xp: Any, w: Array, values: Array, slopes: Array, apart: Array | None = None) -> Array:
+def _divided_differences(xp: Any, w: Array, values: Array, slopes: Array, apart: Array) -> Array:
     """The quotient cancels near a tie, so the limit is taken wherever the two agree within that rounding error.
 
     slopes[i, j] is the limit as w[j] comes to w[i]. Pairs that are `apart` may agree by chance, but not in derivative.
@@ -88,8 +88,7 @@ def _divided_differences(xp: Any, w: Array, values: Array, slopes: Array, apart:
     limits = symmetric_part(xp.where(xp.isnan(values)[..., None], math.nan, slopes))  # a failure must not look solved
     gaps, rises, eps = differences(w), differences(values), float(xp.finfo(w.dtype).eps)
     noise = _pair_sums(xp.abs(values) * (_NOISE_EPSILONS * eps))
-    distinct = xp.abs(rises - limits * gaps) > noise
-    distinct = (distinct if apart is None else distinct | apart) & (gaps != 0)
+    distinct = ((xp.abs(rises - limits * gaps) > noise) | apart) & (gaps != 0)
     return xp.where(distinct, rises / xp.where(distinct, gaps, 1), limits)
 
 
@@ -103,22 +102,23 @@ def _forward(framework: Framework, request: Request, a: Array, w: Array, v: Arra
 def _pullback(framework: Framework, request: Request, saved: Arrays, gradients: Arrays) -> dict[int, Array]:
     w, v, values, jacobian, slopes, _, held, status, gradient = framework.laid_out(saved[0], *saved, *gradients)
     xp, v = framework.xp, framework.cast(v, gradient.dtype)
-    inner, apart = product(adjoint(v), gradient, v), ~held[..., None, None]
+    inner = product(adjoint(v), gradient, v)
 
     def through(middle: Array) -> Array:
         return hermitian_part(product(v, middle, adjoint(v)))
 
     if request.function is not None:
         slopes = _named_derivative(xp, request, w, values, 1)
-        by_input = {_A: through(_divided_differences(xp, w, values, slopes[..., None], apart) * inner)}
+        by_input = {_A: through(_divided_differences(xp, w, values, slopes[..., None], ~held[..., None, None]) * inner)}
     else:
         # The framework differentiates a callable, which brings the diagonal of D and reaches its parameters too.
         by_input = {_VALUES: xp.diagonal(inner, 0, -2, -1)}
         if jacobian is not None:
-            apart = apart | _apart(xp, w, values)
-            weights = _divided_differences(xp, w, values, xp.diagonal(jacobian, 0, -2, -1)[..., None] - jacobian, apart)
-            diagonal = (xp.where(held[..., None, None], jacobian, 0).conj() * by_input[_VALUES][..., None]).sum(axis=-2)
+            limits = xp.diagonal(jacobian, 0, -2, -1)[..., None] - jacobian
+            weights = _divided_differences(xp, w, values, limits, _apart(xp, w, values))
+            diagonal = xp.where(held[..., None], (jacobian.conj() * by_input[_VALUES][..., None]).sum(axis=-2), 0)
             by_input[_A] = through(xp.where(identity(framework, w), diagonal[..., None], weights.conj() * inner))
+        if slopes is not None:
             by_input[_SLOPES] = xp.zeros_like(slopes)
     return {k: without_skipped(xp, request, status, by_input[k]) for k in sorted(by_input)}
 
@@ -126,8 +126,9 @@ def _pullback(framework: Framework, request: Request, saved: Arrays, gradients: 
 def _apart(xp: Any, w: Array, values: Array) -> Array:
     """The pairs whose quotient is accurate, even for the change that a parameter makes to the values."""
     reach = float(xp.finfo(w.dtype).eps) ** (1 / 4)
-    gaps, resolved = xp.abs(differences(w)), xp.abs(differences(values)) > _pair_sums(reach * xp.abs(values))
-    return (gaps > _pair_sums(reach * xp.abs(w))) & (resolved | (gaps > reach))
+    gaps, rises = (xp.abs(x - xp.roll(x, 1, -1)) for x in (w, values))
+    groups = xp.cumsum((gaps > reach * xp.abs(w)) & ((rises > reach * xp.abs(values)) | (gaps > reach)), axis=-1)
+    return groups[..., None, :] != groups[..., :, None]
 
 
 class _SecondDifferences:
@@ -191,7 +192,7 @@ class _SecondDifferences:
         if len(inner) > 1:  # by a callable's parameters
             apart = _apart(xp, self.w, self.taylor[0]) | ~close
             quotients = differences(inner[1]) / xp.where(apart & ~self.unknown[0], differences(self.w), 1)
-            second = second + x * xp.where(apart, quotients, _pair_sums(inner[2]) / 2)
+            second = second + x * xp.where(apart, quotients, _pair_sums(inner[2]) / 2 if inner[2:] else 0)
         return gradient.conj() * second
 
     def disturbance(self, changes: Arrays) -> Array:

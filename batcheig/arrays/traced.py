@@ -86,10 +86,10 @@ def _matrix_function(framework: Framework, request: Request, a: Array, where: Ar
     def harmless(w: Array) -> Array:
         return _where_solved(xp, status, w, 1)
 
-    is_tracked, jacobian, slopes, curvatures = framework.tracks(w), None, None, None
+    is_tracked, jacobian, slopes, curvatures, mixes = framework.tracks(w), None, None, None, None
     if is_tracked and callable(function):
-        curvatures = framework.constant(_curvatures(framework, evaluate, harmless(framework.constant(w))))
-    held = crowded(xp, w, curvatures)
+        fixed_slopes, curvatures, mixes = _derivatives(framework, evaluate, harmless(framework.constant(w)))
+    held = crowded(xp, w, mixes)
     if is_tracked:
         w, v = (xp.where(spread(held, x), framework.constant(x), x) for x in (w, v))
     values = evaluate(harmless(w))
@@ -100,9 +100,9 @@ def _matrix_function(framework: Framework, request: Request, a: Array, where: Ar
             values = evaluate(harmless(w))  # again, or NaN from outside the domain reaches the function's parameters
         if is_tracked:
             jacobian = _jacobian(framework, evaluate, harmless(w))
+        if is_tracked and framework.tracks(fixed_slopes):
             # These only carry a parameter's second derivatives. Its gradient must not meet an infinite slope in them.
-            slopes = xp.diagonal(jacobian, 0, -2, -1)
-            flat = ~xp.isfinite(slopes) | (w <= (-math.inf if request.floor is None else request.floor))
+            flat = ~xp.isfinite(fixed_slopes) | (w <= (-math.inf if request.floor is None else request.floor))
             safe = xp.where(flat, 1, harmless(framework.constant(w)))
             slopes = xp.where(flat, 0, _pulled(framework, evaluate, safe)(xp.ones_like(w)))
     inputs = a, w, v, _where_solved(xp, status, values, math.nan), jacobian, slopes, curvatures, held, status
@@ -133,16 +133,22 @@ def _jacobian(framework: Framework, function: Callable[[Array], Array], w: Array
     return framework.map_rows(_pulled(framework, function, w), framework.cast(identity(framework, w), w.dtype))
 
 
-def _curvatures(framework: Framework, function: Callable[[Array], Array], w: Array) -> Array:
-    """Each value's second derivative. NaN if it depends on other eigenvalues, which weighting them brings out."""
-    xp, ones = framework.xp, framework.xp.ones_like(w)
+def _derivatives(framework: Framework, function: Callable[[Array], Array], w: Array) -> Arrays:
+    """Each value's slope and curvature, and the matrices whose slopes mix, which weighting the values brings out.
+
+    The curvatures are NaN if they or the slopes do.
+    """
+    xp, tolerance = framework.xp, math.sqrt(float(framework.xp.finfo(w.dtype).eps))
     weights = 2 + xp.sin(framework.cast(framework.arange(w.shape[-1], w), w.dtype))
-    first = _pulled(framework, function, w)
-    second = _pulled(framework, lambda w: _pulled(framework, function, w)(weights), w)
-    curvatures, tolerance = second(ones) / weights, math.sqrt(float(xp.finfo(w.dtype).eps))
-    pairs = (first(ones), first(weights) / weights), (curvatures, second(weights) / weights**2)
-    by_slope, by_curvature = (xp.abs(x - y) > tolerance * xp.abs(x).sum(axis=-1, keepdims=True) for x, y in pairs)
-    return xp.where(by_slope | by_curvature, math.nan, curvatures)
+
+    def unweighted(pull: Callable[[Array], Array]) -> Arrays:
+        plain = pull(xp.ones_like(w))
+        allowed = tolerance * xp.abs(plain).sum(axis=-1, keepdims=True)
+        return plain, (xp.abs(plain - pull(weights) / weights) > allowed).any(-1)
+
+    slopes, mixes = unweighted(_pulled(framework, function, w))
+    second, second_mixes = unweighted(_pulled(framework, lambda w: _pulled(framework, function, w)(weights), w))
+    return slopes, framework.constant(xp.where((mixes | second_mixes)[..., None], math.nan, second / weights)), mixes
 
 
 def _where_solved(xp: Any, status: Array, values: Array, otherwise: float) -> Array:
