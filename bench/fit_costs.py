@@ -21,7 +21,7 @@ from batcheig.backends.cpu.extension import instruction_set
 from batcheig.backends.cpu.identity import cpu_identity
 from batcheig.backends.registry import BACKENDS
 from batcheig.engine.calibration.trial import Runner, Trial, random_stack
-from batcheig.engine.profile import KINDS
+from batcheig.engine.planning.profile import KINDS
 
 SIZES = 2, 3, 5, 7, 10, 14, 20, 28, 40, 56, 80, 110, 160, 220, 310, 440, 620, 880
 LONGEST_SECONDS = 0.6, 0.1  # of one matrix, and of a group of many

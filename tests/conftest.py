@@ -12,8 +12,8 @@ from batcheig.backends.registry import BACKENDS
 from batcheig.core.devices import namespace
 from batcheig.core.problem import describe
 from batcheig.core.request import Request
-from batcheig.engine import solve as engine
-from batcheig.engine.job import forget_plans
+from batcheig.engine.execution import solve as engine
+from batcheig.engine.execution.job import forget_plans
 from tests.backends.cuda.fake import fake_gpu
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

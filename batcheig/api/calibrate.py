@@ -9,8 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
 
-from batcheig.engine.job import forget_plans, thread_limit
-from batcheig.engine.ranges import threadless_bar
+from batcheig.engine.execution.job import forget_plans, thread_limit
+from batcheig.engine.execution.ranges import threadless_bar
 
 
 def calibrate(budget: float = 60) -> Path:
@@ -41,8 +41,8 @@ def calibrate(budget: float = 60) -> Path:
     """
     # Imported late, to keep `import batcheig` light.
     from batcheig.engine.calibration.run import measure_machine
-    from batcheig.engine.profile_file import check_writable, profile_path, read_profile, write_profile
-    from batcheig.engine.thresholds import threshold_tables
+    from batcheig.engine.planning.profile_file import check_writable, profile_path, read_profile, write_profile
+    from batcheig.engine.planning.thresholds import threshold_tables
 
     if not isinstance(budget, numbers.Real):
         raise TypeError(f"`budget` must be a number of seconds, not {budget!r}")

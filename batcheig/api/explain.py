@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from batcheig.arrays.dispatch import Call, Probe, adapter_for
-from batcheig.engine.job import backends
-from batcheig.engine.plan import Plan
+from batcheig.engine.execution.job import backends
+from batcheig.engine.planning.plan import Plan
 
 
 def settled_call(solver: Callable[..., Any], a: Any, *arguments: Any, **keywords: Any) -> Call:

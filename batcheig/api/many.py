@@ -16,10 +16,10 @@ from batcheig.arrays import numpy as numpy_adapter
 from batcheig.arrays.dispatch import Call, adapter_for
 from batcheig.core.packed import Packed
 from batcheig.core.results import Array, Result, result_of
-from batcheig.engine.job import thread_limit
-from batcheig.engine.plan import Plan
-from batcheig.engine.ranges import progress_bar
-from batcheig.engine.schedule import Piece, run_balanced
+from batcheig.engine.execution.job import thread_limit
+from batcheig.engine.execution.ranges import progress_bar
+from batcheig.engine.execution.schedule import Piece, run_balanced
+from batcheig.engine.planning.plan import Plan
 
 _PIECES_PER_THREAD = 4
 _PIECE_SECONDS = 1e-3, 0.2

@@ -9,9 +9,9 @@ from batcheig.core.devices import namespace
 from batcheig.core.packed import Packed, Source, Triangle, arrays_in
 from batcheig.core.request import Request
 from batcheig.core.results import Array, result_of
-from batcheig.engine import solve as engine
-from batcheig.engine.job import plan_for
-from batcheig.engine.plan import Plan
+from batcheig.engine.execution import solve as engine
+from batcheig.engine.execution.job import plan_for
+from batcheig.engine.planning.plan import Plan
 
 
 def solve(request: Request, a: Any, b: Any, out: Any, where: Any) -> Any:

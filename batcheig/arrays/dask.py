@@ -17,9 +17,9 @@ from batcheig.core.packed import Packed, Triangle
 from batcheig.core.problem import Shape, Spec, check_mask, describe
 from batcheig.core.request import Request
 from batcheig.core.results import Array, result_from
-from batcheig.engine import solve as engine
-from batcheig.engine.job import plan_for
-from batcheig.engine.plan import Plan
+from batcheig.engine.execution import solve as engine
+from batcheig.engine.execution.job import plan_for
+from batcheig.engine.planning.plan import Plan
 
 
 def solve(request: Request, a: Any, b: Any, out: Any, where: Any) -> Any:

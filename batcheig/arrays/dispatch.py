@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 from batcheig.arrays import numpy as numpy_adapter
 from batcheig.core.packed import Packed, arrays_in
 from batcheig.core.request import Request
-from batcheig.engine.plan import Plan
+from batcheig.engine.planning.plan import Plan
 
 
 class Adapter(Protocol):

@@ -8,9 +8,9 @@ import numpy as np
 from batcheig.core.packed import Packed, Source, Triangle
 from batcheig.core.request import Request
 from batcheig.core.results import Array, result_of
-from batcheig.engine import solve as engine
-from batcheig.engine.job import plan_for
-from batcheig.engine.plan import Plan
+from batcheig.engine.execution import solve as engine
+from batcheig.engine.execution.job import plan_for
+from batcheig.engine.planning.plan import Plan
 
 ARRAY = np.ndarray
 _SCAN_STEP = 1 << 14

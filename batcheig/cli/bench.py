@@ -9,7 +9,7 @@ import numpy as np
 
 from batcheig.cli.stack import Stack
 from batcheig.engine.calibration.trial import random_stack
-from batcheig.engine.plan import duration, table
+from batcheig.engine.planning.plan import duration, table
 
 _SECONDS_EACH = 0.3
 _HOPELESS_SECONDS = 5

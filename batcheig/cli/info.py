@@ -10,11 +10,11 @@ from batcheig.backends.protocol import Backend
 from batcheig.backends.registry import BACKENDS
 from batcheig.cli.plot import plot_winners
 from batcheig.core.cpus import usable_cpus
-from batcheig.engine.job import thread_limit
-from batcheig.engine.plan import table
-from batcheig.engine.profile import Section
-from batcheig.engine.profile_file import profile_path, read_profile
-from batcheig.engine.thresholds import threshold_tables, thresholds
+from batcheig.engine.execution.job import thread_limit
+from batcheig.engine.planning.plan import table
+from batcheig.engine.planning.profile import Section
+from batcheig.engine.planning.profile_file import profile_path, read_profile
+from batcheig.engine.planning.thresholds import threshold_tables, thresholds
 
 
 def info(as_json: bool, plot: Path | None) -> None:

@@ -15,7 +15,7 @@ from batcheig.cli.info import info
 from batcheig.cli.stack import Stack
 from batcheig.core.options import options
 from batcheig.core.problem import Shape
-from batcheig.engine.profile import DTYPES, SOLVERS
+from batcheig.engine.planning.profile import DTYPES, SOLVERS
 
 _INTERRUPTED = 130
 

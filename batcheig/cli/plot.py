@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from batcheig.backends.registry import BACKENDS
-from batcheig.engine.profile import DTYPES, KINDS, SOLVERS, Profile
-from batcheig.engine.thresholds import COUNTS, SIZES, winner
+from batcheig.engine.planning.profile import DTYPES, KINDS, SOLVERS, Profile
+from batcheig.engine.planning.thresholds import COUNTS, SIZES, winner
 
 
 def plot_winners(profile: Profile, workers: int, path: Path) -> None:

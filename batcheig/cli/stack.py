@@ -9,7 +9,7 @@ from batcheig.api.explain import explain
 from batcheig.api.general import eig, eigvals
 from batcheig.api.hermitian import eigh, eigvalsh
 from batcheig.core.problem import Shape
-from batcheig.engine.plan import Plan
+from batcheig.engine.planning.plan import Plan
 
 _SOLVERS: dict[str, Callable[..., Any]] = {"eigh": eigh, "eigvalsh": eigvalsh, "eig": eig, "eigvals": eigvals}
 

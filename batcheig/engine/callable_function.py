@@ -11,10 +11,10 @@ from batcheig.core.devices import fill_with_nan, nan_of, to_host
 from batcheig.core.packed import Source
 from batcheig.core.request import Request
 from batcheig.core.results import Array, Status
-from batcheig.engine.executor import execute
-from batcheig.engine.failures import raise_failures
-from batcheig.engine.job import job_for
-from batcheig.engine.outputs import output_arrays
+from batcheig.engine.execution.executor import execute
+from batcheig.engine.execution.failures import raise_failures
+from batcheig.engine.execution.job import job_for
+from batcheig.engine.execution.outputs import output_arrays
 
 _RANGE_ENTRIES = 1 << 18
 

@@ -10,11 +10,11 @@ from batcheig.core.devices import fill_with_nan, to_host
 from batcheig.core.packed import Source
 from batcheig.core.request import Request
 from batcheig.core.results import Array, Status
-from batcheig.engine.executor import execute
-from batcheig.engine.failures import raise_failures
-from batcheig.engine.job import Job, job_for
-from batcheig.engine.outputs import initial_status, output_arrays
-from batcheig.engine.ranges import broadcast, progress_bar
+from batcheig.engine.execution.executor import execute
+from batcheig.engine.execution.failures import raise_failures
+from batcheig.engine.execution.job import Job, job_for
+from batcheig.engine.execution.outputs import initial_status, output_arrays
+from batcheig.engine.execution.ranges import broadcast, progress_bar
 
 _RANGE_ENTRIES = 1 << 20
 

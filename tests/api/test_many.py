@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from batcheig import BatchError, Packed, Status, eig, eigh, eigvalsh, funmh, solve_many
-from batcheig.engine.schedule import Piece, count_alone
+from batcheig.engine.execution.schedule import Piece, count_alone
 from tests import errors
 from tests.matrices import DTYPES, random_definite
 

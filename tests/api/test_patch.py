@@ -182,7 +182,7 @@ def test_a_name_taken_during_the_patch_goes_back_too(engine_calls):
 
 OTHER_SUITE = """
 import sys, batcheig, pytest
-from batcheig.engine import job
+from batcheig.engine.execution import job
 batcheig.patch()
 code = pytest.main(["-q", "-p", "no:cacheprovider", "--disable-warnings", *sys.argv[1:]])
 sys.exit(code or not job._job.cache_info().misses)

@@ -4,7 +4,7 @@ import pytest
 
 from batcheig.backends.cpu import simd
 from batcheig.backends.registry import BACKENDS
-from batcheig.engine.profile import KINDS
+from batcheig.engine.planning.profile import KINDS
 
 CPU_BACKENDS = [backend for backend in BACKENDS.values() if not backend.on_device]
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import batcheig
 from batcheig.backends.registry import BACKENDS
-from batcheig.engine.job import forget_plans
+from batcheig.engine.execution.job import forget_plans
 from tests import errors
 from tests.matrices import DTYPES, from_lower, general_families, hard_stack, hermitian_families, random_general
 

@@ -12,7 +12,7 @@ from batcheig.backends.cpu.identity import cpu_identity
 from batcheig.backends.registry import BACKENDS
 from batcheig.cli import bench, plot
 from batcheig.cli.main import main
-from batcheig.engine.profile_file import write_profile
+from batcheig.engine.planning.profile_file import write_profile
 from tests.engine.synthetic import synthetic_profile, synthetic_section
 
 

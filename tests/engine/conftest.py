@@ -1,8 +1,8 @@
 import pytest
 
 from batcheig.backends.registry import BACKENDS
-from batcheig.engine import cold_start
-from batcheig.engine.job import forget_plans
+from batcheig.engine.execution.job import forget_plans
+from batcheig.engine.planning import cold_start
 
 
 @pytest.fixture

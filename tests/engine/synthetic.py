@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from batcheig.backends.protocol import Backend, Cost, Link
-from batcheig.engine.cost_model import BUILT_IN, call_seconds
-from batcheig.engine.profile import KINDS, Profile, Section, Timing
+from batcheig.engine.planning.cost_model import BUILT_IN, call_seconds
+from batcheig.engine.planning.profile import KINDS, Profile, Section, Timing
 
 PCIE = Link(per_call=3e-5, per_byte=1e-10, cold_start=1.0)
 

@@ -13,11 +13,11 @@ from batcheig.backends.cpu.identity import cpu_identity
 from batcheig.backends.registry import BACKENDS
 from batcheig.engine.calibration import link, run, schedule
 from batcheig.engine.calibration.trial import Runner, Trial, WrongAnswer, random_stack
-from batcheig.engine.cost_model import BUILT_IN, call_seconds
-from batcheig.engine.planner import make_plan
-from batcheig.engine.profile import KINDS, Profile, Section
-from batcheig.engine.profile_file import read_profile, write_profile
-from batcheig.engine.thresholds import thresholds
+from batcheig.engine.planning.cost_model import BUILT_IN, call_seconds
+from batcheig.engine.planning.planner import make_plan
+from batcheig.engine.planning.profile import KINDS, Profile, Section
+from batcheig.engine.planning.profile_file import read_profile, write_profile
+from batcheig.engine.planning.thresholds import thresholds
 from tests.engine.synthetic import PCIE, Synthetic, synthetic_gpu
 
 KIND = KINDS["eigh float64"]

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from batcheig.backends.protocol import Cost
 from batcheig.backends.registry import BACKENDS
-from batcheig.engine.cost_model import BUILT_IN, Correction, best_threads, busy_seconds, call_seconds
-from batcheig.engine.fit import Fit, correction_for
-from batcheig.engine.profile import KINDS, Section, Timing
+from batcheig.engine.planning.cost_model import BUILT_IN, Correction, best_threads, busy_seconds, call_seconds
+from batcheig.engine.planning.fit import Fit, correction_for
+from batcheig.engine.planning.profile import KINDS, Section, Timing
 from tests.engine.synthetic import Synthetic, synthetic_section
 
 KIND = KINDS["eigh float64"]

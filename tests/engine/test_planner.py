@@ -9,8 +9,8 @@ import pytest
 
 import batcheig
 from batcheig.backends.registry import BACKENDS
-from batcheig.engine.planner import make_plan
-from batcheig.engine.profile import KINDS
+from batcheig.engine.planning.planner import make_plan
+from batcheig.engine.planning.profile import KINDS
 from tests.engine.synthetic import PCIE, Synthetic, synthetic_gpu, synthetic_profile, synthetic_section
 
 SINGLE, DOUBLE = KINDS["eigh float32"], KINDS["eigh float64"]

@@ -9,8 +9,8 @@ from batcheig.backends.cuda import libraries
 from batcheig.backends.registry import BACKENDS
 from batcheig.engine.calibration.link import measure_link, start_seconds
 from batcheig.engine.calibration.trial import Runner, Trial, random_stack
-from batcheig.engine.planner import make_plan
-from batcheig.engine.profile import KINDS
+from batcheig.engine.planning.planner import make_plan
+from batcheig.engine.planning.profile import KINDS
 from tests.backends.cuda.fake import fake_gpu
 from tests.engine.synthetic import synthetic_profile, synthetic_section
 

@@ -15,9 +15,9 @@ import pytest
 import batcheig
 from batcheig.backends.cpu.identity import cpu_identity
 from batcheig.backends.protocol import Link
-from batcheig.engine import profile_file
-from batcheig.engine.profile import KINDS, Timing, from_json, to_json
-from batcheig.engine.profile_file import check_writable, profile_path, read_profile, write_profile
+from batcheig.engine.planning import profile_file
+from batcheig.engine.planning.profile import KINDS, Timing, from_json, to_json
+from batcheig.engine.planning.profile_file import check_writable, profile_path, read_profile, write_profile
 
 SAMPLE = Path(__file__).with_name("profile_format_1.json")
 """Synthetic. Never edit it: every later release must go on reading it."""

@@ -14,9 +14,9 @@ from batcheig.arrays.portable import encoded, with_scoped_options
 from batcheig.core.packed import Packed, Source, Triangle, arrays_in
 from batcheig.core.request import Request
 from batcheig.core.results import Result, result_from
-from batcheig.engine.failures import raise_failures
-from batcheig.engine.job import plan_for
-from batcheig.engine.plan import Plan
+from batcheig.engine.execution.failures import raise_failures
+from batcheig.engine.execution.job import plan_for
+from batcheig.engine.planning.plan import Plan
 
 jax.tree_util.register_pytree_node(
     Result, lambda result: ([*result, result.status], None), lambda _, leaves: result_from(leaves)

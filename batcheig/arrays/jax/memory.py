@@ -17,8 +17,8 @@ from batcheig.core.packed import Packed, Source, Triangle, arrays_in
 from batcheig.core.problem import DType, describe
 from batcheig.core.request import Request
 from batcheig.core.results import Array
-from batcheig.engine import solve as engine
-from batcheig.engine.job import plan_for
+from batcheig.engine.execution import solve as engine
+from batcheig.engine.execution.job import plan_for
 
 
 def numpy_dtype(x: Array) -> DType:

@@ -18,8 +18,8 @@ from batcheig.arrays.torch.memory import engine_device, solve_in_memory
 from batcheig.core.packed import Layout, Packed, Source, Triangle, arrays_in
 from batcheig.core.request import Request
 from batcheig.core.results import Result, result_from
-from batcheig.engine.job import plan_for
-from batcheig.engine.plan import Plan
+from batcheig.engine.execution.job import plan_for
+from batcheig.engine.planning.plan import Plan
 
 _PLAIN = Tensor, torch.nn.Parameter
 _BATCHABLE = SimpleNamespace(**vars(torch) | {"moveaxis": torch.movedim, "concatenate": torch.cat})

@@ -13,7 +13,7 @@ from batcheig.core.packed import Source, Triangle
 from batcheig.core.problem import DType
 from batcheig.core.request import Request
 from batcheig.core.results import Array
-from batcheig.engine import solve as engine
+from batcheig.engine.execution import solve as engine
 
 _NAMES = "bool uint8 uint16 uint32 uint64 int8 int16 int32 int64 float16 float32 float64 complex64 complex128"
 _NUMPY_DTYPES = {getattr(torch, name): np.dtype(name) for name in _NAMES.split()}

@@ -9,7 +9,7 @@ from batcheig.arrays.portable import decoded
 from batcheig.arrays.torch.memory import numpy_dtype, solve_in_memory, torch_dtype
 from batcheig.arrays.traced import specs_of
 from batcheig.core.problem import describe
-from batcheig.engine.failures import raise_failures
+from batcheig.engine.execution.failures import raise_failures
 
 # `torch.library.custom_op` would load the compiler at the first call, which takes seconds.
 _library = torch.library.Library("batcheig", "DEF")

@@ -7,7 +7,7 @@ import numpy as np
 
 from batcheig.backends.protocol import Backend, Link
 from batcheig.core.errors import BackendError
-from batcheig.engine.profile import KINDS
+from batcheig.engine.planning.profile import KINDS
 
 _LARGE_BYTES = 32 << 20
 _SMALLEST = KINDS["eigh float32"].problem(2)

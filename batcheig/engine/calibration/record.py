@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from batcheig.backends.protocol import Backend
 from batcheig.core.problem import Problem
 from batcheig.engine.calibration.trial import Trial
-from batcheig.engine.cost_model import BUILT_IN, Correction, best_threads, call_seconds
-from batcheig.engine.fit import Fit
-from batcheig.engine.profile import KINDS, Kind, Timing
+from batcheig.engine.planning.cost_model import BUILT_IN, Correction, best_threads, call_seconds
+from batcheig.engine.planning.fit import Fit
+from batcheig.engine.planning.profile import KINDS, Kind, Timing
 
 
 class Record:

@@ -8,7 +8,7 @@ from batcheig.backends.cpu.identity import cpu_identity
 from batcheig.backends.registry import BACKENDS
 from batcheig.engine.calibration.link import measure_link, start_seconds
 from batcheig.engine.calibration.schedule import Schedule
-from batcheig.engine.profile import Profile, Section
+from batcheig.engine.planning.profile import Profile, Section
 
 
 def measure_machine(budget: float, workers: int, on_progress: Callable[[str], None]) -> Profile:

@@ -17,8 +17,8 @@ from batcheig.backends.protocol import Backend, Cost
 from batcheig.core.problem import Problem
 from batcheig.engine.calibration.record import Record
 from batcheig.engine.calibration.trial import Runner, Trial, random_stack
-from batcheig.engine.cost_model import BUILT_IN
-from batcheig.engine.profile import KINDS
+from batcheig.engine.planning.cost_model import BUILT_IN
+from batcheig.engine.planning.profile import KINDS
 
 # No powers of two above the smallest: their cache conflicts would be taken for the rule between them.
 _SIZES = 2, 3, 4, 6, 9, 13, 18, 25, 35, 50, 70, 100, 140, 200, 280, 400, 560, 800, 1130, 1600, 2260, 3200

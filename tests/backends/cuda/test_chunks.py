@@ -101,7 +101,7 @@ def test_an_unforced_call_leaves_a_full_gpu_with_one_warning(machine, on_device,
     free = Cost(per_call=1e-9, per_group=1e-12, max_threads=1)
     monkeypatch.setattr(BACKENDS["cuda-syevd"], "built_in_cost", lambda _: free)
     monkeypatch.setattr(BACKENDS["cuda-syevd"], "is_started", lambda: True)
-    monkeypatch.setattr("batcheig.engine.planner.transfer_seconds", lambda *_: 0.0)
+    monkeypatch.setattr("batcheig.engine.planning.planner.transfer_seconds", lambda *_: 0.0)
     a = random_hermitian(rng, (5, 20, 20))
     given = namespace(0).asarray(a) if on_device else a
     if is_proven:

@@ -153,7 +153,7 @@ def test_work_is_ordered_on_each_threads_current_stream(gpu, backend, solver, rn
 
 def test_each_range_copied_to_the_cpu_has_its_own_b(gpu, monkeypatch):
     """One copy may land at the address of the last, by which a worker knows the b that it has factored."""
-    monkeypatch.setattr("batcheig.engine.job._RANGE_SECONDS", 0)
+    monkeypatch.setattr("batcheig.engine.execution.job._RANGE_SECONDS", 0)
     scales = np.arange(1.0, 10)
     a, b = gpu.asarray(np.ones((9, 1, 1))), gpu.asarray(scales[:, None, None])
     w = batcheig.eigvalsh(a, b, backend="cpu-pool", workers=1)

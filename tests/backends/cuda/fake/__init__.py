@@ -16,7 +16,7 @@ from batcheig.backends.cuda import compiler, libraries
 from batcheig.backends.cuda.cusolver import _HANDLES
 from batcheig.backends.cuda.pools import STREAMS
 from batcheig.backends.registry import BACKENDS
-from batcheig.engine.job import forget_plans
+from batcheig.engine.execution.job import forget_plans
 from tests.backends.cuda.fake import cupy, kernels
 from tests.backends.cuda.fake.cusolver import CusolverDn, cuSOLVERError
 from tests.backends.cuda.fake.machine import Machine

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from batcheig.backends.cpu.identity import cpu_identity
-from batcheig.engine.profile import Profile, ProfileError, from_json, to_json
+from batcheig.engine.planning.profile import Profile, ProfileError, from_json, to_json
 
 _VARIABLE = "BATCHEIG_PROFILE"
 _MOST_BYTES = 16 << 20

@@ -10,8 +10,8 @@ from batcheig.core.packed import Source
 from batcheig.core.request import Request
 from batcheig.core.results import Array
 from batcheig.engine.callable_function import execute_callable
-from batcheig.engine.executor import execute
-from batcheig.engine.job import forget_plans
+from batcheig.engine.execution.executor import execute
+from batcheig.engine.execution.job import forget_plans
 from batcheig.engine.value_subset import execute_by_value
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from batcheig.backends.protocol import Backend, Solve
 from batcheig.core.packed import Source
 from batcheig.core.results import Array
-from batcheig.engine.plan import Plan
+from batcheig.engine.planning.plan import Plan
 
 _seconds_lost = 0.0
 

@@ -6,9 +6,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from batcheig.core.errors import BackendError
-from batcheig.engine.plan import table
-from batcheig.engine.planner import make_plan
-from batcheig.engine.profile import KINDS, Kind, Profile
+from batcheig.engine.planning.plan import table
+from batcheig.engine.planning.planner import make_plan
+from batcheig.engine.planning.profile import KINDS, Kind, Profile
 
 SIZES = sorted({round(2 ** (k / 4)) for k in range(4, 49)})
 COUNTS = [1 << k for k in range(21)]

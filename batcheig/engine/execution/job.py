@@ -14,9 +14,9 @@ from batcheig.core.options import Defaults, current_defaults, scoped_options, th
 from batcheig.core.packed import Source
 from batcheig.core.problem import Problem, Shape, Spec, describe
 from batcheig.core.request import Request
-from batcheig.engine.cold_start import seconds_lost, until_started
-from batcheig.engine.plan import Plan
-from batcheig.engine.staging import staged
+from batcheig.engine.execution.staging import staged
+from batcheig.engine.planning.cold_start import seconds_lost, until_started
+from batcheig.engine.planning.plan import Plan
 
 _RANGE_SECONDS = 0.2
 """The predicted time between two looks at Ctrl-C and the progress bar."""
@@ -68,8 +68,8 @@ def forget_plans() -> None:
 
 
 def _plan(problem: Problem, request: Request, defaults: Defaults) -> Plan:
-    from batcheig.engine.planner import make_plan
-    from batcheig.engine.profile_file import current_profile
+    from batcheig.engine.planning.planner import make_plan
+    from batcheig.engine.planning.profile_file import current_profile
 
     backend = request.backend or defaults[0]
     try:

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from batcheig.backends.protocol import Backend, Cost
 from batcheig.core.problem import Problem
-from batcheig.engine.cost_model import BUILT_IN, Correction, busy_seconds, call_seconds, wake_seconds
-from batcheig.engine.profile import Kind, Section, Timing
+from batcheig.engine.planning.cost_model import BUILT_IN, Correction, busy_seconds, call_seconds, wake_seconds
+from batcheig.engine.planning.profile import Kind, Section, Timing
 
 _SHORT_IN_WAKES = 10
 """A threaded call this short shows the time to wake threads, and a longer one their contention."""

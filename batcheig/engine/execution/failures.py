@@ -7,8 +7,8 @@ from batcheig.core.errors import BatchError
 from batcheig.core.packed import Source, Triangle
 from batcheig.core.request import Request
 from batcheig.core.results import Array, Status
-from batcheig.engine.ranges import broadcast
-from batcheig.engine.staging import on_host
+from batcheig.engine.execution.ranges import broadcast
+from batcheig.engine.execution.staging import on_host
 
 _ENTRIES_INSPECTED = 1 << 20
 

@@ -10,10 +10,10 @@ from batcheig.core.boxes import boxes, part_of
 from batcheig.core.packed import Source
 from batcheig.core.request import Request
 from batcheig.core.results import Array, Status
-from batcheig.engine.failures import raise_failures
-from batcheig.engine.job import Job, backends, job_for, solver_for
-from batcheig.engine.outputs import initial_status, output_arrays
-from batcheig.engine.ranges import broadcast, flattened, progress_bar
+from batcheig.engine.execution.failures import raise_failures
+from batcheig.engine.execution.job import Job, backends, job_for, solver_for
+from batcheig.engine.execution.outputs import initial_status, output_arrays
+from batcheig.engine.execution.ranges import broadcast, flattened, progress_bar
 
 _SECOND_TRY_ENTRIES = 1 << 19
 

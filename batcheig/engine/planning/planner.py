@@ -13,10 +13,10 @@ from batcheig.backends.protocol import Backend, Cost, Link
 from batcheig.backends.registry import BACKENDS
 from batcheig.core.errors import BackendError
 from batcheig.core.problem import Problem
-from batcheig.engine.cost_model import BUILT_IN, Correction, best_threads, transfer_seconds
-from batcheig.engine.fit import correction_for
-from batcheig.engine.plan import Candidate, Plan
-from batcheig.engine.profile import Profile
+from batcheig.engine.planning.cost_model import BUILT_IN, Correction, best_threads, transfer_seconds
+from batcheig.engine.planning.fit import correction_for
+from batcheig.engine.planning.plan import Candidate, Plan
+from batcheig.engine.planning.profile import Profile
 
 _HANDICAP_OFF_DEVICE = 3.0
 """Leaving the device also stalls the caller's stream, so the host must be this many times faster."""

@@ -1,0 +1,1 @@
+"""Running a plan: outputs, ranges, second tries and errors."""

@@ -1,0 +1,1 @@
+"""Choosing a backend: costs, the profile and the planner."""
