@@ -11,7 +11,7 @@ import dask.array as da
 import numpy as np
 
 from batcheig.arrays.numpy import as_numbers
-from batcheig.arrays.portable import with_scoped_options
+from batcheig.autodiff.portable import with_scoped_options
 from batcheig.core.errors import BatchError, relocated
 from batcheig.core.packed import Packed, Triangle
 from batcheig.core.problem import Shape, Spec, check_mask, describe

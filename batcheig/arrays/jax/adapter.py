@@ -6,11 +6,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from batcheig.arrays import traced
 from batcheig.arrays.jax.autodiff import JAX, solve_named
 from batcheig.arrays.jax.memory import as_input, devices_of, engine_device, solve_in_memory
 from batcheig.arrays.jax.sharding import gathered
-from batcheig.arrays.portable import encoded, with_scoped_options
+from batcheig.autodiff import traced
+from batcheig.autodiff.portable import encoded, with_scoped_options
 from batcheig.core.packed import Packed, Source, Triangle, arrays_in
 from batcheig.core.request import Request
 from batcheig.core.results import Result, result_from

@@ -8,14 +8,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from batcheig.arrays import traced
-from batcheig.arrays.algebra import fitted, is_complex
-from batcheig.arrays.framework import Arrays, Rule
 from batcheig.arrays.jax.memory import numpy_dtype, solve_in_program
 from batcheig.arrays.jax.sharding import varying_like
 from batcheig.arrays.jax.terms import Step, bound
-from batcheig.arrays.portable import decoded, encoded
-from batcheig.arrays.second_order import PUSH, WATCH
+from batcheig.autodiff import traced
+from batcheig.autodiff.algebra import fitted, is_complex
+from batcheig.autodiff.framework import Arrays, Rule
+from batcheig.autodiff.portable import decoded, encoded
+from batcheig.autodiff.second_order import PUSH, WATCH
 from batcheig.core.request import Request
 from batcheig.core.results import Array
 

@@ -11,7 +11,7 @@ from jax.experimental.buffer_callback import buffer_callback
 from batcheig.arrays.accelerators import cupy_on, reaches_cuda, warn_of_round_trip
 from batcheig.arrays.jax.sharding import varying_like
 from batcheig.arrays.numpy import as_array, as_numbers
-from batcheig.arrays.traced import specs_of
+from batcheig.autodiff.traced import specs_of
 from batcheig.core.devices import namespace, nan_of, to_host
 from batcheig.core.packed import Packed, Source, Triangle, arrays_in
 from batcheig.core.problem import DType, describe

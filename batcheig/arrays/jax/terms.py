@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
-from batcheig.arrays.framework import Arrays, Curvature
-from batcheig.arrays.second_order import PULL, PUSH, Term
+from batcheig.autodiff.framework import Arrays, Curvature
+from batcheig.autodiff.second_order import PULL, PUSH, Term
 
 
 class Step(NamedTuple):

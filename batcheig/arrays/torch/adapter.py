@@ -9,12 +9,12 @@ import torch
 from torch import Tensor
 from torch.utils import _pytree
 
-from batcheig.arrays import traced
-from batcheig.arrays.framework import Arrays
 from batcheig.arrays.numpy import as_numbers
-from batcheig.arrays.portable import constants_of, request_of
 from batcheig.arrays.torch.autograd import TORCH
 from batcheig.arrays.torch.memory import engine_device, solve_in_memory
+from batcheig.autodiff import traced
+from batcheig.autodiff.framework import Arrays
+from batcheig.autodiff.portable import constants_of, request_of
 from batcheig.core.packed import Layout, Packed, Source, Triangle, arrays_in
 from batcheig.core.request import Request
 from batcheig.core.results import Result, result_from

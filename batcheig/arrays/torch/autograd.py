@@ -10,14 +10,14 @@ from torch import Tensor
 from torch._C import _functorch
 from torch.autograd import forward_ad
 
-from batcheig.arrays.algebra import LARGEST_TINY_N, fitted
-from batcheig.arrays.framework import Arrays, Rule
-from batcheig.arrays.portable import constants_of, encoded, request_of
-from batcheig.arrays.second_order import PULL, PUSH, WATCH, Term
-from batcheig.arrays.spectral import RECOMPOSITION, UNTRACKED_RECOMPOSITION
-from batcheig.arrays.ties import BARE_DECOMPOSITION, DECOMPOSITION
 from batcheig.arrays.torch import operators
 from batcheig.arrays.torch.memory import numpy_dtype, torch_dtype
+from batcheig.autodiff.algebra import LARGEST_TINY_N, fitted
+from batcheig.autodiff.divided_differences import RECOMPOSITION, UNTRACKED_RECOMPOSITION
+from batcheig.autodiff.framework import Arrays, Rule
+from batcheig.autodiff.portable import constants_of, encoded, request_of
+from batcheig.autodiff.second_order import PULL, PUSH, WATCH, Term
+from batcheig.autodiff.ties import BARE_DECOMPOSITION, DECOMPOSITION
 from batcheig.core.request import Request
 
 _RULES = {rule.name: rule for rule in (DECOMPOSITION, BARE_DECOMPOSITION, RECOMPOSITION, UNTRACKED_RECOMPOSITION)}

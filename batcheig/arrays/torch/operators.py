@@ -5,9 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from batcheig.arrays.portable import decoded
 from batcheig.arrays.torch.memory import numpy_dtype, solve_in_memory, torch_dtype
-from batcheig.arrays.traced import specs_of
+from batcheig.autodiff.portable import decoded
+from batcheig.autodiff.traced import specs_of
 from batcheig.core.problem import describe
 from batcheig.engine.execution.failures import raise_failures
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from batcheig.arrays.algebra import identity, is_complex, spread
-from batcheig.arrays.framework import Arrays, Framework
-from batcheig.arrays.spectral import RECOMPOSITION, UNTRACKED_RECOMPOSITION, crowded, floored, named_values
-from batcheig.arrays.ties import BARE_DECOMPOSITION, DECOMPOSITION
+from batcheig.autodiff.algebra import identity, is_complex, spread
+from batcheig.autodiff.divided_differences import RECOMPOSITION, UNTRACKED_RECOMPOSITION, crowded, floored, named_values
+from batcheig.autodiff.framework import Arrays, Framework
+from batcheig.autodiff.ties import BARE_DECOMPOSITION, DECOMPOSITION
 from batcheig.core.packed import Source, Triangle
 from batcheig.core.problem import DType, Spec, check_mask, describe
 from batcheig.core.request import Request

@@ -13,8 +13,8 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from batcheig.arrays.algebra import fitted, is_complex, nonzero, spread
-from batcheig.arrays.framework import Arrays, Curvature
+from batcheig.autodiff.algebra import fitted, is_complex, nonzero, spread
+from batcheig.autodiff.framework import Arrays, Curvature
 from batcheig.core.results import Array
 
 

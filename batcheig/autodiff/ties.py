@@ -8,9 +8,9 @@ import math
 from dataclasses import replace
 from functools import cached_property
 
-from batcheig.arrays.algebra import adjoint, differences, hermitian_part, identity, nonzero, product
-from batcheig.arrays.framework import Arrays, Framework, Rule
-from batcheig.arrays.gradients import pullback, reciprocal_gaps, vector_overlaps
+from batcheig.autodiff.algebra import adjoint, differences, hermitian_part, identity, nonzero, product
+from batcheig.autodiff.framework import Arrays, Framework, Rule
+from batcheig.autodiff.perturbation import pullback, reciprocal_gaps, vector_overlaps
 from batcheig.core.request import Request
 from batcheig.core.results import Array
 

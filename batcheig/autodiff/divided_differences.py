@@ -9,7 +9,7 @@ import math
 from functools import cached_property
 from typing import Any
 
-from batcheig.arrays.algebra import (
+from batcheig.autodiff.algebra import (
     adjoint,
     differences,
     hermitian_part,
@@ -19,8 +19,8 @@ from batcheig.arrays.algebra import (
     product,
     symmetric_part,
 )
-from batcheig.arrays.framework import Arrays, Framework, Rule
-from batcheig.arrays.gradients import without_skipped
+from batcheig.autodiff.framework import Arrays, Framework, Rule
+from batcheig.autodiff.perturbation import without_skipped
 from batcheig.core.problem import root_tolerance
 from batcheig.core.request import Request
 from batcheig.core.results import Array, Status

@@ -3,7 +3,7 @@
 from functools import reduce
 from operator import add, or_
 
-from batcheig.arrays.framework import Framework
+from batcheig.autodiff.framework import Framework
 from batcheig.core.results import Array
 
 LARGEST_TINY_N = 4

@@ -8,8 +8,8 @@ normalisation and the phase rule.
 import math
 from typing import Any
 
-from batcheig.arrays.algebra import adjoint, differences, hermitian_part, identity, is_complex, product, spread
-from batcheig.arrays.framework import Arrays, Framework
+from batcheig.autodiff.algebra import adjoint, differences, hermitian_part, identity, is_complex, product, spread
+from batcheig.autodiff.framework import Arrays, Framework
 from batcheig.core.request import Request
 from batcheig.core.results import Array, Status
 
