@@ -10,13 +10,19 @@ from batcheig.api.patch import patch, unpatch
 from batcheig.core.errors import BackendError, BatchError
 from batcheig.core.options import get_num_threads, options, set_num_threads
 from batcheig.core.packed import Packed
-from batcheig.core.results import Status
+from batcheig.core.results import Result, Status
+from batcheig.engine.planning.plan import Plan
+
+__version__ = "0.1.0"
 
 __all__ = [
     "BackendError",
     "BatchError",
     "Packed",
+    "Plan",
+    "Result",
     "Status",
+    "__version__",
     "available_backends",
     "calibrate",
     "eig",

@@ -32,21 +32,21 @@ def time_kind(kind, best):
     """The seconds of one group, for each backend and size."""
     for n in SIZES:
         for backend in TIMED:
-            cost = backend.built_in_cost(kind.problem(n))
-            if backend.declines(kind.problem(n)) or cost.per_group > LONGEST_SECONDS[cost.group > 1]:
+            cost = backend.built_in_cost(kind.sized(n))
+            if backend.declines(kind.sized(n)) or cost.per_group > LONGEST_SECONDS[cost.group > 1]:
                 continue
             groups = math.ceil(5e-4 / cost.per_group)
-            problem = kind.problem(n, groups * cost.group)
+            problem = kind.sized(n, groups * cost.group)
             runner = Runner(Trial(backend, problem, 1), random_stack(problem))
             seconds = runner.seconds(3 if cost.per_group < 5e-3 else 1) / groups
-            times = best.setdefault(backend.name, {}).setdefault(str(kind), {})
+            times = best.setdefault(backend.name, {}).setdefault(kind.kind, {})
             times[str(n)] = min(seconds, times.get(str(n), math.inf))
 
 
 def coefficients(backend, times):
     """Least relative squares. Only groups of many matrices outgrow the cache soon enough to need n⁴."""
     n, seconds = np.array(times).T
-    powers = np.arange(1, 5 if BACKENDS[backend].built_in_cost(KINDS["eigh float64"].problem(2)).group > 1 else 4)
+    powers = np.arange(1, 5 if BACKENDS[backend].built_in_cost(KINDS["eigh float64"].sized(2)).group > 1 else 4)
     # Up to n = 8 the choice does not depend on costs.
     weights = np.where(n > 8, 1, 0.2)
     fitted, _ = nnls((weights / seconds)[:, None] * n[:, None] ** powers * 1e-9, weights)

@@ -10,10 +10,10 @@ from batcheig.backends.cpu.extension import instruction_set, native
 from batcheig.backends.cuda.libraries import why_unavailable
 from batcheig.backends.registry import BACKENDS
 from batcheig.core.devices import namespace
-from batcheig.core.problem import describe
-from batcheig.core.request import Request
+from batcheig.core.problem import Problem
 from batcheig.engine.execution import solve as engine
 from batcheig.engine.execution.job import forget_plans
+from batcheig.operations import Eig, Eigh
 from tests.backends.cuda.fake import fake_gpu
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -61,13 +61,13 @@ def own_profile(monkeypatch, tmp_path):
 
 @pytest.fixture
 def engine_calls(monkeypatch):
-    """The request, the stack and the outputs of each call that reaches the engine and returns."""
+    """The operation, the options, the stack and the outputs of each call that reaches the engine and returns."""
     calls, solve = [], engine.solve
 
-    def recorded(request, a, *others):
-        outputs, status = solve(request, a, *others)
-        calls.append(SimpleNamespace(request=request, a=a, outputs=outputs))
-        return outputs, status
+    def recorded(call):
+        arrays = solve(call)
+        calls.append(SimpleNamespace(**call._asdict(), outputs=arrays[:-1]))
+        return arrays
 
     monkeypatch.setattr(engine, "solve", recorded)
     return calls
@@ -83,18 +83,14 @@ def gpu(request):
             yield namespace(0)
 
 
-def _typical(hermitian):
-    return describe(Request(hermitian=hermitian, right_vectors=True), ((8, 8, 8), np.dtype(float))).problem
-
-
-def _variants(hermitian):
-    """Every backend that takes this kind of problem; on the CPU, under every instruction set that it has."""
+def _variants(operation):
+    """Every backend that takes this operation; on the CPU, under every instruction set that it has."""
     return [
         pytest.param((name, target), id=f"{name}-{target}")
         if target
         else pytest.param((name, None), id=name, marks=pytest.mark.gpu)
         for name, backend in BACKENDS.items()
-        if not backend.declines(_typical(hermitian))
+        if operation in backend.takes
         for target in ([None] if backend.on_device else native.targets())
     ]
 
@@ -106,14 +102,15 @@ def _use_instruction_set(target, request, monkeypatch):
         request.addfinalizer(forget)
 
 
-def _activate(request, monkeypatch, hermitian):
+def _activate(request, monkeypatch, operation):
     name, target = request.param
     if target:
         _use_instruction_set(target, request, monkeypatch)
         return name
     request.getfixturevalue("gpu")
-    if BACKENDS[name].unavailable() is None and (refusal := BACKENDS[name].declines(_typical(hermitian))):
-        pytest.skip(refusal)  # known only now that the library's version is
+    problems = [Problem(operation, n, 8, np.dtype(float), np.dtype(float)) for n in (2, 8, 40, 200)]
+    if BACKENDS[name].unavailable() is None and all(map(BACKENDS[name].declines, problems)):
+        pytest.skip(BACKENDS[name].declines(problems[0]))  # known only now that the library's version is
     return name
 
 
@@ -122,11 +119,11 @@ def every_instruction_set(request, monkeypatch):
     _use_instruction_set(request.param, request, monkeypatch)
 
 
-@pytest.fixture(params=_variants(hermitian=True))
+@pytest.fixture(params=_variants(Eigh))
 def hermitian_backend(request, monkeypatch):
-    return _activate(request, monkeypatch, hermitian=True)
+    return _activate(request, monkeypatch, Eigh())
 
 
-@pytest.fixture(params=_variants(hermitian=False))
+@pytest.fixture(params=_variants(Eig))
 def general_backend(request, monkeypatch):
-    return _activate(request, monkeypatch, hermitian=False)
+    return _activate(request, monkeypatch, Eig())

@@ -3,22 +3,16 @@
 from collections.abc import Callable
 from typing import Any
 
-from batcheig.arrays.dispatch import Call, Probe, adapter_for
+from batcheig.api.solvers import bind
+from batcheig.arrays.dispatch import adapter_for
 from batcheig.engine.execution.job import backends
 from batcheig.engine.planning.plan import Plan
 
 
-def settled_call(solver: Callable[..., Any], a: Any, *arguments: Any, **keywords: Any) -> Call:
-    """Have one of our solvers check its arguments, and stop there."""
-    ours = getattr(solver, "__module__", "").startswith("batcheig.")
-    call = solver(Probe(a), *arguments, **keywords) if ours else None
-    if not isinstance(call, Call):
-        raise TypeError(f"`solver` must be batcheig's eigh, eigvalsh, eig, eigvals or funmh, not {solver!r}")
-    return call
-
-
 def explain(solver: Callable[..., Any], a: Any, *arguments: Any, **keywords: Any) -> Plan:
     """Return the plan for ``solver(a, *arguments, **keywords)``, without solving anything.
+
+    `solver` is one of batcheig's, or a `functools.partial` of one.
 
     Returns
     -------
@@ -32,8 +26,8 @@ def explain(solver: Callable[..., Any], a: Any, *arguments: Any, **keywords: Any
     >>> explain(batcheig.eigh, np.ones((1000, 3, 3)), backend="cpu").backend
     'cpu-simd'
     """
-    call = settled_call(solver, a, *arguments, **keywords)
-    return adapter_for(call.request, call.a, call.b).plan(call.request, call.a, call.b)
+    call = bind(solver, a, *arguments, **keywords)
+    return adapter_for(call).plan(call)
 
 
 def available_backends() -> list[str]:

@@ -3,15 +3,17 @@
 from collections.abc import Callable
 from typing import Any
 
-from batcheig.api.arguments import exponent, function_request, named_function_request
-from batcheig.arrays.dispatch import dispatch
-from batcheig.core.request import NamedFunction, OnError, Precision
-from batcheig.core.results import Array, Values
+from batcheig.api.arguments import funmh_of, options_of, scalar
+from batcheig.api.solvers import solver
+from batcheig.core.call import Call, OnError, Precision
+from batcheig.core.results import Array
+from batcheig.operations.funmh import FunctionName
 
 
+@solver
 def funmh(
     a: Array,
-    func: NamedFunction | Callable[[Any], Any],
+    func: FunctionName | float | Callable[[Any], Any],
     *,
     floor: float | None = None,
     lower: bool = True,
@@ -23,7 +25,7 @@ def funmh(
     on_error: OnError = "raise",
     out: Any = None,
     progress: bool = False,
-) -> Values:
+) -> Call:
     """Return ``V f(w) Vᴴ`` for each matrix of a Hermitian stack.
 
     Parameters
@@ -55,7 +57,9 @@ def funmh(
     array([[2., 1.],
            [1., 2.]])
     """
-    settle = function_request if callable(func) else named_function_request
-    request = settle(exponent(func), floor, lower, UPLO, precision, backend, workers, on_error, progress)
-    result: Values = dispatch(request, a, None, out, where)
-    return result
+    options = options_of(precision, backend, workers, on_error, progress)
+    if callable(func):
+        return Call(funmh_of(True, None, floor, lower, UPLO), options, a, None, out, where, func)
+    if not isinstance(func, str | float | int) and getattr(func, "requires_grad", False):
+        raise ValueError("`func` is an exponent that requires a gradient: pass `lambda w: w**exponent` instead")
+    return Call(funmh_of(False, scalar(func), floor, lower, UPLO), options, a, None, out, where)

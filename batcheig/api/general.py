@@ -2,10 +2,11 @@
 
 from typing import Any, Literal, TypedDict, Unpack, overload
 
-from batcheig.api.arguments import general_request
-from batcheig.arrays.dispatch import dispatch
-from batcheig.core.request import OnError, Order, Precision
-from batcheig.core.results import Array, Result, Values
+from batcheig.api.arguments import eig_of, options_of
+from batcheig.api.solvers import solver
+from batcheig.core.call import Call, OnError, Precision
+from batcheig.core.results import Array, Result
+from batcheig.operations.steps import Order
 
 
 class _Keywords(TypedDict, total=False):
@@ -43,6 +44,7 @@ def eig(
     homogeneous_eigvals: bool = ...,
     **keywords: Unpack[_Keywords],
 ) -> Any: ...
+@solver
 def eig(
     a: Array,
     b: Array | None = None,
@@ -61,7 +63,7 @@ def eig(
     on_error: OnError = "raise",
     out: Any = None,
     progress: bool = False,
-) -> Any:
+) -> Call:
     """Solve a stack of general eigenproblems. A drop-in for `scipy.linalg.eig`.
 
     Parameters
@@ -105,10 +107,11 @@ def eig(
     array([[0.+1.j, 0.-1.j],
            [2.+0.j, 3.+0.j]])
     """
-    request = general_request(left, right, homogeneous_eigvals, order, precision, backend, workers, on_error, progress)
-    return dispatch(request, a, b, out, where)
+    operation = eig_of(b is not None, left, right, homogeneous_eigvals, order)
+    return Call(operation, options_of(precision, backend, workers, on_error, progress), a, b, out, where)
 
 
+@solver
 def eigvals(
     a: Array,
     b: Array | None = None,
@@ -125,7 +128,7 @@ def eigvals(
     on_error: OnError = "raise",
     out: Any = None,
     progress: bool = False,
-) -> Values:
+) -> Call:
     """Return the eigenvalues of a stack of general matrices. A drop-in for `scipy.linalg.eigvals`.
 
     The arguments are those of `eig`. Only three go by position, since SciPy's releases disagree on the fourth.
@@ -135,6 +138,5 @@ def eigvals(
     >>> eigvals([[1, 2], [0, -3]], order="-magnitude")
     array([-3.+0.j,  1.+0.j])
     """
-    request = general_request(False, False, homogeneous_eigvals, order, precision, backend, workers, on_error, progress)
-    values: Values = dispatch(request, a, b, out, where)
-    return values
+    operation = eig_of(b is not None, False, False, homogeneous_eigvals, order)
+    return Call(operation, options_of(precision, backend, workers, on_error, progress), a, b, out, where)

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from typing import Any, Literal, TypedDict, Unpack, overload
 
-from batcheig.api.arguments import hermitian_request, pair
-from batcheig.arrays.dispatch import dispatch
-from batcheig.core.request import OnError, Order, Precision
+from batcheig.api.arguments import eigh_of, options_of, pair
+from batcheig.api.solvers import solver
+from batcheig.core.call import Call, OnError, Precision
 from batcheig.core.results import Array, Result, Values
+from batcheig.operations.steps import Order
 
 
 class _Keywords(TypedDict, total=False):
@@ -37,6 +38,7 @@ def eigh(
 def eigh(a: Array, b: Array | None = None, *, eigvals_only: Literal[True], **keywords: Unpack[_Keywords]) -> Values: ...
 @overload
 def eigh(a: Array, b: Array | None = None, *, eigvals_only: bool, **keywords: Unpack[_Keywords]) -> Result | Values: ...
+@solver
 def eigh(
     a: Array,
     b: Array | None = None,
@@ -59,7 +61,7 @@ def eigh(
     on_error: OnError = "raise",
     out: Any = None,
     progress: bool = False,
-) -> Any:
+) -> Call:
     """Solve a stack of real symmetric or complex Hermitian eigenproblems. A drop-in for `scipy.linalg.eigh`.
 
     Parameters
@@ -126,25 +128,11 @@ def eigh(
     """
     by_index = None if subset_by_index is None else pair("subset_by_index", subset_by_index)
     by_value = None if subset_by_value is None else pair("subset_by_value", subset_by_value)
-    request = hermitian_request(
-        not eigvals_only,
-        b is not None,
-        lower,
-        UPLO,
-        type,
-        by_index,
-        by_value,
-        driver,
-        order,
-        precision,
-        backend,
-        workers,
-        on_error,
-        progress,
-    )
-    return dispatch(request, a, b, out, where)
+    operation = eigh_of(b is not None, type, not eigvals_only, lower, UPLO, by_index, by_value, driver, order)
+    return Call(operation, options_of(precision, backend, workers, on_error, progress), a, b, out, where)
 
 
+@solver
 def eigvalsh(
     a: Array,
     b: Array | None = None,
@@ -166,7 +154,7 @@ def eigvalsh(
     on_error: OnError = "raise",
     out: Any = None,
     progress: bool = False,
-) -> Values:
+) -> Call:
     """Return the eigenvalues of a stack of Hermitian matrices. A drop-in for `scipy.linalg.eigvalsh`.
 
     The arguments are those of `eigh`.
@@ -176,22 +164,7 @@ def eigvalsh(
     >>> eigvalsh([[1, 2], [2, -2]], order="magnitude")
     array([ 2., -3.])
     """
-    return eigh(
-        a,
-        b,
-        eigvals_only=True,
-        lower=lower,
-        type=type,
-        subset_by_index=subset_by_index,
-        subset_by_value=subset_by_value,
-        driver=driver,
-        UPLO=UPLO,
-        order=order,
-        precision=precision,
-        where=where,
-        backend=backend,
-        workers=workers,
-        on_error=on_error,
-        out=out,
-        progress=progress,
-    )
+    by_index = None if subset_by_index is None else pair("subset_by_index", subset_by_index)
+    by_value = None if subset_by_value is None else pair("subset_by_value", subset_by_value)
+    operation = eigh_of(b is not None, type, False, lower, UPLO, by_index, by_value, driver, order)
+    return Call(operation, options_of(precision, backend, workers, on_error, progress), a, b, out, where)

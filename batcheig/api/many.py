@@ -5,18 +5,18 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from batcheig.api.explain import settled_call
+from batcheig.api.solvers import bind
 from batcheig.arrays import numpy as numpy_adapter
-from batcheig.arrays.dispatch import Call, adapter_for
+from batcheig.arrays.dispatch import adapter_for
+from batcheig.core.call import Call
 from batcheig.core.packed import Packed
-from batcheig.core.results import Array, Result, result_of
-from batcheig.engine.execution.job import thread_limit
+from batcheig.core.results import Array
+from batcheig.engine.execution.job import job_for, thread_limit
 from batcheig.engine.execution.ranges import progress_bar
 from batcheig.engine.execution.schedule import Piece, run_balanced
 from batcheig.engine.planning.plan import Plan
@@ -36,7 +36,7 @@ def solve_many(solver: Callable[..., Any], arrays: Iterable[Array], **keywords: 
     Parameters
     ----------
     solver : callable
-        `eigh`, `eigvalsh`, `eig`, `eigvals` or `funmh`.
+        One of batcheig's, such as `eigh`, or a `functools.partial` of one.
     arrays : iterable of arrays
         The argument `a` of each call.
     **keywords
@@ -49,24 +49,39 @@ def solve_many(solver: Callable[..., Any], arrays: Iterable[Array], **keywords: 
     [array([[2., 0.],
            [0., 3.]]), array([[4.]])]
     """
-    call = settled_call(solver, None, **keywords)
-    if call.out is not None or call.where is not None:
-        raise TypeError("`out` and `where` belong to one array, so `solve_many` does not take them")
-    request, arrays = call.request, list(arrays)
+    call, arrays = bind(solver, None, **keywords), list(arrays)
+    if call.a is not None or call.out is not None or call.where is not None:
+        raise TypeError("`a`, `out` and `where` belong to one array, so `solve_many` does not take them")
     if (torch := sys.modules.get("torch")) and torch.compiler.is_compiling():
-        from batcheig.arrays.torch.compiler import solve_alike_together
-
-        return solve_alike_together(request, arrays, call.b)
-    many = _Many(call, arrays, thread_limit(request.workers))
-    with progress_bar(len(many.results), request.progress) as advance:
+        return _in_a_trace(torch, call, arrays)
+    many = _Many(call, arrays, thread_limit(call.options.workers))
+    with progress_bar(len(many.results), call.options.progress) as advance:
         many.solve(advance)
     return many.results
+
+
+def _in_a_trace(torch: Any, call: Call, arrays: list[Any]) -> list[Any]:
+    """There is nothing to plan, and a symbolic shape can be compared but not hashed."""
+    results: list[Any] = [None] * len(arrays)
+    rank = max(2, 0 if call.b is None else getattr(call.b, "ndim", math.inf))
+    kinds = [
+        (a.dtype, a.device, a.shape) if isinstance(a, torch.Tensor) and a.ndim >= rank else k
+        for k, a in enumerate(arrays)
+    ]
+    for first, kind in enumerate(kinds):
+        if results[first] is None:
+            members = [k for k, other in enumerate(kinds) if other == kind]
+            together = call.on(torch.stack([arrays[k] for k in members]) if members[1:] else arrays[first], call.b)
+            whole = adapter_for(together).solve(together)
+            for i, k in enumerate(members):
+                results[k] = call.operation.result.of([x[i] for x in whole] if members[1:] else whole)
+    return results
 
 
 class _Many:
     def __init__(self, call: Call, arrays: list[Any], threads: int) -> None:
         self._b, self._arrays, self._threads = call.b, arrays, threads
-        self._request = cache(lambda workers: replace(call.request, workers=workers, progress=False))
+        self._calls = {workers: call.with_options(workers=workers, progress=False) for workers in {1, threads}}
         self.results: list[Any] = [None] * len(arrays)
 
     def solve(self, advance: Callable[[int], None]) -> None:
@@ -93,7 +108,7 @@ class _Many:
         run_balanced(pieces, self._threads)
 
     def _adapter(self, a: Any) -> Any:
-        return adapter_for(self._request(1), a, self._b)
+        return adapter_for(self._calls[1].on(a, self._b))
 
     def _groups(self) -> Iterable[list[int]]:
         """The positions of the arrays that can be stacked."""
@@ -115,31 +130,25 @@ class _Many:
         a = self._arrays[members[0]]
         with _blaming(members[0]):
             stack = a if len(members) == 1 else np.broadcast_to(a, (len(members), *a.shape))
-            return numpy_adapter.plan(self._request(workers), stack, self._b)
+            return job_for(numpy_adapter.unwrapped(self._calls[workers].on(stack, self._b))).plan
 
     def _solve_together(self, members: list[int], workers: int) -> None:
-        arrays = [self._arrays[k] for k in members]
-        solve = partial(self._adapter(arrays[0]).solve, self._request(workers), b=self._b, out=None, where=None)
+        call, arrays = self._calls[workers], [self._arrays[k] for k in members]
+        adapter, operation = self._adapter(arrays[0]), call.operation
         if len(members) > 1:
             try:
-                together = solve(_stacked(arrays))
+                together = adapter.solve(call.on(_stacked(arrays), self._b))
             except ValueError:
                 pass  # one at a time, the error names its array and the index within it
             else:
+                one = numpy_adapter.unwrapped(call.on(arrays[0], self._b)) if adapter is numpy_adapter else None
                 for position, k in enumerate(members):
-                    self.results[k] = self._share(together, position, arrays[0])
+                    share = [x[position, ...] for x in together]
+                    self.results[k] = operation.result.of(share if one is None else operation.as_scipy(one, share))
                 return
         for k, a in zip(members, arrays, strict=True):
             with _blaming(k):
-                self.results[k] = solve(a)
-
-    def _share(self, together: Any, position: int, like: Array) -> Any:
-        if not isinstance(together, Result):
-            return together[position]
-        outputs = [x[position] for x in together]
-        if not self._request(1).hermitian and isinstance(outputs[0], np.ndarray):
-            outputs = numpy_adapter.narrowed(like, None if self._b is None else np.asarray(self._b), outputs)
-        return result_of(outputs, together.status[position, ...])
+                self.results[k] = operation.result.of(adapter.solve(call.on(a, self._b)))
 
 
 def _stacked(arrays: list[Array]) -> Array:

@@ -14,15 +14,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from batcheig.api.general import eig, eigvals
-from batcheig.api.hermitian import eigh, eigvalsh
+from batcheig.api.solvers import SOLVERS
 from batcheig.arrays.numpy import as_numbers
 from batcheig.core.errors import BackendError, BatchError
 from batcheig.core.results import Status
 
 _Solver: TypeAlias = Callable[..., Any]
 
-_SOLVERS: dict[str, _Solver] = {"eigh": eigh, "eigvalsh": eigvalsh, "eig": eig, "eigvals": eigvals}
 _PLAIN_ARRAYS = np.ndarray, np.memmap, list, tuple
 _NUMPY_TYPES = "?fdFD" + np.typecodes["AllInteger"]
 
@@ -60,9 +58,9 @@ def patch() -> AbstractContextManager[None]:
     with _lock:
         if not _in_force:
             for module in np.linalg, scipy.linalg:
-                for name, solver in _SOLVERS.items():
+                for name in SOLVERS.keys() & vars(module).keys():
                     original = _originals[module, name] = getattr(module, name)
-                    setattr(module, name, _replacement(module, solver, original))
+                    setattr(module, name, _replacement(module, SOLVERS[name], original))
         _in_force.add(new := _Patch())
     return new
 
@@ -143,7 +141,7 @@ def _like_numpy(solver: _Solver, original: _Solver) -> _Solver:
     def hermitian(a: Any, UPLO: str = "L") -> Any:
         return solve(a, UPLO=str.upper(UPLO))
 
-    return hermitian if solver in (eigh, eigvalsh) else lambda a: solve(a)
+    return hermitian if "UPLO" in inspect.signature(solver).parameters else lambda a: solve(a)
 
 
 def _like_scipy(solver: _Solver, original: _Solver) -> _Solver:

@@ -5,34 +5,37 @@ from typing import Any
 import numpy as np
 
 from batcheig.arrays import numpy as numpy_adapter
+from batcheig.core.call import Call
 from batcheig.core.devices import namespace
 from batcheig.core.packed import Packed, Source, Triangle, arrays_in
-from batcheig.core.request import Request
-from batcheig.core.results import Array, result_of
+from batcheig.core.problem import spec_of
+from batcheig.core.results import Array
 from batcheig.engine.execution import solve as engine
 from batcheig.engine.execution.job import plan_for
 from batcheig.engine.planning.plan import Plan
 
 
-def solve(request: Request, a: Any, b: Any, out: Any, where: Any) -> Any:
-    device = _device_of(a, b)
-    xp = namespace(device)
+def solve(call: Call) -> list[Array]:
+    xp = namespace(device := _device_of(call.a, call.b))
     with xp.cuda.Device(device):
-        if where is not None:
-            where = where.get() if _is_on_gpu(where) else numpy_adapter.as_array(where, "where")
-        a, b = _as_source(xp, a, "a"), None if b is None else _as_source(xp, b, "b")
-        outputs, status = engine.solve(request, a, b, out, where, device)
+        *outputs, status = engine.solve(_unwrapped(call, device))
         if len(outputs) > 1:  # one output goes without it
             status = xp.asarray(status) if status.any() else xp.zeros(status.shape, np.int8)
-    return result_of(outputs, status)
+    return [*outputs, status]
 
 
-def plan(request: Request, a: Any, b: Any) -> Plan:
-    device = _device_of(a, b)
-    xp = namespace(device)
-    with xp.cuda.Device(device):
-        a, b = _as_source(xp, a, "a"), None if b is None else _as_source(xp, b, "b")
-        return plan_for(request, (a.shape, a.dtype), None if b is None else (b.shape, b.dtype), device)
+def plan(call: Call) -> Plan:
+    with namespace(device := _device_of(call.a, call.b)).cuda.Device(device):
+        call = _unwrapped(call, device)
+        return plan_for(call, spec_of(call.a), spec_of(call.b))
+
+
+def _unwrapped(call: Call, device: int) -> Call:
+    xp, where = namespace(device), call.where
+    if where is not None:
+        where = where.get() if _is_on_gpu(where) else numpy_adapter.as_array(where, "where")
+    b = None if call.b is None else _as_source(xp, call.b, "b")
+    return call.on(_as_source(xp, call.a, "a"), b, call.out, where, device)
 
 
 def _is_on_gpu(x: Any) -> bool:

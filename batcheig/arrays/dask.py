@@ -1,7 +1,6 @@
 """Dask arrays. The result is lazy, and each chunk of the batch is one task, planned on the worker that runs it."""
 
 import math
-from dataclasses import replace
 from functools import partial
 from operator import getitem
 from typing import Any
@@ -12,20 +11,20 @@ import numpy as np
 
 from batcheig.arrays.numpy import as_numbers
 from batcheig.autodiff.portable import with_scoped_options
+from batcheig.core.call import Call
 from batcheig.core.errors import BatchError, relocated
 from batcheig.core.packed import Packed, Triangle
-from batcheig.core.problem import Shape, Spec, check_mask, describe
-from batcheig.core.request import Request
-from batcheig.core.results import Array, result_from
+from batcheig.core.problem import Shape, Spec, check_mask, describe, spec_of
+from batcheig.core.results import Array
 from batcheig.engine.execution import solve as engine
 from batcheig.engine.execution.job import plan_for
 from batcheig.engine.planning.plan import Plan
 
 
-def solve(request: Request, a: Any, b: Any, out: Any, where: Any) -> Any:
-    _refuse_eager_options(request, out)
-    request, a, b = _in_a_task(request), _stack(a, "a"), _stack(b, "b")
-    batch, specs = _describe(request, a, b)
+def solve(call: Call) -> list[Array]:
+    _refuse_eager_options(call)
+    call, a, b, where = _in_a_task(call), _stack(call.a, "a"), _stack(call.b, "b"), call.where
+    batch, specs = _describe(call, a, b)
     if where is not None:
         where = _as_dask(where, "where")
         check_mask(where.shape, where.dtype, batch)
@@ -38,22 +37,22 @@ def solve(request: Request, a: Any, b: Any, out: Any, where: Any) -> Any:
     operands = [*indexed(a, -2, -1), *indexed(b, -2, -1), *indexed(where)]
     for axis, size in enumerate(batch):  # a task learns where it is from its share of these
         operands += [da.arange(size, chunks=-1), (axis,)]
-    task = partial(_solve_chunk, request, math.prod(batch), [dtype for _, dtype in specs])
+    task = partial(_solve_chunk, call, math.prod(batch), [dtype for _, dtype in specs])
     solved = _blockwise(task, axes, *operands, token="batcheig", dtype=object)
 
     def output(k: int, shape: Shape, dtype: Any) -> Array:
         new_axes = dict(list(enumerate(shape))[len(axes) :])
         return _blockwise(getitem, (*axes, *new_axes), solved, axes, k, None, new_axes=new_axes, dtype=dtype)
 
-    return result_from([output(k, *spec) for k, spec in enumerate(specs)])
+    return [output(k, *spec) for k, spec in enumerate(specs)]
 
 
-def plan(request: Request, a: Any, b: Any) -> Plan:
+def plan(call: Call) -> Plan:
     """For the largest chunk, on this machine."""
-    a, b = _stack(a, "a"), _stack(b, "b")
-    _describe(request, a, b)
+    call, a, b = _in_a_task(call), _stack(call.a, "a"), _stack(call.b, "b")
+    _describe(call, a, b)
     chunks = [(x.chunksize, x.dtype) for x in ([a] if b is None else da.broadcast_arrays(a, b))]
-    return plan_for(_in_a_task(request), chunks[0], None if b is None else chunks[1])
+    return plan_for(call, chunks[0], None if b is None else chunks[1])
 
 
 def _blockwise(function: Any, axes: tuple[int, ...], *operands: Any, dtype: Any, **keywords: Any) -> Array:
@@ -61,17 +60,16 @@ def _blockwise(function: Any, axes: tuple[int, ...], *operands: Any, dtype: Any,
     return da.blockwise(function, axes, *operands, concatenate=True, meta=meta, **keywords)
 
 
-def _in_a_task(request: Request) -> Request:
+def _in_a_task(call: Call) -> Call:
     """Dask already runs one task for each core."""
-    return with_scoped_options(request, default_workers=1)
+    return with_scoped_options(call.on(None), default_workers=1)
 
 
-def _refuse_eager_options(request: Request, out: Any) -> None:
-    if out is not None:
+def _refuse_eager_options(call: Call) -> None:
+    if call.out is not None:
         raise TypeError("`out` cannot be used with Dask arrays, which are lazy: write the result with dask.array.store")
-    if request.value_range is not None:
-        raise ValueError("`subset_by_value` makes the shape depend on the data, so use `subset_by_index` with Dask")
-    if request.progress:
+    call.operation.require_fixed_shapes("with Dask")
+    if call.options.progress:
         raise ValueError(
             "`progress` cannot follow a lazy Dask array: use dask.diagnostics.ProgressBar or the dashboard"
         )
@@ -113,22 +111,23 @@ def _with_whole(x: Array, trailing: int) -> Array:
     return x.rechunk(dict.fromkeys(range(x.ndim), "auto") | whole if is_too_large else whole)
 
 
-def _describe(request: Request, a: Array, b: Array | None) -> tuple[Shape, list[Spec]]:
+def _describe(call: Call, a: Array, b: Array | None) -> tuple[Shape, list[Spec]]:
     """The batch, and the outputs followed by the status."""
-    _, batch, outputs = describe(request, (a.shape, a.dtype), None if b is None else (b.shape, b.dtype))
-    if callable(request.function):
-        # Only calling it tells whether its values are complex.
+    problem, batch = describe(call, spec_of(a), spec_of(b))
+    outputs = problem.outputs(batch)
+    if call.function is not None:
+        # Only calling it tells what its values are.
         sample = np.broadcast_to(np.eye(a.shape[-1], dtype=a.dtype), (1,) * len(batch) + a.shape[-2:])
-        [result], _ = engine.solve(replace(request, on_error="nan", backend="cpu"), sample)
-        outputs = ((a.shape, result.dtype),)
+        *solved, _ = engine.solve(call.with_options(on_error="nan", backend="cpu").on(sample))
+        outputs = [(batch + x.shape[len(batch) :], x.dtype) for x in solved]
     return batch, [*outputs, (batch, np.dtype(np.int8))]
 
 
 def _solve_chunk(
-    request: Request, count: int, dtypes: list[Any], a: Array, b: Array | None, where: Array | None, *indices: Array
+    call: Call, count: int, dtypes: list[Any], a: Array, b: Array | None, where: Array | None, *indices: Array
 ) -> tuple[Array, ...]:
     try:
-        outputs, status = engine.solve(request, a, b, None, where)
+        *outputs, status = engine.solve(call.on(a, b, None, where))
     except BatchError as error:
         raise relocated(error, [index[0] for index in indices], count) from None
     if outputs[0].dtype != dtypes[0]:

@@ -1,53 +1,39 @@
 """Finding the adapter for the caller's arrays, without importing a package that the caller has not."""
 
 import sys
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Sequence
+from typing import Any, Protocol
 
 from batcheig.arrays import numpy as numpy_adapter
+from batcheig.core.call import Call
 from batcheig.core.packed import Packed, arrays_in
-from batcheig.core.request import Request
+from batcheig.core.results import Array
 from batcheig.engine.planning.plan import Plan
 
 
 class Adapter(Protocol):
     """A module of this package."""
 
-    def solve(self, request: Request, a: Any, b: Any, out: Any, where: Any) -> Any: ...
+    def solve(self, call: Call) -> Sequence[Array]:
+        """The outputs and then the status."""
 
-    def plan(self, request: Request, a: Any, b: Any) -> Plan: ...
+    def plan(self, call: Call) -> Plan: ...
 
 
 _FOREIGN = {"cupy": "ndarray", "torch": "Tensor", "jax": "Array", "dask.array": "Array"}
 """Each package's array class."""
 
 
-class Probe(NamedTuple):
-    """Passed as `a`, it makes a solver return its `Call` and solve nothing."""
-
-    array: Any
-
-
-class Call(NamedTuple):
-    request: Request
-    a: Any
-    b: Any
-    out: Any
-    where: Any
+def dispatch(call: Call) -> Any:
+    is_plain = type(call.a) is numpy_adapter.ARRAY and (call.b is None or type(call.b) is numpy_adapter.ARRAY)
+    return call.operation.result.of(numpy_adapter.solve(call) if is_plain else adapter_for(call).solve(call))
 
 
-def dispatch(request: Request, a: Any, b: Any, out: Any, where: Any) -> Any:
-    if type(a) is numpy_adapter.ARRAY and (b is None or type(b) is numpy_adapter.ARRAY):
-        return numpy_adapter.solve(request, a, b, out, where)
-    if isinstance(a, Probe):
-        return Call(request, a.array, b, out, where)
-    return adapter_for(request, a, b).solve(request, a, b, out, where)
-
-
-def adapter_for(request: Request, a: Any, b: Any) -> Adapter:
+def adapter_for(call: Call) -> Adapter:
     """NumPy arrays and lists go along with any other kind; two other kinds do not mix."""
-    if not request.hermitian and (isinstance(a, Packed) or isinstance(b, Packed)):
-        raise TypeError("`Packed` holds Hermitian matrices: pass it to eigh, eigvalsh or funmh")
-    arrays = arrays_in(a, b)
+    if not call.operation.is_hermitian and (isinstance(call.a, Packed) or isinstance(call.b, Packed)):
+        raise TypeError(f"`Packed` holds Hermitian matrices, and {call.operation.name} is for general ones: use eigh")
+    arrays = arrays_in(call.a, call.b)
     packages = [package for package in _FOREIGN if _any_from(package, arrays)]
     if len(packages) > 1:
         raise TypeError(f"`a` and `b` mix {packages[0]} and {packages[1]} arrays: convert one to the other")

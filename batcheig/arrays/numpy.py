@@ -5,36 +5,35 @@ from typing import Any
 
 import numpy as np
 
+from batcheig.core.call import Call
 from batcheig.core.packed import Packed, Source, Triangle
-from batcheig.core.request import Request
-from batcheig.core.results import Array, result_of
+from batcheig.core.problem import spec_of
+from batcheig.core.results import Array
 from batcheig.engine.execution import solve as engine
 from batcheig.engine.execution.job import plan_for
 from batcheig.engine.planning.plan import Plan
 
 ARRAY = np.ndarray
-_SCAN_STEP = 1 << 14
 
 
-def solve(request: Request, a: Any, b: Any, out: Any, where: Any) -> Any:
-    if type(a) is not ARRAY:
-        a = as_source(a, "a")
-    if b is not None:
-        b = as_source(b, "b")
-    if where is not None:
-        where = as_array(where, "where")
-    outputs, status = engine.solve(request, a, b, out, where)
-    if not request.hermitian and out is None:
-        outputs = narrowed(a, b, outputs)
-    return result_of(outputs, status)
+def solve(call: Call) -> list[Array]:
+    if type(call.a) is not ARRAY or call.b is not None or call.where is not None:
+        call = unwrapped(call)
+    arrays = engine.solve(call)
+    return arrays if call.out is not None else call.operation.as_scipy(call, arrays)
 
 
-def plan(request: Request, a: Any, b: Any) -> Plan:
-    a, b = as_source(a, "a"), None if b is None else as_source(b, "b")
-    return plan_for(request, (a.shape, a.dtype), None if b is None else (b.shape, b.dtype))
+def plan(call: Call) -> Plan:
+    call = unwrapped(call)
+    return plan_for(call, spec_of(call.a), spec_of(call.b))
 
 
-def as_source(x: Any, name: str) -> Source:
+def unwrapped(call: Call) -> Call:
+    b, where = None if call.b is None else _as_source(call.b, "b"), call.where
+    return call.on(_as_source(call.a, "a"), b, call.out, None if where is None else as_array(where, "where"))
+
+
+def _as_source(x: Any, name: str) -> Source:
     return Triangle.of(x, lambda array: as_array(array, name)) if isinstance(x, Packed) else as_array(x, name)
 
 
@@ -55,16 +54,3 @@ def as_numbers(x: Any, name: str) -> Array:
     if array.dtype.kind not in "biufc":
         raise ValueError(f"`{name}` must be an array of real or complex numbers, but its dtype is {array.dtype}")
     return array.astype(array.dtype.newbyteorder("="), copy=False)
-
-
-def narrowed(a: Array, b: Array | None, outputs: list[Array]) -> list[Array]:
-    """As in SciPy, a real problem whose eigenvalues are all real has real eigenvectors."""
-    if len(outputs) == 1 or a.dtype.kind == "c" or (b is not None and b.dtype.kind == "c") or has_pairs(outputs[0]):
-        return outputs
-    return [outputs[0], *[vectors.real.copy() for vectors in outputs[1:]]]
-
-
-def has_pairs(w: Array) -> bool:
-    """Whether any eigenvalue of a real problem is complex; NaN is not. Stops at the first."""
-    imaginary = w.reshape(-1).imag
-    return any(np.count_nonzero(imaginary[k : k + _SCAN_STEP] > 0) for k in range(0, w.size, _SCAN_STEP))

@@ -5,6 +5,7 @@ from operator import add, or_
 
 from batcheig.autodiff.framework import Framework
 from batcheig.core.results import Array
+from batcheig.operations.steps import adjoint
 
 LARGEST_TINY_N = 4
 """Up to here, arithmetic along the batch beats the frameworks' loops over matrices."""
@@ -12,10 +13,6 @@ LARGEST_TINY_N = 4
 
 def is_complex(x: Array) -> bool:
     return "complex" in str(x.dtype)
-
-
-def adjoint(x: Array) -> Array:
-    return x.conj().swapaxes(-1, -2)
 
 
 def hermitian_part(x: Array) -> Array:

@@ -10,7 +10,6 @@ from functools import cached_property
 from typing import Any
 
 from batcheig.autodiff.algebra import (
-    adjoint,
     differences,
     hermitian_part,
     identity,
@@ -21,45 +20,23 @@ from batcheig.autodiff.algebra import (
 )
 from batcheig.autodiff.framework import Arrays, Framework, Rule
 from batcheig.autodiff.perturbation import without_skipped
-from batcheig.core.problem import root_tolerance
-from batcheig.core.request import Request
+from batcheig.core.call import Call
 from batcheig.core.results import Array, Status
+from batcheig.operations.steps import adjoint
 
-_EXPONENTS = {"sqrt": 0.5, "invsqrt": -0.5}
 _NOISE_EPSILONS = 2
 _CLOSE_EPSILONS = 16
 _A, _VALUES, _SLOPES = 0, 3, 5
 """Positions among the inputs."""
 
 
-def floored(xp: Any, floor: float | None, w: Array) -> Array:
-    return w if floor is None else xp.where(w <= floor, floor, w)
-
-
-def named_values(xp: Any, request: Request, w: Array) -> Array:
-    """A named function of the ascending eigenvalues, as the kernels define it."""
-    x = floored(xp, request.floor, w)
-    if request.function in ("log", "exp"):
-        return getattr(xp, request.function)(x)
-    exponent = _exponent(request)
-    if exponent > 0 and exponent % 1:
-        largest = xp.maximum(xp.abs(w[..., :1]), xp.abs(w[..., -1:]))
-        x = xp.where((x <= 0) & (x >= -root_tolerance(w.shape[-1], float(xp.finfo(w.dtype).eps)) * largest), 0, x)
-    return x**exponent
-
-
-def _exponent(request: Request) -> float:
-    return _EXPONENTS.get(request.function, request.function)  # type: ignore[arg-type,return-value]
-
-
-def _named_derivative(xp: Any, request: Request, w: Array, values: Array, order: int) -> Array:
+def _named_derivative(xp: Any, call: Call, w: Array, values: Array, order: int) -> Array:
     """The first or second. Zero where the floor holds an eigenvalue, and where a root's own floor of zero does."""
-    floor = request.floor
-    if request.function in ("log", "exp"):
-        slopes = values if request.function == "exp" else 1 / floored(xp, floor, w)
-        slopes = -slopes * slopes if order == 2 and request.function == "log" else slopes
+    floor, exponent = call.operation.floor, call.operation.exponent
+    if exponent is None:
+        slopes = values if call.operation.func == "exp" else 1 / call.operation.floored(xp, w)
+        slopes = -slopes * slopes if order == 2 and call.operation.func == "log" else slopes
     else:
-        exponent = _exponent(request)
         if exponent % 1:
             floor = max(floor or 0, 0)
         factor = exponent if order == 1 else exponent * (exponent - 1)
@@ -92,14 +69,14 @@ def _divided_differences(xp: Any, w: Array, values: Array, slopes: Array, apart:
     return xp.where(distinct, rises / xp.where(distinct, gaps, 1), limits)
 
 
-def _forward(framework: Framework, request: Request, a: Array, w: Array, v: Array, values: Array, *_: Any) -> Arrays:
+def _forward(framework: Framework, call: Call, a: Array, w: Array, v: Array, values: Array, *_: Any) -> Arrays:
     v, values = framework.laid_out(w, v, values)
     scaled = v * values[..., None, :]
     result = product(scaled, adjoint(framework.cast(v, scaled.dtype)))
     return [result if is_complex(values) else hermitian_part(result)]
 
 
-def _pullback(framework: Framework, request: Request, saved: Arrays, gradients: Arrays) -> dict[int, Array]:
+def _pullback(framework: Framework, call: Call, saved: Arrays, gradients: Arrays) -> dict[int, Array]:
     w, v, values, jacobian, slopes, _, held, status, gradient = framework.laid_out(saved[0], *saved, *gradients)
     xp, v = framework.xp, framework.cast(v, gradient.dtype)
     inner = product(adjoint(v), gradient, v)
@@ -107,8 +84,8 @@ def _pullback(framework: Framework, request: Request, saved: Arrays, gradients: 
     def through(middle: Array) -> Array:
         return hermitian_part(product(v, middle, adjoint(v)))
 
-    if request.function is not None:
-        slopes = _named_derivative(xp, request, w, values, 1)
+    if call.operation.func is not None:
+        slopes = _named_derivative(xp, call, w, values, 1)
         by_input = {_A: through(_divided_differences(xp, w, values, slopes[..., None], ~held[..., None, None]) * inner)}
     else:
         # The framework differentiates a callable, which brings the diagonal of D and reaches its parameters too.
@@ -120,7 +97,7 @@ def _pullback(framework: Framework, request: Request, saved: Arrays, gradients: 
             by_input[_A] = through(xp.where(identity(framework, w), diagonal[..., None], weights.conj() * inner))
         if slopes is not None:
             by_input[_SLOPES] = xp.zeros_like(slopes)
-    return {k: without_skipped(xp, request, status, by_input[k]) for k in sorted(by_input)}
+    return {k: without_skipped(xp, call, status, by_input[k]) for k in sorted(by_input)}
 
 
 def _apart(xp: Any, w: Array, values: Array) -> Array:
@@ -136,11 +113,11 @@ class _SecondDifferences:
 
     matrix_count = 1
 
-    def __init__(self, framework: Framework, request: Request, saved: Arrays) -> None:
+    def __init__(self, framework: Framework, call: Call, saved: Arrays) -> None:
         w, v, values, jacobian, _, curvatures, held, status = saved
         xp = framework.xp
-        if request.function is not None:
-            slopes, curvatures = (_named_derivative(xp, request, w, values, order) for order in (1, 2))
+        if call.operation.func is not None:
+            slopes, curvatures = (_named_derivative(xp, call, w, values, order) for order in (1, 2))
         else:
             slopes = xp.diagonal(jacobian, 0, -2, -1)
         self.framework, self.w, self.v = framework, w, framework.cast(v, xp.promote_types(v.dtype, values.dtype))
@@ -211,9 +188,6 @@ class _SecondDifferences:
 RECOMPOSITION = Rule(
     "recomposition", _forward, lambda inputs, outputs: inputs[1:], _pullback, _SecondDifferences, (_A,)
 )
-"""(a, w, v, f(w), a callable's Jacobian, slopes and curvatures, which matrices are held, status) -> f(a).
-
-The request of a callable has no `function`.
-"""
+"""(a, w, v, f(w), a callable's Jacobian, slopes and curvatures, which matrices are held, status) -> f(a)"""
 UNTRACKED_RECOMPOSITION = RECOMPOSITION._replace(name="untracked recomposition", curvature=None)
 """For a callable, if no derivative by `a` can be asked for."""

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
+from batcheig.core.call import Call
 from batcheig.core.problem import DType
-from batcheig.core.request import Request
 from batcheig.core.results import Array
 
 Arrays: TypeAlias = Sequence[Array]
@@ -16,17 +16,17 @@ class Rule(NamedTuple):
 
     name: str
     forward: Callable[..., Arrays]
-    """(framework, request, *inputs) -> outputs"""
+    """(framework, call, *inputs) -> outputs"""
     saved: Callable[[Arrays, Arrays], Arrays]
     """(inputs, outputs) -> what `pullback` needs of them"""
-    pullback: Callable[["Framework", Request, Arrays, Arrays], dict[int, Array]]
-    """(framework, request, saved, gradients) -> the inputs' gradients, by position.
+    pullback: Callable[["Framework", Call, Arrays, Arrays], dict[int, Array]]
+    """(framework, call, saved, gradients) -> the inputs' gradients, by position.
 
     It gets a gradient, or None, for each output but a status. Gradients are PyTorch's: the loss changes by
     Re⟨gradient, change⟩.
     """
-    curvature: Callable[["Framework", Request, Arrays], "Curvature"] | None
-    """(framework, request, saved as constants) -> what the derivative of `pullback` misses"""
+    curvature: Callable[["Framework", Call, Arrays], "Curvature"] | None
+    """(framework, call, saved as constants) -> what the derivative of `pullback` misses"""
     matrices: tuple[int, ...]
     """The positions of the inputs by which it misses something."""
 
@@ -62,14 +62,14 @@ class Framework(Protocol):
     xp: Any
     """The namespace, for the functions that both spell as NumPy does."""
 
-    def solve(self, request: Request, a: Array, b: Array | None, where: Array | None) -> Arrays:
+    def solve(self, call: Call, a: Array, b: Array | None, where: Array | None) -> Arrays:
         """The engine's outputs and then the status, with no derivative."""
 
-    def apply(self, rule: Rule, request: Request, *inputs: Array | None) -> Arrays:
+    def apply(self, rule: Rule, call: Call, *inputs: Array | None) -> Arrays:
         """The outputs of a rule, differentiable."""
 
-    def checked(self, request: Request, status: Array) -> Array:
-        """The same status, after raising its failures if the request wants that and the framework can."""
+    def checked(self, call: Call, status: Array) -> Array:
+        """The same status, after raising its failures if the call wants that and the framework can."""
 
     def tracks(self, *arrays: Array | None) -> bool:
         """Whether a derivative by one of these may be asked for."""
@@ -99,3 +99,8 @@ class Framework(Protocol):
 
     def map_rows(self, function: Callable[[Array], Array], matrix: Array) -> Array:
         """The function of each row, in one call, stacked along the last axis but one."""
+
+
+def solved(framework: Framework, call: Call, *inputs: Array | None) -> Arrays:
+    """The `forward` of a rule that is the engine's own."""
+    return framework.solve(call, *inputs)

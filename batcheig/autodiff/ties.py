@@ -5,22 +5,23 @@ N, through the resolvent, and that is supplied. For a loss on the tied pairs the
 """
 
 import math
-from dataclasses import replace
-from functools import cached_property
+from abc import ABC, abstractmethod
 
-from batcheig.autodiff.algebra import adjoint, differences, hermitian_part, identity, nonzero, product
-from batcheig.autodiff.framework import Arrays, Framework, Rule
-from batcheig.autodiff.perturbation import pullback, reciprocal_gaps, vector_overlaps
-from batcheig.core.request import Request
+from batcheig.autodiff.algebra import differences, identity, nonzero, product
+from batcheig.autodiff.framework import Arrays, Framework
+from batcheig.autodiff.perturbation import reciprocal_gaps, vector_overlaps
+from batcheig.core.call import Call
 from batcheig.core.results import Array
 
 _ROUNDINGS = 32
 _MOVES, _SPLITS = 1, 2
 
 
-class _Ties:
-    def __init__(self, framework: Framework, request: Request, saved: Arrays) -> None:
-        self.framework, self.request, xp = framework, request, framework.xp
+class Ties(ABC):
+    has_unit_vectors: bool
+
+    def __init__(self, framework: Framework, call: Call, saved: Arrays) -> None:
+        self.framework, self.operation, xp = framework, call.operation, framework.xp
         self.b, w, *self.vectors, _ = saved
         self.w, self.eps, self.matrix_count = w, float(xp.finfo(w.dtype).eps), 1 + (self.b is not None)
         self.reciprocals, tied = reciprocal_gaps(xp, w)
@@ -35,36 +36,12 @@ class _Ties:
         self.unknown = [values, *[vectors[..., None, :]] * len(self.vectors)]
 
     def _returned(self) -> Array:
-        if self.request.value_range is not None:
-            w = self.framework.cast(self.w, "float64")
-            return (w > self.request.value_range[0]) & (w <= self.request.value_range[1])
-        index = self.framework.arange(self.w.shape[-1], self.w)
-        first, last = self.request.index_range or (0, self.w.shape[-1])
-        return (index >= first) & (index <= last)
+        """The pairs that the caller will get."""
+        return self.framework.arange(self.w.shape[-1], self.w) >= 0
 
-    @cached_property
-    def _duals(self) -> Arrays:
-        """For each set of vectors, the inverse of B V."""
-        b = None if self.b is None or self.request.hermitian else self.framework.cast(self.b, self.vectors[0].dtype)
-        metrics = [None if b is None else adjoint(b), b][-len(self.vectors) :]
-        pairs = zip(metrics, self.vectors, strict=True)
-        return [self.framework.inverse(v if b is None else product(b, v)) for b, v in pairs]
-
+    @abstractmethod
     def _in_eigenbasis(self, changes: Arrays, side: int = -1) -> Array:
-        v, w, sign = self.vectors[side], self.w, -1
-        changes = [self.framework.cast(x, v.dtype) for x in changes]
-        if self.request.hermitian:
-            kind = 1 if self.b is None else self.request.pencil_type
-            bases = [adjoint(self._duals[0]) if kind == k else v for k in (2, 3)]
-            parts, sign = (
-                [product(adjoint(u), hermitian_part(x), u) for u, x in zip(bases, changes, strict=False)],
-                -1 if kind == 1 else 1,
-            )
-        else:
-            if side == 0 and len(self.vectors) == 2:  # the left vectors are the right ones of the adjoint problem
-                changes, w = [adjoint(x) for x in changes], w.conj()
-            parts = [product(self._duals[side], x, v) for x in changes]
-        return parts[0] if self.b is None else parts[0] + sign * parts[1] * w[..., None, :]
+        """The change of the problem, from those of `a` and `b`, as one set of vectors sees it."""
 
     def form(self, outer: Arrays, inner: Arrays, gradients: Arrays) -> Array:
         total = 0
@@ -76,7 +53,7 @@ class _Ties:
                 excess = self._in_eigenbasis(outer, side) - self._in_eigenbasis(outer).conj()
                 split = split + self.framework.xp.where(identity(self.framework, self.w), excess, 0)
             change = reciprocals * product(split, reciprocals * self._in_eigenbasis(inner, side))
-            total = total + vector_overlaps(self.framework, v, gv, not self.request.hermitian).conj() * change
+            total = total + vector_overlaps(self.framework, v, gv, self.has_unit_vectors).conj() * change
         return total
 
     def _sizes(self, changes: Arrays) -> tuple[Array, Array]:
@@ -110,16 +87,3 @@ class _Ties:
         turns = (self.eps**2 * largest / scale)[..., None] * xp.sin(irregular[:, None] + index)
         values = xp.where(self.unknown[0], _ROUNDINGS * self.eps * largest * irregular, 0)
         return [values, *(xp.where(unknown, turns, 0) for unknown in self.unknown[1:])]
-
-
-def _whole(framework: Framework, request: Request, a: Array, b: Array | None, where: Array | None) -> Arrays:
-    return framework.solve(replace(request, index_range=None, value_range=None), a, b, where)
-
-
-DECOMPOSITION = Rule("decomposition", _whole, lambda inputs, outputs: (inputs[1], *outputs), pullback, _Ties, (0, 1))
-"""(a, b, where) -> every eigenvalue, the left vectors if asked for, the right vectors, and the status.
-
-The request's subset says which of them the caller will get.
-"""
-BARE_DECOMPOSITION = DECOMPOSITION._replace(name="bare decomposition", curvature=None)
-"""For a caller that sees to close eigenvalues itself."""

@@ -1,13 +1,17 @@
 """What a backend is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from batcheig.core.packed import Source
 from batcheig.core.problem import Problem
 from batcheig.core.results import Array
+from batcheig.operations.eig import Eig
+from batcheig.operations.eigh import Eigh
+from batcheig.operations.funmh import Funmh
+from batcheig.operations.protocol import Operation
 
 Solve: TypeAlias = Callable[[Source, Source | None, Sequence[Array], Array, dict[str, Any] | None], int]
 """``solve(a, b, outputs, status, scratch)`` solves one range of a stack, and returns how many matrices failed.
@@ -18,6 +22,13 @@ dtype and are not changed; `outputs` are as `Problem.outputs` says. A matrix who
 alone. One that fails gets its status, and NaN in its outputs. `scratch` keeps state from one range of a call to the
 next, and is None if there is only one. While it is kept, the memory of an earlier range's `b` must not be reused.
 """
+
+HERMITIAN: dict[type[Operation], Collection[str]] = {
+    Eigh: ("b", "vectors", "lower", "subset_by_index", "order"),
+    Funmh: ("func", "floor", "lower"),
+}
+RIGHT_EIG: dict[type[Operation], Collection[str]] = {Eig: ("right", "homogeneous_eigvals", "order")}
+"""What several backends take."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -58,6 +69,8 @@ class Cost:
 class Backend(ABC):
     name: str
     family: str
+    takes: Mapping[type[Operation], Collection[str]]
+    """Its operations, and the options of each. It declines all else, so that a new option is never ignored."""
     on_device: bool = False
     """Whether it works in a GPU's memory. If so it overrides `is_started`, `to_memory` and `to_host`."""
     fallback: str | None = None
@@ -71,6 +84,15 @@ class Backend(ABC):
 
     def declines(self, problem: Problem) -> str | None:
         """Why this backend cannot take the problem, if so. A likely winner is asked, after `unavailable`."""
+        operation = problem.operation
+        if (options := self.takes.get(type(operation))) is None:
+            return f"it solves only {', '.join(kind.__name__.lower() for kind in self.takes)}"
+        if unknown := [f"`{option}`" for option in operation.chosen_options() if option not in options]:
+            return f"it does not take {' or '.join(unknown)} in {operation.name}"
+        return self.limit(problem)
+
+    def limit(self, problem: Problem) -> str | None:
+        """Why it cannot take this size of an operation that it knows, if so."""
         return None
 
     def claims(self, problem: Problem) -> bool:

@@ -8,6 +8,7 @@ from time import perf_counter
 import numpy as np
 
 from batcheig.cli.stack import Stack
+from batcheig.core.results import Array
 from batcheig.engine.calibration.trial import random_stack
 from batcheig.engine.planning.plan import duration, table
 
@@ -19,19 +20,28 @@ _HOPELESS_RATIO = 3
 
 def bench(stack: Stack) -> str:
     plan = stack.plan()
-    a = random_stack(plan.problem).reshape(stack.shape)
+    a = random_stack(plan.problem)[0].reshape(stack.shape)
     limit = max(_HOPELESS_SECONDS, _HOPELESS_RATIO * plan.seconds)
     able = [candidate for candidate in plan.candidates if not candidate.refusal]
     times = {c.backend: _best_time(partial(stack.solve, a, backend=c.backend)) for c in able if c.seconds < limit}
-    numpy_name, numpy_time = f"numpy.linalg.{stack.solver}", _best_time(partial(getattr(np.linalg, stack.solver), a))
+    peer_name, peer = _peer(stack.solver)
+    peer_time = _best_time(partial(peer, a))
 
     def row(name: str, predicted: str, seconds: float | None) -> list[str]:
-        figures = [duration(seconds), f"{numpy_time / seconds:.2f}×"] if seconds else ["too slow to time"]
+        figures = [duration(seconds), f"{peer_time / seconds:.2f}×"] if seconds else ["too slow to time"]
         return ["*" if name == plan.backend else "", name, predicted, *figures]
 
     rows = [row(c.backend, duration(c.seconds), times.get(c.backend)) for c in able]
     heading = ["", "", "predicted", "measured", "speed-up"]
-    return f"{plan.problem}\n{table([heading, *rows, row(numpy_name, '', numpy_time)])}"
+    return f"{plan.problem}\n{table([heading, *rows, row(peer_name, '', peer_time)])}"
+
+
+def _peer(name: str) -> tuple[str, Callable[[Array], object]]:
+    if hasattr(np.linalg, name):
+        return f"numpy.linalg.{name}", getattr(np.linalg, name)
+    import scipy.linalg
+
+    return f"scipy.linalg.{name}", lambda a: list(map(getattr(scipy.linalg, name), a.reshape(-1, *a.shape[-2:])))
 
 
 def _best_time(call: Callable[[], object]) -> float:

@@ -15,7 +15,8 @@ from batcheig.cli.info import info
 from batcheig.cli.stack import Stack
 from batcheig.core.options import options
 from batcheig.core.problem import Shape
-from batcheig.engine.planning.profile import DTYPES, SOLVERS
+from batcheig.engine.planning.profile import DTYPES
+from batcheig.operations import TIMED
 
 _INTERRUPTED = 130
 
@@ -66,13 +67,14 @@ def _parser() -> argparse.ArgumentParser:
     report.add_argument("--json", action="store_true", help="print JSON")
     report.add_argument("--plot", type=Path, metavar="FILE", help="draw the map of winners as PNG, SVG or PDF")
 
+    solvers = list(dict.fromkeys(operation.name for operation in TIMED))
     for question in (
         command("explain", "show which backend would solve a stack, and why"),
-        command("bench", "time a random stack on every backend, and on NumPy"),
+        command("bench", "time a random stack on every backend, and on NumPy or SciPy"),
     ):
         question.add_argument("--shape", type=_shape, required=True, help="of the stack, such as 1024,320,320")
         question.add_argument("--dtype", choices=DTYPES, default="float64", help="default: float64")
-        question.add_argument("--solver", choices=SOLVERS, default="eigh", help="default: eigh")
+        question.add_argument("--solver", choices=solvers, default="eigh", help="default: eigh")
         question.add_argument("--backend", metavar="NAME", help="consider only this backend or family")
     return parser
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from batcheig.backends.registry import BACKENDS
-from batcheig.engine.planning.profile import DTYPES, KINDS, SOLVERS, Profile
+from batcheig.engine.planning.profile import DTYPES, KINDS, Profile
 from batcheig.engine.planning.thresholds import COUNTS, SIZES, winner
 
 
@@ -17,13 +17,13 @@ def plot_winners(profile: Profile, workers: int, path: Path) -> None:
         raise ImportError('--plot needs matplotlib: pip install "batcheig[plot]"') from None
 
     colours = {name: to_rgb(colormaps["tab10"](k % 10)) for k, name in enumerate(BACKENDS)} | {"none": to_rgb("white")}
-    figure, seen = Figure(figsize=(12, 10), layout="constrained"), set[str]()
-    panels = figure.subplots(len(SOLVERS), len(DTYPES), sharex=True, sharey=True)
-    for axes, kind in zip(panels.flat, KINDS.values(), strict=True):
+    figure, seen = Figure(figsize=(12, 2.5 * len(KINDS) / len(DTYPES)), layout="constrained"), set[str]()
+    panels = figure.subplots(len(KINDS) // len(DTYPES), len(DTYPES), sharex=True, sharey=True)
+    for axes, kind in zip(panels.flat, KINDS, strict=True):
         winners = [[winner(profile, workers, kind, n, count) for n in SIZES] for count in COUNTS]
         seen.update(*winners)
         axes.pcolormesh(SIZES, COUNTS, [[colours[name] for name in row] for row in winners], shading="nearest")
-        axes.set(title=str(kind), xscale="log", yscale="log", xlim=(SIZES[0], SIZES[-1]), ylim=(0.7, COUNTS[-1]))
+        axes.set(title=kind, xscale="log", yscale="log", xlim=(SIZES[0], SIZES[-1]), ylim=(0.7, COUNTS[-1]))
         axes.minorticks_off()
         for axis in axes.xaxis, axes.yaxis:
             axis.set_major_formatter("{x:,.0f}")

@@ -6,12 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from batcheig.api.explain import explain
-from batcheig.api.general import eig, eigvals
-from batcheig.api.hermitian import eigh, eigvalsh
+from batcheig.api.solvers import SOLVERS
 from batcheig.core.problem import Shape
 from batcheig.engine.planning.plan import Plan
-
-_SOLVERS: dict[str, Callable[..., Any]] = {"eigh": eigh, "eigvalsh": eigvalsh, "eig": eig, "eigvals": eigvals}
 
 
 class Stack(NamedTuple):
@@ -22,7 +19,7 @@ class Stack(NamedTuple):
 
     @property
     def solve(self) -> Callable[..., Any]:
-        return _SOLVERS[self.solver]
+        return SOLVERS[self.solver]
 
     def plan(self) -> Plan:
         without_memory = np.broadcast_to(np.zeros((), self.dtype), self.shape)

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from batcheig.core.devices import namespace_of
 from batcheig.core.packed import Source, Triangle
 from batcheig.core.problem import Shape
 
@@ -30,3 +31,11 @@ def part_of(source: Source | None, index: Any) -> Any:
     if isinstance(source, Triangle):
         return source.mapped(lambda part: part[index])
     return None if source is None else source[index]
+
+
+def broadcast(source: Source, batch: Shape) -> Source:
+    if source.shape[:-2] == batch:
+        return source
+    if isinstance(source, Triangle):
+        return source.mapped(lambda part: namespace_of(part).broadcast_to(part, batch + part.shape[-1:]))
+    return namespace_of(source).broadcast_to(source, batch + source.shape[-2:])

@@ -1,6 +1,6 @@
 """What a solver returns."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any, TypeAlias
 
@@ -24,9 +24,18 @@ class Status(IntEnum):
 
 
 class Result(tuple[Array, ...]):
-    """SciPy's tuple, with NumPy's names and the `status` of each matrix."""
+    """SciPy's tuple, with the `status` of each matrix."""
 
     status: Array
+
+    @classmethod
+    def of(cls, arrays: Sequence[Array]) -> Any:
+        """From the outputs followed by the status. A single output comes back as it is."""
+        if len(arrays) == 2:
+            return arrays[0]
+        result = cls(arrays[:-1])
+        result.status = arrays[-1]
+        return result
 
     @property
     def eigenvalues(self) -> Array:
@@ -36,18 +45,3 @@ class Result(tuple[Array, ...]):
     def eigenvectors(self) -> Array:
         """The right eigenvectors, or the left ones if only they were asked for."""
         return self[-1]
-
-
-def result_from(arrays: Iterable[Array]) -> Any:
-    """From the outputs followed by the status."""
-    *outputs, status = arrays
-    return result_of(outputs, status)
-
-
-def result_of(outputs: Sequence[Array], status: Array) -> Any:
-    """One output as it is, and several as a `Result`."""
-    if len(outputs) == 1:
-        return outputs[0]
-    result = Result(outputs)
-    result.status = status
-    return result

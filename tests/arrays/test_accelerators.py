@@ -7,7 +7,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from batcheig import eigh, funmh
-from batcheig.core.request import Request
+from batcheig.core.call import Call, Options
+from batcheig.operations.eigh import Eigh
 from tests.arrays.stacks import MASK, B, assert_same_result
 from tests.backends.cuda.fake import cupy as fake_cupy
 from tests.backends.cuda.fake import fake_gpu
@@ -66,8 +67,8 @@ def test_xla_buffers_are_filled_on_their_stream(jax, gpu, monkeypatch):
     results = [np.zeros(B.shape[:-1]), np.zeros(B.shape), np.zeros(len(B), np.int8)]
     with gpu.cupy.cuda.Device(1), gpu.stream:
         *buffers, a, mask = map(gpu.cupy.from_dlpack, [*results, B, MASK])
-    request = Request(hermitian=True, right_vectors=True, backend="cuda-syevj")
-    _on_cuda(request, SimpleNamespace(stream=gpu.stream.ptr), buffers, a, None, mask)
+    call = Call(Eigh(), Options(backend="cuda-syevj"))
+    _on_cuda(call, SimpleNamespace(stream=gpu.stream.ptr), buffers, a, None, mask)
     gpu.stream.synchronize()
     expected = eigh(B, where=MASK, backend="cpu")
     for got, wanted in zip(results, [*expected, expected.status], strict=True):

@@ -47,7 +47,7 @@ def test_threads_per_task(engine_calls, scoped, own, expected):
     with batcheig.options(**scoped):
         w = eigvalsh(da.from_array(B), **own)
     w.compute()
-    assert [call.request.workers for call in engine_calls] == [expected]
+    assert [call.options.workers for call in engine_calls] == [expected]
 
 
 def test_errors_give_indices_into_the_whole_array():
@@ -81,7 +81,7 @@ def test_refusals(call, error, message):
 
 def test_explain_describes_one_task():
     plan = batcheig.explain(eigh, da.from_array(B, 2), da.ones((8, 1, 3, 3), chunks=4, dtype=complex))
-    assert (plan.problem.count, plan.problem.dtype, plan.problem.pencil, plan.threads) == (8, complex, 1, 1)
+    assert (plan.problem.count, plan.problem.dtype, plan.problem.operation.b, plan.threads) == (8, complex, 1, 1)
 
 
 @pytest.fixture(scope="module")

@@ -96,7 +96,7 @@ def test_the_options_of_the_trace_reach_the_callback(jax, engine_calls):
     with batcheig.options(backend="cpu-pool", workers=1):
         compiled = jax.jit(eigvalsh).lower(B).compile()
     compiled(B).block_until_ready()
-    assert [(call.request.backend, call.request.workers) for call in engine_calls] == [("cpu-pool", 1)]
+    assert [(call.options.backend, call.options.workers) for call in engine_calls] == [("cpu-pool", 1)]
 
 
 def test_subnormals_survive_although_xla_flushes_them(jax):

@@ -156,7 +156,7 @@ def test_refusals(call, error, message):
 
 def test_explain():
     plan = batcheig.explain(eigh, torch.ones(9, 3, 3, dtype=torch.bfloat16, requires_grad=True), np.eye(3, dtype="F"))
-    assert (plan.problem.count, plan.problem.dtype, plan.problem.pencil) == (9, np.complex64, 1)
+    assert (plan.problem.count, plan.problem.dtype, plan.problem.operation.b) == (9, np.complex64, 1)
 
 
 def test_vmap_is_one_call(engine_calls):
@@ -295,3 +295,15 @@ def test_another_device_makes_a_round_trip_with_one_warning():
     for result in *results, w:
         assert result.device == a.device
         assert_array_equal(result.cpu(), eigvalsh(B))
+
+
+def test_the_operator_reads_the_requests_of_the_first_release():
+    """They are in the programs that it exported."""
+    import batcheig.arrays.torch  # noqa: F401
+
+    request = '[%s, true, false, false, true, 1, null, null, null, %s, null, null, null, null, "raise", false]'
+    a = torch.diag(torch.tensor([4.0, 9]))
+    for flag in "true", "false":
+        assert torch.ops.batcheig.solve(request % (flag, "null"), a, None, None)[0].tolist() == [4, 9]
+        assert torch.ops.batcheig.solve(request % (flag, "null"), a, a, None)[0].tolist() == [1, 1]
+    assert torch.ops.batcheig.solve(request % ("true", '"sqrt"'), a, None, None)[0].tolist() == [[2, 0], [0, 3]]

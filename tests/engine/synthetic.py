@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from batcheig.backends.cpu.pool import PoolBackend
 from batcheig.backends.protocol import Backend, Cost, Link
 from batcheig.engine.planning.cost_model import BUILT_IN, call_seconds
 from batcheig.engine.planning.profile import KINDS, Profile, Section, Timing
@@ -11,6 +12,8 @@ PCIE = Link(per_call=3e-5, per_byte=1e-10, cold_start=1.0)
 
 class Synthetic(Backend):
     """It costs `per_group`·n³, solves nothing, and counts the questions that would load a library."""
+
+    takes = PoolBackend.takes
 
     def __init__(self, name, per_group, *, per_call=1e-6, refusal=None, claims_up_to=0, **terms):
         self.name, self.family = name, name.partition("-")[0]
@@ -34,7 +37,10 @@ class Synthetic(Backend):
         return self.started
 
     def built_in_cost(self, problem):
-        return replace(self._cost, per_group=self._cost.per_group * problem.n**3 * (2 if problem.pencil else 1))
+        return replace(
+            self._cost,
+            per_group=self._cost.per_group * problem.n**3 * (2 if "b" in problem.operation.chosen_options() else 1),
+        )
 
     def prepare(self, problem, threads):
         self.started = True
@@ -50,12 +56,12 @@ def synthetic_section(backend, slowdown=lambda kind, n: 1.0, sizes=(2, 8, 32, 12
     """Timings on one thread that are the built-in cost times `slowdown`."""
 
     def timing(kind, n, groups):
-        cost = backend.built_in_cost(kind.problem(n))
+        cost = backend.built_in_cost(kind.sized(n))
         count = max(1, groups * cost.group)
         scaled = replace(cost, per_group=cost.per_group * slowdown(kind, n))
         return Timing(n, count, 1, call_seconds(scaled, BUILT_IN, count, 1))
 
-    timings = {kind: [timing(kind, n, groups) for n in sizes for groups in (0, 64)] for kind in KINDS.values()}
+    timings = {name: [timing(kind, n, groups) for n in sizes for groups in (0, 64)] for name, kind in KINDS.items()}
     return Section({"library": "1"} if isinstance(backend, Synthetic) else backend.environment(), timings, link)
 
 

@@ -86,7 +86,7 @@ def test_a_clear_loser_is_dropped_and_close_rivals_are_timed_again(machine, regi
 def test_twins_share_their_timings_on_one_thread(machine, registry):
     _, inside = registry(Synthetic("cpu-a", 1e-9), Synthetic("cpu-b", 1e-9, max_threads=1, parallel_fraction=0.5))
     inside.serial_twin, machine.noise = "cpu-a", 0.5
-    a, b = ([t for t in s.timings[KIND] if t.threads == 1] for s in machine.calibrate(5).sections.values())
+    a, b = ([t for t in s.timings[KIND.kind] if t.threads == 1] for s in machine.calibrate(5).sections.values())
     assert a == b != []
 
 
@@ -103,7 +103,7 @@ def test_a_gpu_gets_its_link_and_start_measured(machine, registry, monkeypatch):
     assert list(sections) == [cpu.name, gpu.name]
     measured = sections[gpu.name].link
     assert (measured.per_call, measured.per_byte, measured.cold_start) == pytest.approx((1e-5, 2e-10, 2.5), rel=0.01)
-    assert sections[gpu.name].timings[KIND]
+    assert sections[gpu.name].timings[KIND.kind]
     assert sections[cpu.name].link is None
 
 
@@ -121,7 +121,7 @@ def test_a_wrong_backend_is_reported_and_the_others_are_calibrated(machine, regi
     machine.slowdowns = {"cpu-wrong": wrong}
     with pytest.warns(RuntimeWarning, match="cpu-wrong failed calibration.*relative error is 1"):
         batcheig.calibrate(5)
-    (best, _) = make_plan(KIND.problem(30), None, 1, read_profile(own_profile)[0]).candidates
+    (best, _) = make_plan(KIND.sized(30), None, 1, read_profile(own_profile)[0]).candidates
     assert (best.backend, best.source) == ("cpu-right", "measured")
 
 
@@ -167,7 +167,7 @@ def test_a_bad_budget_is_refused(machine, registry, own_profile, budget, error):
 
 @pytest.mark.parametrize("kind", KINDS.values(), ids=str)
 def test_every_real_backend_passes_its_trials(kind):
-    for problem in kind.problem(2, 300), kind.problem(70, 2):
+    for problem in kind.sized(2, 300), kind.sized(70, 2):
         for backend in BACKENDS.values():
             if not (backend.unavailable() or backend.declines(problem)):
                 assert Runner(Trial(backend, problem, 1), random_stack(problem)).seconds(1) < math.inf
@@ -198,7 +198,7 @@ def fail_everywhere(w, v, status):
 )
 @pytest.mark.parametrize("kind", ["eigh float32", "eig complex128"])
 def test_a_wrong_answer_is_noticed(monkeypatch, kind, spoil):
-    backend, problem = BACKENDS["cpu-simd"], KINDS[kind].problem(6, 40)
+    backend, problem = BACKENDS["cpu-simd"], KINDS[kind].sized(6, 40)
     solve = backend.prepare(problem, 1)
 
     def spoiled(a, b, outputs, status, scratch):

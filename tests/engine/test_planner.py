@@ -33,24 +33,24 @@ def on_device(problem):
 @pytest.mark.parametrize("kind", [SINGLE, DOUBLE], ids=str)
 def test_a_synthetic_data_centre_gpu_gets_large_stacks(gpu, kind):
     profile = with_speed(gpu, lambda kind, n: 0.1)
-    assert make_plan(kind.problem(320, 8192), None, 4, profile).backend == gpu.name
+    assert make_plan(kind.sized(320, 8192), None, 4, profile).backend == gpu.name
 
 
 def test_a_synthetic_gpu_with_weak_float64_gets_only_float32(gpu):
     profile, gpu.started = with_speed(gpu, lambda kind, n: 0.1 if kind.dtype.char in "fF" else 6.4), True
-    assert make_plan(SINGLE.problem(320, 8192), None, 16, profile).backend == gpu.name
-    assert make_plan(DOUBLE.problem(320, 8192), None, 16, profile).backend.startswith("cpu")
+    assert make_plan(SINGLE.sized(320, 8192), None, 16, profile).backend == gpu.name
+    assert make_plan(DOUBLE.sized(320, 8192), None, 16, profile).backend.startswith("cpu")
 
 
 @pytest.mark.parametrize(("n", "count"), [(3, 1), (3, 100_000), (40, 100), (500, 1)])
 def test_a_small_host_call_never_starts_the_synthetic_gpu(gpu, n, count):
     profile, gpu.loads = with_speed(gpu, lambda kind, n: 0.01), 0
-    assert make_plan(DOUBLE.problem(n, count), None, 4, profile).backend.startswith("cpu")
+    assert make_plan(DOUBLE.sized(n, count), None, 4, profile).backend.startswith("cpu")
     assert not gpu.loads
 
 
 def test_a_slow_synthetic_link_keeps_tiny_matrices_on_the_host(gpu):
-    problem, gpu.started = DOUBLE.problem(3, 10_000_000), True
+    problem, gpu.started = DOUBLE.sized(3, 10_000_000), True
     section = synthetic_section(gpu)
     fast, slow = (replace(section, link=replace(PCIE, per_byte=seconds)) for seconds in (1e-12, 1e-8))
     assert make_plan(problem, None, 2, synthetic_profile({gpu: fast})).backend == gpu.name
@@ -59,14 +59,14 @@ def test_a_slow_synthetic_link_keeps_tiny_matrices_on_the_host(gpu):
 
 @pytest.mark.parametrize(("times_slower", "family"), [(0.5, "gpu"), (2, "gpu"), (10, "cpu")])
 def test_device_arrays_stay_on_the_synthetic_gpu_unless_the_cpu_is_far_faster(gpu, times_slower, family):
-    problem = on_device(DOUBLE.problem(128, 1024))
+    problem = on_device(DOUBLE.sized(128, 1024))
     ratio = make_plan(problem, "cpu", 4).seconds / make_plan(problem, "gpu", 4).seconds
     profile = with_speed(gpu, lambda kind, n: times_slower * ratio)
     assert make_plan(problem, None, 4, profile).backend.startswith(family)
 
 
 def test_the_host_pays_for_fetching_device_arrays(gpu):
-    problem = DOUBLE.problem(10, 100_000)
+    problem = DOUBLE.sized(10, 100_000)
     extra = make_plan(on_device(problem), "cpu", 1).seconds - make_plan(problem, "cpu", 1).seconds
     assert extra == pytest.approx(PCIE.per_call + PCIE.per_byte * 100_000 * (100 + 100 + 10) * 8)
 
@@ -74,7 +74,7 @@ def test_the_host_pays_for_fetching_device_arrays(gpu):
 @pytest.mark.parametrize("calibrated", [False, True])
 def test_64_synthetic_cores_give_three_large_matrices_lapacks_threads_and_many_a_thread_each(calibrated):
     profile = synthetic_profile({backend: synthetic_section(backend) for backend in CPU_BACKENDS if calibrated})
-    few, many = (make_plan(DOUBLE.problem(3000, count), "cpu", 64, profile) for count in (3, 640))
+    few, many = (make_plan(DOUBLE.sized(3000, count), "cpu", 64, profile) for count in (3, 640))
     assert (few.backend, many.threads) == ("cpu-lapack", 64)
     assert few.threads > 16
     assert many.backend != "cpu-lapack"
@@ -82,16 +82,16 @@ def test_64_synthetic_cores_give_three_large_matrices_lapacks_threads_and_many_a
 
 def test_a_claim_outranks_its_own_family_only(registry):
     _, _, gpu = registry(Synthetic("cpu-slow", 1e-6, claims_up_to=8), Synthetic("cpu-fast", 1e-9), synthetic_gpu())
-    assert make_plan(DOUBLE.problem(8), None, 1).backend == "cpu-slow"
-    assert "gives way to cpu-slow" in str(make_plan(DOUBLE.problem(8), None, 1))
-    assert make_plan(DOUBLE.problem(8), "cpu-fast", 1).backend == "cpu-fast"
-    assert make_plan(DOUBLE.problem(9), None, 1).backend == "cpu-fast"
-    assert make_plan(DOUBLE.problem(8, 1_000_000), None, 1).backend == gpu.name
+    assert make_plan(DOUBLE.sized(8), None, 1).backend == "cpu-slow"
+    assert "gives way to cpu-slow" in str(make_plan(DOUBLE.sized(8), None, 1))
+    assert make_plan(DOUBLE.sized(8), "cpu-fast", 1).backend == "cpu-fast"
+    assert make_plan(DOUBLE.sized(9), None, 1).backend == "cpu-fast"
+    assert make_plan(DOUBLE.sized(8, 1_000_000), None, 1).backend == gpu.name
 
 
 def test_a_claimant_that_cannot_run_outranks_nobody(registry):
     registry(Synthetic("cpu-a", 1e-9, claims_up_to=8, refusal="it is missing"), Synthetic("cpu-b", 1e-6))
-    assert make_plan(DOUBLE.problem(3), None, 1).backend == "cpu-b"
+    assert make_plan(DOUBLE.sized(3), None, 1).backend == "cpu-b"
 
 
 def test_only_leaders_are_asked_whether_they_can_run(registry):
@@ -99,7 +99,7 @@ def test_only_leaders_are_asked_whether_they_can_run(registry):
         Synthetic("cpu-a", 1e-9, refusal="it is missing"), Synthetic("cpu-b", 2e-9), Synthetic("cpu-c", 3e-9)
     )
     profile = synthetic_profile({third: synthetic_section(third)})
-    plan = make_plan(DOUBLE.problem(100), None, 1, profile)
+    plan = make_plan(DOUBLE.sized(100), None, 1, profile)
     assert (plan.backend, third.loads) == (second.name, 0)
     assert [(c.backend, c.refusal, c.source) for c in plan.candidates] == [
         (second.name, None, "built-in"),
@@ -115,10 +115,10 @@ def test_stale_timings_give_way_to_built_in_costs_whether_they_flatter_or_slande
     steady, upgraded = registry(Synthetic("cpu-steady", 1e-9), Synthetic("cpu-upgraded", per_group))
     sections = {steady: synthetic_section(steady), upgraded: synthetic_section(upgraded, lambda kind, n: slowdown)}
     profile = synthetic_profile(sections)
-    assert make_plan(DOUBLE.problem(100), None, 1, profile).backend != winner
+    assert make_plan(DOUBLE.sized(100), None, 1, profile).backend != winner
 
     upgraded.version = "2"
-    plan = make_plan(DOUBLE.problem(100), None, 1, profile)
+    plan = make_plan(DOUBLE.sized(100), None, 1, profile)
     assert plan.backend == winner
     sources = {candidate.backend: candidate.source for candidate in plan.candidates}
     assert sources == {steady.name: "measured", upgraded.name: "built-in, since library was 1 and is 2"}
@@ -127,19 +127,19 @@ def test_stale_timings_give_way_to_built_in_costs_whether_they_flatter_or_slande
 def test_a_backend_that_failed_calibration_is_refused_until_its_library_changes(registry):
     broken, _ = registry(Synthetic("cpu-broken", 1e-9), Synthetic("cpu-sound", 1e-6))
     profile = synthetic_profile({broken: replace(synthetic_section(broken), fault="wrong values")})
-    assert make_plan(DOUBLE.problem(50), None, 1, profile).backend == "cpu-sound"
+    assert make_plan(DOUBLE.sized(50), None, 1, profile).backend == "cpu-sound"
     with pytest.raises(batcheig.BackendError, match=r"failed calibration \(wrong values\)"):
-        make_plan(DOUBLE.problem(50), broken.name, 1, profile)
+        make_plan(DOUBLE.sized(50), broken.name, 1, profile)
     broken.version = "2"
-    assert make_plan(DOUBLE.problem(50), None, 1, profile).backend == broken.name
+    assert make_plan(DOUBLE.sized(50), None, 1, profile).backend == broken.name
 
 
 def test_a_refusal_names_every_reason(registry):
     registry(Synthetic("cpu-a", 1e-9, refusal="no a"), Synthetic("cpu-b", 1e-9, refusal="no b"))
     with pytest.raises(batcheig.BackendError, match=r"cpu-a cannot .*no a; cpu-b cannot .*no b"):
-        make_plan(DOUBLE.problem(5), "cpu", 1)
+        make_plan(DOUBLE.sized(5), "cpu", 1)
     with pytest.raises(batcheig.BackendError, match=r"unknown backend 'tpu'.*cpu-a, cpu-b"):
-        make_plan(DOUBLE.problem(5), "tpu", 1)
+        make_plan(DOUBLE.sized(5), "tpu", 1)
 
 
 def test_a_plan_can_be_sent_to_another_process():

@@ -30,30 +30,30 @@ def family(problem, workers=8, **more):
 
 @pytest.mark.parametrize("kind", KINDS.values(), ids=str)
 def test_small_host_calls_do_not_load_cuda(kind):
-    assert {family(kind.problem(n, count), 1) for n, count in [(3, 1), (3, 100_000), (30, 100), (200, 1)]} == {"cpu"}
+    assert {family(kind.sized(n, count), 1) for n, count in [(3, 1), (3, 100_000), (30, 100), (200, 1)]} == {"cpu"}
     assert not libraries.is_loaded()
 
 
 def test_by_built_in_costs_a_large_stack_goes_to_the_gpu_and_device_arrays_stay():
-    assert family(SINGLE.problem(320, 8192), workers=2) == "cuda"
-    assert family(replace(SINGLE.problem(3, 1_000_000), device=0)) == "cuda"
+    assert family(SINGLE.sized(320, 8192), workers=2) == "cuda"
+    assert family(replace(SINGLE.sized(3, 1_000_000), device=0)) == "cuda"
 
 
 @pytest.mark.parametrize(("n", "count"), [(0, 5), (5, 0), (50, 0)])
 def test_an_empty_problem_has_a_plan(n, count):
-    assert all(c.refusal or c.seconds > 0 for c in make_plan(DOUBLE.problem(n, count), None, 4).candidates)
+    assert all(c.refusal or c.seconds > 0 for c in make_plan(DOUBLE.sized(n, count), None, 4).candidates)
 
 
 def test_a_synthetic_profile_with_weak_float64_leaves_that_to_the_cpu():
     sections = {b: synthetic_section(b, lambda kind, n: 1 if kind.dtype.char in "fF" else 64) for b in GPU_BACKENDS}
     profile = synthetic_profile(sections)
-    assert [family(kind.problem(320, 8192), 2, profile=profile) for kind in (SINGLE, DOUBLE)] == ["cuda", "cpu"]
+    assert [family(kind.sized(320, 8192), 2, profile=profile) for kind in (SINGLE, DOUBLE)] == ["cuda", "cpu"]
 
 
 @pytest.mark.parametrize("backend", [b for b in GPU_BACKENDS if b.name != "cuda-lanes"], ids=lambda b: b.name)
 def test_calibration_can_time_and_check_a_gpu_backend(backend):
     assert not backend.unavailable()
-    problem = next(p for p in (DOUBLE.problem(5, 3), KINDS["eig float64"].problem(5, 3)) if not backend.declines(p))
+    problem = next(p for p in (DOUBLE.sized(5, 3), KINDS["eig float64"].sized(5, 3)) if not backend.declines(p))
     assert Runner(Trial(backend, problem, 1), random_stack(problem)).seconds(2) < math.inf
 
 

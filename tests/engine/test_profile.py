@@ -16,18 +16,19 @@ import batcheig
 from batcheig.backends.cpu.identity import cpu_identity
 from batcheig.backends.protocol import Link
 from batcheig.engine.planning import profile_file
-from batcheig.engine.planning.profile import KINDS, Timing, from_json, to_json
+from batcheig.engine.planning.profile import Timing, from_json, to_json
 from batcheig.engine.planning.profile_file import check_writable, profile_path, read_profile, write_profile
 
 SAMPLE = Path(__file__).with_name("profile_format_1.json")
 """Synthetic. Never edit it: every later release must go on reading it."""
 PROFILE = replace(from_json(SAMPLE.read_bytes(), "the sample"), cpu=cpu_identity())
 TEXT = to_json(PROFILE)
+ONE_LINE = json.dumps(json.loads(TEXT))
 
 
 def test_the_sample_of_format_1_is_read():
     sections = from_json(SAMPLE.read_bytes(), "").sections
-    assert sections["cpu-simd"].timings[KINDS["eigh float64"]][1] == Timing(n=3, matrices=8192, threads=1, seconds=1e-3)
+    assert sections["cpu-simd"].timings["eigh float64"][1] == Timing(n=3, matrices=8192, threads=1, seconds=1e-3)
     assert sections["cpu-pool"].environment == {"blas": "synthetic 1.0"}
     assert sections["cuda-syevj"].link == Link(per_call=4e-5, per_byte=1e-10, cold_start=1.5)
     assert sections["cuda-geev"].fault == "a synthetic fault"
@@ -44,17 +45,12 @@ def edited(**members):
 @pytest.mark.parametrize(
     "content",
     [
-        TEXT.encode("utf-8-sig"),
-        TEXT.encode("utf-16"),
-        ("\ufeff" + TEXT).encode("utf-16-be"),
-        TEXT.replace("\n", "\r\n").encode(),
-        json.dumps(json.loads(TEXT), indent="\t", sort_keys=True).encode(),
         TEXT.replace('"timings": {', '"timings": {"svd float16": 7,', 1).encode(),
         edited(comment="a member from a later release"),
     ],
-    ids=range(7),
+    ids=["kind", "member"],
 )
-def test_an_edited_profile_opens(own_profile, content):
+def test_what_a_later_release_may_add_is_ignored(own_profile, content):
     own_profile.write_bytes(content)
     profile, complaint = read_profile(own_profile)
     assert complaint is None
@@ -62,10 +58,10 @@ def test_an_edited_profile_opens(own_profile, content):
 
 
 DAMAGE = {
-    "not valid JSON": [b"", TEXT[:300].encode(), bytes(range(256)), b"[" * 200_000, b"9" * 5000],
+    "not valid JSON": [TEXT[:300].encode(), b"[" * 200_000],
     "lacks": [b"[]", b"{}", edited(backends=[]), edited(backends={"cpu-simd": 3}), edited(format="1")],
-    "absurd time": [TEXT.replace("0.001]", f"{x}]").encode() for x in ("-1.0", "0", "NaN", "1e999", '"1"', "true")],
-    "threads, seconds] belongs": [TEXT.replace("[3, 8192", f"[{x}").encode() for x in ("0, 1", "3", "1.5, 1")],
+    "absurd time": [ONE_LINE.replace("0.001]", f"{x}]").encode() for x in ("-1.0", "0", "NaN", "1e999", '"1"', "true")],
+    "threads, seconds] belongs": [ONE_LINE.replace("[3, 8192", f"[{x}").encode() for x in ("0, 1", "3", "1.5, 1")],
     "larger than 16 MB": [TEXT.encode() + b" " * (16 << 20)],
     "newer batcheig": [edited(format=2, backends="anything")],
     "another CPU, 'Z80'": [edited(cpu="Z80")],

@@ -10,39 +10,41 @@ from batcheig.arrays.jax.autodiff import JAX, solve_named
 from batcheig.arrays.jax.memory import as_input, devices_of, engine_device, solve_in_memory
 from batcheig.arrays.jax.sharding import gathered
 from batcheig.autodiff import traced
+from batcheig.autodiff.framework import Arrays
 from batcheig.autodiff.portable import encoded, with_scoped_options
+from batcheig.core.call import Call
 from batcheig.core.packed import Packed, Source, Triangle, arrays_in
-from batcheig.core.request import Request
-from batcheig.core.results import Result, result_from
+from batcheig.core.results import Result
 from batcheig.engine.execution.failures import raise_failures
 from batcheig.engine.execution.job import plan_for
 from batcheig.engine.planning.plan import Plan
 
-jax.tree_util.register_pytree_node(
-    Result, lambda result: ([*result, result.status], None), lambda _, leaves: result_from(leaves)
-)
+for _kind in [Result, *Result.__subclasses__()]:
+    jax.tree_util.register_pytree_node(
+        _kind, lambda result: ([*result, result.status], None), lambda _, leaves, kind=_kind: kind.of(leaves)
+    )
 
 
-def solve(request: Request, a: Any, b: Any, out: Any, where: Any) -> Any:
-    if out is not None:
+def solve(call: Call) -> Arrays:
+    if call.out is not None:
         raise TypeError("`out` cannot be used with JAX arrays, which are immutable")
-    if not callable(request.function) and not JAX.tracks(*arrays_in(a, b, where)):
-        return result_from(solve_in_memory(request, a, b, where))
+    if not traced.traces_function(call) and not JAX.tracks(*arrays_in(call.a, call.b, call.where)):
+        return list(solve_in_memory(call))
 
-    request = with_scoped_options(request)
-    a, b = (x.dense(jnp) if isinstance(x, Triangle) else x for x in (_source(a, "a"), _source(b, "b")))
-    inputs = traced.operands(JAX, request, *jax.tree.map(gathered, (a, b, _source(where, "where"))))
-    if not callable(request.function):
-        return result_from(solve_named(encoded(request), *inputs))
-    result, status = traced.differentiable(JAX, request, *inputs)
-    if not JAX.tracks(result):
-        raise_failures(request, a, None, np.asarray(status))
-    return result
+    call = with_scoped_options(call)
+    a, b = (x.dense(jnp) if isinstance(x, Triangle) else x for x in (_source(call.a, "a"), _source(call.b, "b")))
+    inputs = traced.operands(JAX, call, *jax.tree.map(gathered, (a, b, _source(call.where, "where"))))
+    arrays: Arrays = (
+        traced.differentiable(JAX, call, *inputs) if call.function is not None else solve_named(encoded(call), *inputs)
+    )
+    if call.function is not None and not JAX.tracks(*arrays):
+        raise_failures(call, np.asarray(arrays[-1]))
+    return arrays
 
 
-def plan(request: Request, a: Any, b: Any) -> Plan:
-    specs = traced.specs_of(JAX.numpy_dtype, _source(a, "a"), _source(b, "b"))
-    return plan_for(request, *specs, engine_device(devices_of(a, b)))
+def plan(call: Call) -> Plan:
+    specs = traced.specs_of(JAX.numpy_dtype, _source(call.a, "a"), _source(call.b, "b"))
+    return plan_for(call.on(None, device=engine_device(devices_of(call.a, call.b))), *specs)
 
 
 def _source(x: Any, name: str) -> Source | None:

@@ -16,7 +16,7 @@ from batcheig.autodiff.algebra import fitted, is_complex
 from batcheig.autodiff.framework import Arrays, Rule
 from batcheig.autodiff.portable import decoded, encoded
 from batcheig.autodiff.second_order import PUSH, WATCH
-from batcheig.core.request import Request
+from batcheig.core.call import Call
 from batcheig.core.results import Array
 
 
@@ -27,14 +27,14 @@ class _Jax:
     as_gradient = staticmethod(jnp.conj)
     vjp = staticmethod(jax.vjp)
 
-    def solve(self, request: Request, a: Array, b: Array | None, where: Array | None) -> Arrays:
-        return solve_in_program(request, a, b, where)
+    def solve(self, call: Call, a: Array, b: Array | None, where: Array | None) -> Arrays:
+        return solve_in_program(call, a, b, where)
 
-    def apply(self, rule: Rule, request: Request, *inputs: Array | None) -> Arrays:
-        outputs: Arrays = _compiled_rule(rule, encoded(request), *varying_like(inputs, inputs))
+    def apply(self, rule: Rule, call: Call, *inputs: Array | None) -> Arrays:
+        outputs: Arrays = _compiled_rule(rule, encoded(call), *varying_like(inputs, inputs))
         return outputs
 
-    def checked(self, request: Request, status: Array) -> Array:
+    def checked(self, call: Call, status: Array) -> Array:
         return status
 
     def tracks(self, *arrays: Array | None) -> bool:
@@ -63,31 +63,31 @@ JAX = _Jax()
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _solve_named(request: str, a: Array, b: Array | None, where: Array | None) -> Arrays:
-    return JAX.solve(decoded(request), a, b, where)
+def _solve_named(call: str, a: Array, b: Array | None, where: Array | None) -> Arrays:
+    return JAX.solve(decoded(call), a, b, where)
 
 
 @_solve_named.defjvp
-def _solve_named_jvp(request: str, inputs: Any, tangents: Any) -> Any:
+def _solve_named_jvp(call: str, inputs: Any, tangents: Any) -> Any:
     """Only a derivative pays for the full decomposition."""
     a, b, where = inputs
-    return jax.jvp(lambda a, b: traced.differentiable(JAX, decoded(request), a, b, where), (a, b), tangents[:2])
+    return jax.jvp(lambda a, b: traced.differentiable(JAX, decoded(call), a, b, where), (a, b), tangents[:2])
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0, 1))
-def _rule(rule: Rule, request: str, *inputs: Array | None) -> Arrays:
+def _rule(rule: Rule, call: str, *inputs: Array | None) -> Arrays:
     with jax.default_matmul_precision("highest"):  # a GPU's default is ten bits
-        return list(rule.forward(JAX, decoded(request), *inputs))
+        return list(rule.forward(JAX, decoded(call), *inputs))
 
 
 @_rule.defjvp
-def _rule_jvp(rule: Rule, request: str, inputs: Any, tangents: Any) -> Any:
-    outputs = _rule(rule, request, *inputs)
+def _rule_jvp(rule: Rule, call: str, inputs: Any, tangents: Any) -> Any:
+    outputs = _rule(rule, call, *inputs)
     smooth = [x for x in outputs if x.dtype != np.int8]
 
     def pull(*cotangents: Array) -> dict[int, Array]:
         # JAX's cotangent is the conjugate of the rules' gradient.
-        gradients = rule.pullback(JAX, decoded(request), rule.saved(inputs, outputs), [x.conj() for x in cotangents])
+        gradients = rule.pullback(JAX, decoded(call), rule.saved(inputs, outputs), [x.conj() for x in cotangents])
         return {k: fitted(x.conj(), inputs[k].shape, is_complex(inputs[k])) for k, x in gradients.items()}
 
     with jax.default_matmul_precision("highest"):
@@ -95,7 +95,7 @@ def _rule_jvp(rule: Rule, request: str, inputs: Any, tangents: Any) -> Any:
         pushed = jax.linear_transpose(pull, *smooth)(changes)
     statuses = outputs[len(smooth) :]
     if rule.curvature is not None and changes and smooth[0].size:
-        curvature, saved = partial(rule.curvature, JAX, decoded(request)), rule.saved(inputs, outputs)
+        curvature, saved = partial(rule.curvature, JAX, decoded(call)), rule.saved(inputs, outputs)
         flag = jnp.zeros_like(saved[-1], smooth[0].real.dtype)
         flag, *zeros = bound(Step(curvature, WATCH), saved, [], [inputs[k] for k in changes], [flag, *smooth])
         matrices = [inputs[k] for k in rule.matrices if k in changes]

@@ -1,6 +1,5 @@
 """Handing the memory of JAX arrays to the engine: directly, or from a compiled program that calls back."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,10 +11,10 @@ from batcheig.arrays.accelerators import cupy_on, reaches_cuda, warn_of_round_tr
 from batcheig.arrays.jax.sharding import varying_like
 from batcheig.arrays.numpy import as_array, as_numbers
 from batcheig.autodiff.traced import specs_of
+from batcheig.core.call import Call
 from batcheig.core.devices import namespace, nan_of, to_host
 from batcheig.core.packed import Packed, Source, Triangle, arrays_in
 from batcheig.core.problem import DType, describe
-from batcheig.core.request import Request
 from batcheig.core.results import Array
 from batcheig.engine.execution import solve as engine
 from batcheig.engine.execution.job import plan_for
@@ -50,9 +49,9 @@ def _kind_of(device: Any) -> str:
 
 
 @jax.ensure_compile_time_eval()  # a constant inside `jit` stays one
-def solve_in_memory(request: Request, a: Any, b: Any, where: Any) -> list[Array]:
+def solve_in_memory(call: Call) -> list[Array]:
     """The outputs and then the status, for arrays that are not traced."""
-    devices = devices_of(a, b)
+    a, b, where, devices = call.a, call.b, call.where, devices_of(call.a, call.b)
     cuda, mask = engine_device(devices), None if where is None else as_array(where, "where")
     is_committed = len(devices) == 1 and any(getattr(x, "committed", False) for x in arrays_in(a, b))
     home = next(iter(devices)) if is_committed else None
@@ -67,7 +66,7 @@ def solve_in_memory(request: Request, a: Any, b: Any, where: Any) -> list[Array]
                 return Triangle.of(x, readable, namespace(cuda))
             return None if x is None else readable(x)
 
-        outputs, status = engine.solve(request, source(a, "a"), source(b, "b"), None, mask, cuda)
+        *outputs, status = engine.solve(call.on(source(a, "a"), source(b, "b"), None, mask, cuda))
         results = [x if cuda is None else jax.dlpack.from_dlpack(x) for x in outputs]
         return list(jax.device_put([*results, status], home, may_alias=True))
 
@@ -79,21 +78,21 @@ def solve_in_memory(request: Request, a: Any, b: Any, where: Any) -> list[Array]
     return run(np.asarray)
 
 
-def solve_in_program(request: Request, a: Array, b: Array | None, where: Array | None) -> list[Array]:
+def solve_in_program(call: Call, a: Array, b: Array | None, where: Array | None) -> list[Array]:
     """The same in a trace. A `vmap` adds an axis in front of every operand, so it stays one call."""
-    if request.value_range is not None:
-        raise ValueError("`subset_by_value` makes the shape depend on the data, so use `subset_by_index` in a trace")
+    call.operation.require_fixed_shapes("in a trace")
     specs = specs_of(numpy_dtype, a, b)
-    plan_for(request, *specs)  # a forced backend's refusal can be raised now, and not later
-    _, batch, outputs = describe(request, *specs)
-    shapes = [jax.ShapeDtypeStruct(*spec) for spec in (*outputs, (batch, np.dtype(np.int8)))]
-    request = replace(request, on_error="nan")
+    plan_for(call, *specs)  # a forced backend's refusal can be raised now, and not later
+    problem, batch = describe(call, *specs)
+    outputs = [*problem.outputs(batch), (batch, np.int8)]
+    shapes = [jax.ShapeDtypeStruct(shape, jax.dtypes.canonicalize_dtype(dtype)) for shape, dtype in outputs]
+    call = call.with_options(on_error="nan")
 
     def in_place(callback: Any) -> Any:
-        return buffer_callback(partial(callback, request), shapes, vmap_method="expand_dims")
+        return buffer_callback(partial(callback, call), shapes, vmap_method="expand_dims")
 
     def by_copy(*inputs: Array | None) -> Any:
-        return jax.pure_callback(partial(_on_copies, request), shapes, *inputs, vmap_method="broadcast_all")
+        return jax.pure_callback(partial(_on_copies, call), shapes, *inputs, vmap_method="broadcast_all")
 
     routes = {"cpu": in_place(_on_host)}
     if jax.default_backend() == "gpu" and reaches_cuda():
@@ -101,30 +100,35 @@ def solve_in_program(request: Request, a: Array, b: Array | None, where: Array |
     return list(varying_like(jax.lax.platform_dependent(a, b, where, default=by_copy, **routes), (a, b, where)))
 
 
-def _on_host(request: Request, context: Any, results: list[Any], *inputs: Any) -> None:
-    _fill(request, None, *jax.tree.map(np.asarray, (results, *inputs)))
+def _on_host(call: Call, context: Any, results: list[Any], *inputs: Any) -> None:
+    _fill(call, None, *jax.tree.map(np.asarray, (results, *inputs)))
 
 
-def _on_cuda(request: Request, context: Any, results: list[Any], *inputs: Any) -> None:
+def _on_cuda(call: Call, context: Any, results: list[Any], *inputs: Any) -> None:
     device = int(results[0].__dlpack_device__()[1])
     with cupy_on(device, context.stream) as cupy:
-        _fill(request, device, *jax.tree.map(cupy.asarray, (results, *inputs)))
+        _fill(call, device, *jax.tree.map(cupy.asarray, (results, *inputs)))
 
 
-def _fill(
-    request: Request, device: int | None, results: list[Array], a: Array, b: Array | None, where: Array | None
-) -> None:
+def _fill(call: Call, device: int | None, results: list[Array], a: Array, b: Array | None, where: Array | None) -> None:
     xp, (*outputs, status) = namespace(device), results
     if where is not None:
         where = to_host(where)
         for output in outputs:
             output[...] = nan_of(output.dtype)
     a = xp.broadcast_to(a, status.shape + a.shape[-2:])  # `vmap` may have batched the mask alone
-    status[...] = xp.asarray(engine.solve(request, a, b, outputs, where, device)[1])
+    # Unless it is told otherwise, JAX narrows 64-bit integers.
+    targets = [None if x.dtype == np.int32 else x for x in outputs]
+    for result, target, solved in zip(
+        results, [*targets, None], engine.solve(call.on(a, b, targets, where, device)), strict=True
+    ):
+        if target is None:
+            result[...] = xp.asarray(solved)
 
 
-def _on_copies(request: Request, *inputs: Array | None) -> list[Array]:
+def _on_copies(call: Call, *inputs: Array | None) -> list[Array]:
     warn_of_round_trip(_kind_of(jax.devices()[0]))
     a, b, where = jax.tree.map(np.asarray, inputs)
-    outputs, status = engine.solve(request, a, b, None, where)
-    return [*outputs, status]
+    return [
+        x.astype(jax.dtypes.canonicalize_dtype(x.dtype), copy=False) for x in engine.solve(call.on(a, b, None, where))
+    ]

@@ -1,7 +1,5 @@
 """Choosing a call's route: straight to the engine, through the operator, or through the derivative rules."""
 
-from dataclasses import replace
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -12,69 +10,51 @@ from torch.utils import _pytree
 from batcheig.arrays.numpy import as_numbers
 from batcheig.arrays.torch.autograd import TORCH
 from batcheig.arrays.torch.memory import engine_device, solve_in_memory
+from batcheig.arrays.torch.opaque import checked_operands, solve_named, unpacked
 from batcheig.autodiff import traced
 from batcheig.autodiff.framework import Arrays
-from batcheig.autodiff.portable import constants_of, request_of
-from batcheig.core.packed import Layout, Packed, Source, Triangle, arrays_in
-from batcheig.core.request import Request
-from batcheig.core.results import Result, result_from
+from batcheig.autodiff.portable import constants_of
+from batcheig.core.call import Call
+from batcheig.core.packed import Packed, Source, Triangle, arrays_in
+from batcheig.core.results import Result
 from batcheig.engine.execution.job import plan_for
 from batcheig.engine.planning.plan import Plan
 
 _PLAIN = Tensor, torch.nn.Parameter
-_BATCHABLE = SimpleNamespace(**vars(torch) | {"moveaxis": torch.movedim, "concatenate": torch.cat})
-"""`torch.vmap` has no rules for these two NumPy spellings."""
+_RESULTS: list[type[Result]] = [Result, *Result.__subclasses__()]
 
-_pytree.register_pytree_node(
-    Result,
-    lambda result: ([*result, result.status], None),
-    lambda leaves, _: result_from(leaves),
-    serialized_type_name="batcheig.Result",
-)
+for _kind in _RESULTS:
+    _pytree.register_pytree_node(
+        _kind,
+        lambda result: ([*result, result.status], None),
+        lambda leaves, _, kind=_kind: kind.of(list(leaves)),
+        serialized_type_name=f"batcheig.{_kind.__name__}",
+    )
 
 
-def solve(request: Request, a: Any, b: Any, out: Any, where: Any) -> Any:
+def solve(call: Call) -> Arrays:
     if torch.compiler.is_compiling():
         from batcheig.arrays.torch.compiler import specialised
 
-        request = specialised(request)
+        call = specialised(call)
 
-    device = _device_of(a, b)
-    if where is not None:
-        where = _as_tensor(where, "where", device).to(device)
-    # Without `out`, a callable stays in PyTorch, since it may hold parameters that require gradients.
-    if (out is not None or not callable(request.function)) and _are_plain(a, b, out):
-        a, b = _source(a, "a", device), _source(b, "b", device)
-        return result_from(solve_in_memory(request, a, b, out, where))
-    if out is not None:
+    device = _device_of(call.a, call.b)
+    where = None if call.where is None else _as_tensor(call.where, "where", device).to(device)
+    if (call.out is not None or not traced.traces_function(call)) and _are_plain(call.a, call.b, call.out):
+        return solve_in_memory(call.on(_source(call.a, "a", device), _source(call.b, "b", device), call.out, where))
+    if call.out is not None:
         raise ValueError("`out` cannot be used with gradients, torch.func or torch.compile: use the returned tensors")
 
-    a, b = _dense(a, "a", device), _dense(b, "b", device)
-    if callable(request.function):
-        inputs = checked_operands(constants_of(replace(request, function=None)), a, b, where)
-        return result_from(traced.differentiable(TORCH, request, *inputs))
-    return result_from(solve_named(constants_of(request), a, b, where))
+    inputs = _dense(call.a, "a", device), _dense(call.b, "b", device), where
+    if call.function is None:
+        return solve_named(constants_of(call), *inputs)
+    return traced.differentiable(TORCH, call, *checked_operands(constants_of(call), *inputs))
 
 
-def plan(request: Request, a: Any, b: Any) -> Plan:
-    device = _device_of(a, b)
-    specs = traced.specs_of(TORCH.numpy_dtype, _source(a, "a", device), _source(b, "b", device))
-    return plan_for(request, *specs, engine_device(device))
-
-
-def checked_operands(constants: tuple[Any, ...], a: Tensor, b: Tensor | None, where: Tensor | None) -> Arrays:
-    return traced.operands(TORCH, request_of(constants), a, b, where)
-
-
-def solve_named(constants: tuple[Any, ...], a: Tensor, b: Tensor | None, where: Tensor | None) -> Arrays:
-    """Any call without a callable."""
-    request, inputs = request_of(constants), checked_operands(constants, a, b, where)
-    return traced.differentiable(TORCH, request, *inputs) if TORCH.tracks(a, b) else TORCH.solve(request, *inputs)
-
-
-def unpacked(components: Tensor | tuple[Tensor, ...], layout: Layout, axis: int) -> Tensor:
-    dense: Tensor = Triangle.of(Packed(components, layout, axis), lambda x: x, _BATCHABLE).dense(_BATCHABLE)
-    return dense
+def plan(call: Call) -> Plan:
+    device = _device_of(call.a, call.b)
+    specs = traced.specs_of(TORCH.numpy_dtype, _source(call.a, "a", device), _source(call.b, "b", device))
+    return plan_for(call.on(None, device=engine_device(device)), *specs)
 
 
 def _device_of(a: Any, b: Any) -> torch.device:

@@ -13,28 +13,25 @@ from torch.autograd import forward_ad
 from batcheig.arrays.torch import operators
 from batcheig.arrays.torch.memory import numpy_dtype, torch_dtype
 from batcheig.autodiff.algebra import LARGEST_TINY_N, fitted
-from batcheig.autodiff.divided_differences import RECOMPOSITION, UNTRACKED_RECOMPOSITION
 from batcheig.autodiff.framework import Arrays, Rule
-from batcheig.autodiff.portable import constants_of, encoded, request_of
+from batcheig.autodiff.portable import call_of, constants_of, encoded
+from batcheig.autodiff.rules import RULES
 from batcheig.autodiff.second_order import PULL, PUSH, WATCH, Term
-from batcheig.autodiff.ties import BARE_DECOMPOSITION, DECOMPOSITION
-from batcheig.core.request import Request
-
-_RULES = {rule.name: rule for rule in (DECOMPOSITION, BARE_DECOMPOSITION, RECOMPOSITION, UNTRACKED_RECOMPOSITION)}
+from batcheig.core.call import Call
 
 
 class _Torch:
     xp = torch
     numpy_dtype = staticmethod(numpy_dtype)
 
-    def solve(self, request: Request, a: Tensor, b: Tensor | None, where: Tensor | None) -> Arrays:
-        return tuple(operators.solve(encoded(request), a, b, where))
+    def solve(self, call: Call, a: Tensor, b: Tensor | None, where: Tensor | None) -> Arrays:
+        return tuple(operators.solve(encoded(call), a, b, where))
 
-    def apply(self, rule: Rule, request: Request, *inputs: Tensor | None) -> Arrays:
-        return apply_rule(rule.name, constants_of(request), *inputs)
+    def apply(self, rule: Rule, call: Call, *inputs: Tensor | None) -> Arrays:
+        return apply_rule(rule.name, constants_of(call), *inputs)
 
-    def checked(self, request: Request, status: Tensor) -> Tensor:
-        return check_status(constants_of(request), status)
+    def checked(self, call: Call, status: Tensor) -> Tensor:
+        return check_status(constants_of(call), status)
 
     def tracks(self, *arrays: Tensor | None) -> bool:
         # Inside torch.func, a tensor does not say whether an outer transform differentiates by it.
@@ -83,12 +80,12 @@ TORCH = _Torch()
 
 
 def apply_rule(name: str, constants: tuple[Any, ...], *inputs: Tensor | None) -> Arrays:
-    rule, transforms = _RULES[name], _functorch.get_interpreter_stack() or []
+    rule, transforms = RULES[name], _functorch.get_interpreter_stack() or []
     may_pull = any(x.key() == _functorch.TransformType.Grad for x in transforms)
     may_pull |= torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in inputs)
-    call = _Call(rule, request_of(constants), may_pull, len(_echoed(rule, inputs)))
-    outputs: Arrays = _Function.apply(call, *inputs)
-    return call.parted(outputs)[0]
+    use = _Use(rule, call_of(constants), may_pull, len(_echoed(rule, inputs)))
+    outputs: Arrays = _Function.apply(use, *inputs)
+    return use.parted(outputs)[0]
 
 
 def _echoed(rule: Rule, inputs: Arrays) -> Arrays:
@@ -102,14 +99,14 @@ def _echoed(rule: Rule, inputs: Arrays) -> Arrays:
 
 
 def check_status(constants: tuple[Any, ...], status: Tensor) -> Tensor:
-    checked: Tensor = operators.checked(encoded(request_of(constants)), status)
+    checked: Tensor = operators.checked(encoded(call_of(constants)), status)
     return checked
 
 
 @dataclass(frozen=True)
-class _Call:
+class _Use:
     rule: Rule
-    request: Request
+    call: Call
     may_pull: bool
     hidden: int
 
@@ -122,35 +119,35 @@ class _Call:
         assert self.rule.curvature is not None
         saved = [x if x is None else x.detach() for x in saved]
         with _without_autocast(saved[-1].device):
-            return [x.contiguous() for x in of(self.rule.curvature(TORCH, self.request, saved), *arrays)]
+            return [x.contiguous() for x in of(self.rule.curvature(TORCH, self.call, saved), *arrays)]
 
 
 class _Function(torch.autograd.Function):
     generate_vmap_rule = True
 
     @staticmethod
-    def forward(call: _Call, *inputs: Any) -> Any:
+    def forward(use: _Use, *inputs: Any) -> Any:
         with _without_autocast(inputs[0].device):
-            outputs = [x.contiguous() for x in call.rule.forward(TORCH, call.request, *inputs)]
-        flag = call.rule.saved(inputs, outputs)[-1].to(inputs[0].dtype.to_real())
-        zeros = [torch.zeros_like(flag if x is None else x) for x in _echoed(call.rule, inputs)]
+            outputs = [x.contiguous() for x in use.rule.forward(TORCH, use.call, *inputs)]
+        flag = use.rule.saved(inputs, outputs)[-1].to(inputs[0].dtype.to_real())
+        zeros = [torch.zeros_like(flag if x is None else x) for x in _echoed(use.rule, inputs)]
         return *outputs, *(x.detach() for x in outputs), *zeros
 
     @staticmethod
     def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
-        ctx.call, *tensors = inputs
-        _, output, hidden = ctx.call.parted(output)
+        ctx.use, *tensors = inputs
+        _, output, hidden = ctx.use.parted(output)
         ctx.device = tensors[0].device
         ctx.inputs = [None if x is None else (x.shape, x.dtype) for x in tensors]
         ctx.outputs = [(x.shape, x.dtype) for x in output if x.dtype != torch.int8]
         ctx.status_count = len(output) - len(ctx.outputs)
         ctx.set_materialize_grads(False)
-        _save(ctx, *ctx.call.rule.saved(tensors, output), *hidden)
+        _save(ctx, *ctx.use.rule.saved(tensors, output), *hidden)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Any) -> Any:
-        call, (saved, hidden) = ctx.call, _cut(ctx.saved_tensors, ctx.call.hidden)
-        visible, by_twin, by_hidden = call.parted(gradients)
+        use, (saved, hidden) = ctx.use, _cut(ctx.saved_tensors, ctx.use.hidden)
+        visible, by_twin, by_hidden = use.parted(gradients)
         own = visible[: len(ctx.outputs)]
         given = [x if y is None else y if x is None else x + y for x, y in zip(own, by_twin, strict=False)]
         if all(x is None for x in gradients):
@@ -158,9 +155,9 @@ class _Function(torch.autograd.Function):
         by_input = _pull(ctx, saved, given if any(x is not None for x in given) else _filled(ctx, given))
         terms, likes = [], list(by_input.values())
         if hidden and TORCH.tracks(*hidden):
-            terms.append(_zeros(call, PULL, saved, [*hidden, *_filled(ctx, given)], likes))
+            terms.append(_zeros(use, PULL, saved, [*hidden, *_filled(ctx, given)], likes))
         if hidden and by_hidden[0] is not None:
-            alarms = call.derivative(WATCH.reverse, saved, [], [by_hidden[0], *_filled(ctx, own)], likes)
+            alarms = use.derivative(WATCH.reverse, saved, [], [by_hidden[0], *_filled(ctx, own)], likes)
             terms += [alarms, by_hidden[1:]]
         for term in terms:
             by_input |= {k: by_input[k] + x for k, x in zip(by_input, term, strict=False) if x is not None}
@@ -168,32 +165,32 @@ class _Function(torch.autograd.Function):
 
     @staticmethod
     def jvp(ctx: Any, _: None, *tangents: Any) -> Any:
-        call, zeros = ctx.call, _filled(ctx, [None] * len(ctx.outputs))
+        use, zeros = ctx.use, _filled(ctx, [None] * len(ctx.outputs))
         with _forward_mode(ctx) as tensors:
-            saved, hidden = _cut(tensors, call.hidden)
+            saved, hidden = _cut(tensors, use.hidden)
             by_input, transposed = torch.func.vjp(lambda *gradients: _pull(ctx, saved, gradients), *zeros)
             given = {k: torch.zeros_like(x) if tangents[k] is None else tangents[k] for k, x in by_input.items()}
             pushed = twins = transposed(given)
             changes, echoes, statuses = list(given.values()), [], [None] * ctx.status_count
             if hidden:
-                echoes = [torch.zeros_like(hidden[0]), *(x.clone() for x in changes[: call.hidden - 1])]
-                pushed = twins = list(map(torch.add, pushed, _zeros(call, PUSH, saved, [*hidden, *changes], zeros)))
-            if hidden and call.may_pull:
-                nudges = call.derivative(WATCH.forward, saved, [], changes, [hidden[0], *zeros])[1:]
+                echoes = [torch.zeros_like(hidden[0]), *(x.clone() for x in changes[: use.hidden - 1])]
+                pushed = twins = list(map(torch.add, pushed, _zeros(use, PUSH, saved, [*hidden, *changes], zeros)))
+            if hidden and use.may_pull:
+                nudges = use.derivative(WATCH.forward, saved, [], changes, [hidden[0], *zeros])[1:]
                 pushed = list(map(torch.add, pushed, nudges))
             return *pushed, *statuses, *twins, *statuses, *echoes
 
 
 @dataclass(frozen=True)
 class _Site:
-    call: _Call
+    use: _Use
     term: Term
     argument_count: int
     likes: list[tuple[torch.Size, torch.dtype]]
 
 
-def _zeros(call: _Call, term: Term, saved: Arrays, arguments: Arrays, likes: Arrays) -> Arrays:
-    site = _Site(call, term, len(arguments), [(x.shape, x.dtype) for x in likes])
+def _zeros(use: _Use, term: Term, saved: Arrays, arguments: Arrays, likes: Arrays) -> Arrays:
+    site = _Site(use, term, len(arguments), [(x.shape, x.dtype) for x in likes])
     zeros: Arrays = _Zeros.apply(site, *(None if x is None else x.detach() for x in saved), *arguments)
     return zeros
 
@@ -214,7 +211,7 @@ class _Zeros(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> Any:
         saved, arguments = _cut(ctx.saved_tensors, ctx.site.argument_count)
-        by_argument = ctx.site.call.derivative(ctx.site.term.reverse, saved, arguments, gradients, arguments)
+        by_argument = ctx.site.use.derivative(ctx.site.term.reverse, saved, arguments, gradients, arguments)
         return None, *[None] * len(saved), *by_argument
 
     @staticmethod
@@ -222,7 +219,7 @@ class _Zeros(torch.autograd.Function):
         with _forward_mode(ctx) as tensors:
             saved, arguments = _cut(tensors, ctx.site.argument_count)
             changes, likes = _cut(tangents, len(arguments))[1], _Zeros.forward(ctx.site, *tensors)
-            return tuple(ctx.site.call.derivative(ctx.site.term.forward, saved, arguments, changes, likes))
+            return tuple(ctx.site.use.derivative(ctx.site.term.forward, saved, arguments, changes, likes))
 
 
 def _cut(arrays: Arrays, last: int) -> tuple[Arrays, Arrays]:
@@ -256,7 +253,7 @@ def _primal(x: Tensor) -> Tensor:
 
 def _pull(ctx: Any, saved: Arrays, gradients: Arrays) -> dict[int, Tensor]:
     with _without_autocast(ctx.device):
-        by_input = ctx.call.rule.pullback(TORCH, ctx.call.request, saved, gradients)
+        by_input = ctx.use.rule.pullback(TORCH, ctx.use.call, saved, gradients)
     return {k: fitted(x, ctx.inputs[k][0], ctx.inputs[k][1].is_complex).contiguous() for k, x in by_input.items()}
 
 

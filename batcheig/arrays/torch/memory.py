@@ -1,17 +1,17 @@
 """Handing the memory of tensors to the engine."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 
 from batcheig.arrays.accelerators import cupy_on, reaches_cuda, warn_of_round_trip
+from batcheig.core.call import Call
 from batcheig.core.devices import namespace_of
 from batcheig.core.packed import Source, Triangle
 from batcheig.core.problem import DType
-from batcheig.core.request import Request
 from batcheig.core.results import Array
 from batcheig.engine.execution import solve as engine
 
@@ -33,8 +33,9 @@ def engine_device(device: torch.device) -> int | None:
     return device.index if device.type == "cuda" and not torch.version.hip and reaches_cuda() else None
 
 
-def solve_in_memory(request: Request, a: Source, b: Source | None, out: Any, where: Array | None) -> list[Array]:
+def solve_in_memory(call: Call) -> list[Array]:
     """The outputs and then the status. Every array, here and in `out`, is a tensor on the same device."""
+    a, b, out, where = call.a, call.b, call.out, call.where
     device = (a.parts[0] if isinstance(a, Triangle) else a).device
     given = [] if out is None else list(out) if isinstance(out, tuple | list) else [out]
     for target in given:
@@ -49,8 +50,9 @@ def solve_in_memory(request: Request, a: Source, b: Source | None, out: Any, whe
             return x.mapped(readable) if isinstance(x, Triangle) else None if x is None else readable(x)
 
         targets = None if out is None else [None if x is None else view(x) for x in given]
-        outputs, status = engine.solve(_on_arrays(request, device), source(a), source(b), targets, mask, cuda)
-        return [_tensor(x) for x in (*outputs, status)]
+        function = call.function and partial(_on_arrays, call.function, device)
+        unwrapped = Call(call.operation, call.options, source(a), source(b), targets, mask, function, cuda)
+        return [_tensor(x) for x in engine.solve(unwrapped)]
 
     if (cuda := engine_device(device)) is not None:
         with cupy_on(cuda, torch.cuda.current_stream(device).cuda_stream) as cupy:
@@ -73,21 +75,14 @@ def _tensor(array: Array) -> torch.Tensor:
     return torch.from_numpy(array) if isinstance(array, np.ndarray) else torch.from_dlpack(array)
 
 
-def _on_arrays(request: Request, device: torch.device) -> Request:
+def _on_arrays(function: Callable[[torch.Tensor], Any], device: torch.device, w: Array) -> Array:
     """The engine calls a callable with its own arrays, and the caller's expects tensors."""
-    function = request.function
-    if not callable(function):
-        return request
-
-    def on_arrays(w: Array) -> Array:
-        if np.ma.is_masked(values := function(_tensor(w).to(device))):
-            raise ValueError("`func` returned a masked value, which a tensor cannot hold")
-        values = torch.as_tensor(values)
-        if values.requires_grad:
-            raise ValueError("`out` cannot be used when `func` returns values that require gradients")
-        return values.numpy(force=True) if isinstance(w, np.ndarray) else namespace_of(w).from_dlpack(values)
-
-    return replace(request, function=on_arrays)
+    if np.ma.is_masked(values := function(_tensor(w).to(device))):
+        raise ValueError("`func` returned a masked value, which a tensor cannot hold")
+    values = torch.as_tensor(values)
+    if values.requires_grad:
+        raise ValueError("`out` cannot be used when `func` returns values that require gradients")
+    return values.numpy(force=True) if isinstance(w, np.ndarray) else namespace_of(w).from_dlpack(values)
 
 
 def _check_target(target: Any, device: torch.device) -> None:

@@ -1,5 +1,6 @@
 """The custom operators, which `torch.vmap` batches and `torch.compile` does not look into."""
 
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor
 from batcheig.arrays.torch.memory import numpy_dtype, solve_in_memory, torch_dtype
 from batcheig.autodiff.portable import decoded
 from batcheig.autodiff.traced import specs_of
+from batcheig.core.call import Call
 from batcheig.core.problem import describe
 from batcheig.engine.execution.failures import raise_failures
 
@@ -19,16 +21,22 @@ _library.define("checked(str request, Tensor status) -> Tensor", tags=_TAGS)
 solve, checked = torch.ops.batcheig.solve.default, torch.ops.batcheig.checked.default
 
 
+def _call(request: str, a: Tensor, b: Tensor | None, where: Tensor | None) -> Call:
+    call = decoded(request).on(a, b, None, where)
+    is_unsure = b is None and getattr(call.operation, "b", False)  # as the first release's programs are
+    return call._replace(operation=replace(call.operation, b=False)) if is_unsure else call
+
+
 def _solve(request: str, a: Tensor, b: Tensor | None, where: Tensor | None) -> list[Tensor]:
-    return solve_in_memory(decoded(request), a, b, None, where)
+    return solve_in_memory(_call(request, a, b, where))
 
 
-def _solve_shapes(text: str, a: Tensor, b: Tensor | None, where: Tensor | None) -> list[Tensor]:
-    request = decoded(text)
-    if request.value_range is not None:
-        raise ValueError("`subset_by_value` makes the shape depend on the data, so use `subset_by_index` in a trace")
-    _, batch, outputs = describe(request, *specs_of(numpy_dtype, a, b))
-    return [a.new_empty(shape, dtype=torch_dtype(dtype)) for shape, dtype in (*outputs, (batch, torch.int8))]
+def _solve_shapes(request: str, a: Tensor, b: Tensor | None, where: Tensor | None) -> list[Tensor]:
+    call = decoded(request)
+    call.operation.require_fixed_shapes("in a trace")
+    problem, batch = describe(call, *specs_of(numpy_dtype, a, b))
+    specs = [*problem.outputs(batch), (batch, torch.int8)]
+    return [a.new_empty(shape, dtype=torch_dtype(dtype)) for shape, dtype in specs]
 
 
 def _solve_batched(info: Any, axes: tuple[int | None, ...], request: str, *inputs: Tensor | None) -> Any:
@@ -46,7 +54,7 @@ def _solve_backward(*_: Any) -> Any:
 
 
 def _checked(request: str, status: Tensor) -> Tensor:
-    raise_failures(decoded(request), None, None, status.numpy(force=True))
+    raise_failures(decoded(request), status.numpy(force=True))
     return status.clone()
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from batcheig.backends.cpu.costs import CpuCosts
 from batcheig.backends.cpu.extension import instruction_set, native_solver
 from batcheig.backends.cpu.scipy_lapack import MOST_CALLERS, load_lapack
-from batcheig.backends.protocol import Backend, Cost, Solve
+from batcheig.backends.protocol import HERMITIAN, Backend, Cost, Solve
 from batcheig.core.problem import Problem
 
 _LARGEST_N = 2048
@@ -16,17 +16,16 @@ class BlockedBackend(Backend):
     name = "cpu-blocked"
     family = "cpu"
     fallback = "cpu-pool"
+    takes = HERMITIAN
 
-    def declines(self, problem: Problem) -> str | None:
-        if not problem.hermitian:
-            return "the blocked solver takes Hermitian matrices only"
+    def limit(self, problem: Problem) -> str | None:
         if problem.n > _LARGEST_N:
             return f"the blocked solver works from the CPU's caches, and takes n up to {_LARGEST_N:,}"
         return None
 
     def built_in_cost(self, problem: Problem) -> Cost:
         cost = Cost(per_call=8e-6, per_group=_COSTS.seconds(problem, instruction_set()), contention=0.1)
-        calls_blas = problem.pencil or problem.subset or problem.function is not None
+        calls_blas = not {"vectors", "lower", "order"}.issuperset(problem.operation.chosen_options())
         return replace(cost, max_threads=MOST_CALLERS) if calls_blas else cost
 
     def environment(self) -> dict[str, str]:

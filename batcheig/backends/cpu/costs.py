@@ -32,14 +32,15 @@ class CpuCosts(NamedTuple):
     def seconds(self, problem: Problem, instruction_set: str) -> float:
         """For one group."""
         width = _VECTOR_BYTES[instruction_set] / _FITTED_VECTOR_BYTES
-        solvers = ("eigvalsh", "eigh") if problem.hermitian else ("eigvals", "eig")
+        task = problem.operation.task(problem.n, problem.dtype)
+        solvers = ("eigvalsh", "eigh") if problem.operation.is_hermitian else ("eigvals", "eig")
         values, whole = (self._polynomial(f"{solver} {problem.dtype}", problem.n, width) for solver in solvers)
-        seconds = values + whole * self.reduction * bool(problem.pencil)
-        if problem.left_vectors or problem.right_vectors:
-            share = min(1.0, _ONE_VECTOR + len(problem.selected) / problem.n)
-            seconds += share * (whole - values + whole * self.restoration * bool(problem.pencil))
-        extras = _FUNCTION * (problem.function is not None) + _LEFT_VECTORS * problem.left_vectors
-        return seconds + whole * extras
+        pencil, left, function = (bool(task.get(member)) for member in ("pencil", "left_vectors", "function"))
+        seconds = values + whole * self.reduction * pencil
+        if left or task["right_vectors"]:
+            share = min(1.0, _ONE_VECTOR + task["count"] / problem.n)
+            seconds += share * (whole - values + whole * self.restoration * pencil)
+        return float(seconds + whole * (_FUNCTION * function + _LEFT_VECTORS * left))
 
     def _polynomial(self, kind: str, n: int, width: float) -> float:
         # A backend that has no row declines the problem, but is asked for its cost first.

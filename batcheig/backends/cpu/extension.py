@@ -5,7 +5,6 @@ from functools import cache
 from pathlib import Path
 
 from batcheig.backends.protocol import Solve
-from batcheig.backends.task import task_fields
 from batcheig.core.problem import Problem
 
 try:
@@ -16,7 +15,7 @@ except ModuleNotFoundError as error:
         "checkout, run `pip install -e .` in it, or start Python in another folder to use the installed package."
     ) from error
 
-__all__ = ["group_size", "instruction_set", "native", "native_solver"]
+__all__ = ["group_size", "instruction_set", "native", "native_solver", "task_of"]
 
 _INSTRUCTION_SETS = "baseline", "avx2", "avx512"
 
@@ -36,5 +35,11 @@ def group_size(algorithm: str, problem: Problem) -> int:
     return native.group_size(instruction_set(), algorithm, problem.is_single)
 
 
+def task_of(problem: Problem) -> bytes:
+    numbers = {"is_complex": problem.is_complex, "is_single": problem.is_single}
+    members = problem.operation.task(problem.n, problem.result_dtype)
+    return native.task(n=problem.n, single_output=problem.result_dtype.char in "fF", **numbers, **members)
+
+
 def native_solver(algorithm: str, problem: Problem, threads: int, blas_threads: int = 1) -> Solve:
-    return native.Solver(instruction_set(), algorithm, native.task(**task_fields(problem)), threads, blas_threads).solve
+    return native.Solver(instruction_set(), algorithm, task_of(problem), threads, blas_threads).solve

@@ -5,8 +5,9 @@ from dataclasses import replace
 from batcheig.backends.cpu.costs import CpuCosts
 from batcheig.backends.cpu.extension import native, native_solver
 from batcheig.backends.cpu.scipy_lapack import MOST_CALLERS, load_lapack, too_large
-from batcheig.backends.protocol import Backend, Cost, Solve
+from batcheig.backends.protocol import HERMITIAN, RIGHT_EIG, Backend, Cost, Solve
 from batcheig.core.problem import Problem
+from batcheig.operations.eig import Eig
 
 _COSTS = CpuCosts("cpu-pool", width_powers=(0, 0, -0.6, 0), reduction=0.3, restoration=0.1)
 
@@ -14,15 +15,16 @@ _COSTS = CpuCosts("cpu-pool", width_powers=(0, 0, -0.6, 0), reduction=0.3, resto
 class PoolBackend(Backend):
     name = "cpu-pool"
     family = "cpu"
+    takes = HERMITIAN | {Eig: ("b", "left", *RIGHT_EIG[Eig])}
 
-    def declines(self, problem: Problem) -> str | None:
+    def limit(self, problem: Problem) -> str | None:
         return too_large(problem)
 
     def built_in_cost(self, problem: Problem) -> Cost:
         # The BLAS takes the widest vectors that the CPU has, whatever BATCHEIG_ISA says.
         seconds = _COSTS.seconds(problem, native.targets()[-1])
         # On small matrices LAPACK makes many short BLAS calls, and two threads gain far less than twofold.
-        contention = 0.4 if problem.n < (60 if problem.hermitian else 160) else 0.1
+        contention = 0.4 if problem.n < (60 if problem.operation.is_hermitian else 160) else 0.1
         return Cost(per_call=4e-6, per_group=seconds, max_threads=MOST_CALLERS, contention=contention)
 
     def environment(self) -> dict[str, str]:

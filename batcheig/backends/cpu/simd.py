@@ -2,7 +2,7 @@
 
 from batcheig.backends.cpu.costs import CpuCosts
 from batcheig.backends.cpu.extension import group_size, instruction_set, native_solver
-from batcheig.backends.protocol import Backend, Cost, Solve
+from batcheig.backends.protocol import HERMITIAN, RIGHT_EIG, Backend, Cost, Solve
 from batcheig.core.problem import Problem
 
 _LARGEST_CLAIMED_N = 8
@@ -16,12 +16,9 @@ class SimdBackend(Backend):
     name = "cpu-simd"
     family = "cpu"
     fallback = "cpu-pool"
+    takes = HERMITIAN | RIGHT_EIG
 
-    def declines(self, problem: Problem) -> str | None:
-        if problem.left_vectors:
-            return "the vector kernels compute right eigenvectors only"
-        if problem.pencil and not problem.hermitian:
-            return "the vector kernels take `b` only in Hermitian problems"
+    def limit(self, problem: Problem) -> str | None:
         if 8 * problem.n**2 * problem.dtype.itemsize * group_size("lanes", problem) > _LARGEST_WORKSPACE:
             return (
                 f"a vector of {problem.n:,}×{problem.n:,} matrices needs over {_LARGEST_WORKSPACE >> 30} GiB a thread"

@@ -46,13 +46,6 @@ class CudaBackend(Backend):
             return f"it needs cuSOLVER {dotted(self.least_cusolver_version)}, and {dotted(version)} is installed"
         return None
 
-    def declines(self, problem: Problem) -> str | None:
-        if problem.left_vectors:
-            return "the GPU solvers compute right eigenvectors only"
-        if problem.pencil and not problem.hermitian:
-            return "the GPU solvers take `b` only in Hermitian problems"
-        return None
-
     def is_started(self) -> bool:
         return libraries.is_loaded()
 
@@ -83,7 +76,7 @@ class CudaBackend(Backend):
         return partial(solve_in_chunks, problem, self.chunk_solver(problem, threads), self.most_matrices)
 
     def _prove(self, problem: Problem, threads: int) -> None:
-        key = cuda().xp.cuda.runtime.getDevice(), problem.hermitian, problem.dtype
+        key = cuda().xp.cuda.runtime.getDevice(), problem.operation.is_hermitian, problem.dtype
         with self._lock:
             if key not in self._proven and not self._fault:
                 if fault := self._find_fault(problem, threads):

@@ -158,7 +158,7 @@ class _Chunk(ABC):
         if isinstance(source, Triangle):
             matrices, lower = source.spread(namespace_of(source.parts[0])), not source.upper
         else:
-            matrices, lower = source, self.work.problem.lower
+            matrices, lower = source, getattr(self.work.problem.operation, "lower", True)
         return Stack(self._fetch(matrices).reshape(-1, n, n), lower)
 
     def _result_for(self, target: Array) -> Array:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from batcheig.backends import unfused
 from batcheig.backends.cuda.chunks import Stack
 from batcheig.backends.cuda.cusolver import Routine
 from batcheig.backends.cuda.libraries import cuda
@@ -12,6 +11,7 @@ from batcheig.backends.cuda.scaling import DOUBLE, normalized, scale_into, scale
 from batcheig.backends.cuda.verdicts import Verdicts
 from batcheig.core.problem import Problem
 from batcheig.core.results import Array, Status
+from batcheig.operations.steps import fix_phases, sort_key, sorted_by
 
 _RESIDUAL_GATE = 10
 
@@ -23,7 +23,7 @@ def solve_general(problem: Problem, routine: Routine, a: Stack, _: Stack | None,
 
     columns = matrices.swapaxes(-1, -2).copy(order="C")
     w, info = xp.empty(columns.shape[:2], np.complex128), xp.zeros(len(columns), np.int32)
-    v = xp.empty(columns.shape, columns.dtype) if problem.right_vectors else None
+    v = xp.empty(columns.shape, columns.dtype) if problem.operation.right else None
     routine(columns, w, v, info)
     verdicts.require_converged(info, w)
     if v is not None:
@@ -33,14 +33,16 @@ def solve_general(problem: Problem, routine: Routine, a: Stack, _: Stack | None,
 
     if not problem.is_complex:
         _keep_pairs_apart(problem, w, exponents)
-    w, v = unfused.select_and_order(problem, w, v)
-    if problem.homogeneous:
+    if order := problem.operation.order:
+        # Real input has its conjugate pairs adjacent already, and a last key would pull repeated ones apart.
+        w, v = sorted_by([sort_key(xp, order, w), w.real, xp.abs(w.imag), *[-w.imag] * problem.is_complex], w, v)
+    if problem.operation.homogeneous_eigvals:
         outputs[0][:, 0] = scale_into(xp.empty(w.shape, outputs[0].dtype), w, exponents)
         outputs[0][:, 1] = 1
     else:
         scale_into(outputs[0], w, exponents)
     if v is not None:
-        outputs[1][...] = unfused.fix_phases(v)
+        outputs[1][...] = fix_phases(v)
     return verdicts.codes
 
 

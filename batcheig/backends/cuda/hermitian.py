@@ -4,16 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from batcheig.backends import unfused
 from batcheig.backends.cuda.chunks import Stack
 from batcheig.backends.cuda.cusolver import Routine, potrf_batched
 from batcheig.backends.cuda.grading import is_ordinary, survives_reduction
 from batcheig.backends.cuda.libraries import cuda
 from batcheig.backends.cuda.scaling import DOUBLE, converted, largest_parts, normalized, scale_into, scaled
 from batcheig.backends.cuda.verdicts import Verdicts
-from batcheig.backends.unfused import adjoint
 from batcheig.core.problem import DType, Problem
 from batcheig.core.results import Array, Status
+from batcheig.operations.callable_function import recompose
+from batcheig.operations.funmh import Funmh
+from batcheig.operations.steps import adjoint, fix_phases, sort_key, sorted_by
 
 _NORM_GATE = 8
 
@@ -31,18 +32,24 @@ def solve_hermitian(problem: Problem, routine: Routine, a: Stack, b: Stack | Non
         matrices, growth, finite = normalized(given, problem.dtype)
         # Only a b that is singular to working precision overflows here.
         verdicts.require(finite, Status.NOT_DEFINITE)
-        exponents = exponents + growth + metric.half_exponents * (-2 if problem.pencil == 1 else 2)
+        exponents = exponents + growth + metric.half_exponents * (-2 if problem.operation.b == 1 else 2)
     verdicts.require(is_ordinary(given), Status.NOT_CONVERGED)
 
-    w, v = unfused.select_and_order(problem, *_eigenpairs(routine, matrices, problem.right_vectors, verdicts))
-    if problem.function is not None:
+    operation = problem.operation
+    if isinstance(operation, Funmh):
+        w, v = _eigenpairs(routine, matrices, True, verdicts)
         _apply_function(problem, scaled(w, exponents, DOUBLE), v, outputs[0], verdicts)
         return verdicts.codes
+    w, v = _eigenpairs(routine, matrices, operation.vectors, verdicts)
+    columns = slice(operation.selected(problem.n).start, operation.selected(problem.n).stop)
+    w, v = w[..., columns], None if v is None else v[..., columns]
+    if operation.order:
+        w, v = sorted_by([sort_key(cuda().xp, operation.order, w)], w, v)
     scale_into(outputs[0], w, exponents)
     if v is not None and metric is not None:
         metric.recover_into(outputs[1], v)
     elif v is not None:
-        outputs[1][...] = unfused.fix_phases(v)
+        outputs[1][...] = fix_phases(v)
     return verdicts.codes
 
 
@@ -85,17 +92,17 @@ def _eigenpairs(routine: Routine, a: Array, vectors: bool, verdicts: Verdicts) -
 
 def _apply_function(problem: Problem, w: Array, v: Array, out: Array, verdicts: Verdicts) -> None:
     xp = cuda().xp
-    values = unfused.named_function(problem, w)
+    values = problem.operation.values(xp, w, float(np.finfo(out.dtype).eps))
     verdicts.require((xp.abs(values) <= float(np.finfo(out.dtype).max)).all(axis=1), Status.OUT_OF_DOMAIN)
     values, exponents, _ = normalized(values[:, None, :], problem.dtype)
-    scale_into(out, unfused.recompose(v, values[:, 0, :]), exponents)
+    scale_into(out, recompose(v, values[:, 0, :]), exponents)
 
 
 class _Metric:
     """The b of a pencil, as 4^half_exponents L Lᴴ. One that fails carries the identity instead."""
 
     def __init__(self, b: Stack, problem: Problem, verdicts: Verdicts) -> None:
-        xp, self._type = cuda().xp, problem.pencil
+        xp, self._type = cuda().xp, problem.operation.b
         matrices, finite, self.half_exponents = self._centred(b, problem.dtype)
         verdicts.require(finite, Status.NOT_FINITE)
         self.survives_reduction = survives_reduction(matrices)
@@ -129,7 +136,7 @@ class _Metric:
     def recover_into(self, out: Array, v: Array) -> None:
         """From the standard problem's eigenvectors to the pencil's."""
         v = self._factors @ v if self._type == 3 else self._solve(v, "C")
-        scale_into(out, unfused.fix_phases(v), self.half_exponents if self._type == 3 else -self.half_exponents)
+        scale_into(out, fix_phases(v), self.half_exponents if self._type == 3 else -self.half_exponents)
 
     def _solve(self, x: Array, operation: str) -> Array:
         factors = cuda().xp.broadcast_to(self._factors, (len(x), *self._factors.shape[1:]))

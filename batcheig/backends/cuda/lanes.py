@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from batcheig.backends.cpu.extension import native
+from batcheig.backends.cpu.extension import task_of
 from batcheig.backends.cuda.backend import LINK, CudaBackend
 from batcheig.backends.cuda.chunks import ChunkSolver, Stack
 from batcheig.backends.cuda.compiler import c_type, launch
 from batcheig.backends.cuda.libraries import cuda
 from batcheig.backends.cuda.scaling import converted, scale_into
-from batcheig.backends.protocol import Cost
-from batcheig.backends.task import task_fields
+from batcheig.backends.protocol import HERMITIAN, RIGHT_EIG, Cost
 from batcheig.core.problem import Problem
 from batcheig.core.results import Array
 
@@ -25,15 +24,20 @@ class LanesBackend(CudaBackend):
     name = "cuda-lanes"
     most_matrices = 1 << 26
     checked_sizes = (3,)
+    takes = HERMITIAN | RIGHT_EIG
 
-    def declines(self, problem: Problem) -> str | None:
+    def limit(self, problem: Problem) -> str | None:
         if problem.n > _LARGEST_N:
             return f"one thread holds a matrix of up to {_LARGEST_N}×{_LARGEST_N}"
-        return super().declines(problem)
+        return None
 
     def built_in_cost(self, problem: Problem) -> Cost:
         n, size = problem.n, problem.dtype.itemsize / 4
-        work = size * (1 if problem.right_vectors else 0.4) * (1 if problem.hermitian else 6)
+        work = (
+            size
+            * (1 if getattr(problem.operation, "vectors", True) else 0.4)
+            * (1 if problem.operation.is_hermitian else 6)
+        )
         # The last factor is for matrices that outgrow the registers, and then the cache.
         seconds = 1e-5 + 5e-7 * work * n**3 * (1 + n / 4)
         return Cost(
@@ -41,18 +45,18 @@ class LanesBackend(CudaBackend):
         )
 
     def chunk_solver(self, problem: Problem, threads: int) -> ChunkSolver:
-        task = native.task(**task_fields(problem))
+        task = task_of(problem)
         return partial(_solve, problem, macros_for(problem), np.frombuffer(task, f"V{len(task)}"))
 
 
 def macros_for(problem: Problem) -> dict[str, Any]:
-    extras = problem.pencil or problem.subset or problem.order or problem.homogeneous or problem.function is not None
+    is_plain = {"vectors", "right", "lower"}.issuperset(problem.operation.chosen_options())
     return {
         "N": problem.n,
         "REAL": c_type(problem.dtype),
         "COMPLEX": int(problem.is_complex),
-        "HERMITIAN": int(problem.hermitian),
-        "OUTPUTS": 0 if extras else 1 + problem.right_vectors,
+        "HERMITIAN": int(problem.operation.is_hermitian),
+        "OUTPUTS": len(problem.outputs(())) if is_plain else 0,
     }
 
 
@@ -63,7 +67,7 @@ def _solve(
     is_widened = problem.dtype != problem.result_dtype
     results = [xp.empty(x.shape, np.result_type(x.dtype, np.float64)) for x in outputs] if is_widened else outputs
     a_matrices = converted(a.matrices, problem.dtype)
-    b_matrices = converted(b.matrices, problem.dtype) if problem.pencil else a_matrices
+    b_matrices = converted(b.matrices, problem.dtype) if b is not a else a_matrices
     inputs = a_matrices, np.bool_(a.lower), b_matrices, np.bool_(b.lower), np.bool_(len(b_matrices) == 1)
     codes = xp.empty(count, np.int8)
     launch("lanes", macros, count, task, np.int32(count), *inputs, results[0], results[-1], codes)

@@ -1,13 +1,14 @@
 """The proof that a backend gives right answers on this GPU, with this driver and these libraries."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from batcheig.backends.protocol import Solve
 from batcheig.core.problem import Problem
 from batcheig.core.results import Array
+from batcheig.operations.eig import Eig
+from batcheig.operations.eigh import Eigh
 
 _COUNT = 5
 _HERMITIAN_GATE, _GENERAL_GATE = 10, 20
@@ -16,14 +17,11 @@ _HERMITIAN_GATE, _GENERAL_GATE = 10, 20
 def find_fault(prepare: Callable[[Problem], Solve], like: Problem, sizes: Sequence[int]) -> str | None:
     """Solve a few matrices of this problem's kind and dtype, and say what is wrong with the result, if anything."""
     rng, dtype = np.random.default_rng(0), like.dtype
-    plain = Problem(hermitian=like.hermitian, n=0, count=_COUNT, dtype=dtype, result_dtype=dtype, right_vectors=True)
-    gate = _HERMITIAN_GATE if like.hermitian else _GENERAL_GATE
+    operation, gate = (Eigh(), _HERMITIAN_GATE) if like.operation.is_hermitian else (Eig(), _GENERAL_GATE)
     for n in sizes:
-        problem = replace(plain, n=n)
+        problem = Problem(operation, n, _COUNT, dtype, dtype)
         real, imaginary = rng.standard_normal((2, _COUNT, n, n))
-        a = (real + 1j * imaginary if like.is_complex else real).astype(dtype)
-        if like.hermitian:
-            a = a + a.conj().swapaxes(1, 2)
+        [a] = operation.sample((real + 1j * imaginary if like.is_complex else real).astype(dtype))
         w, v = outputs = [np.zeros(shape, kind) for shape, kind in problem.outputs((_COUNT,))]
         if prepare(problem)(a, None, outputs, np.zeros(_COUNT, np.int8), None):
             return f"it fails on random {n}×{n} {dtype} matrices"
@@ -40,7 +38,7 @@ def _error(problem: Problem, a: Array, w: Array, v: Array) -> float:
 
     residual = norm(a @ v - v * w[:, None, :]) / (norm(a) * norm(v))
     overlaps = v.conj().swapaxes(1, 2) @ v - np.eye(problem.n)
-    if problem.hermitian:
+    if problem.operation.is_hermitian:
         return float(np.max([residual, norm(overlaps), -np.diff(w).min(axis=1) / norm(a)]))
     traces = abs(w.sum(axis=1) - np.trace(a, axis1=1, axis2=2)) / (problem.n * norm(a))
     return float(np.max([residual, abs(overlaps.diagonal(0, 1, 2)).max(axis=1), traces]))

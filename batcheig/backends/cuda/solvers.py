@@ -12,7 +12,7 @@ from batcheig.backends.cuda.chunks import ChunkSolver
 from batcheig.backends.cuda.general import solve_general
 from batcheig.backends.cuda.hermitian import solve_hermitian
 from batcheig.backends.cuda.libraries import cusolver_is_before, dotted
-from batcheig.backends.protocol import Cost
+from batcheig.backends.protocol import HERMITIAN, RIGHT_EIG, Cost
 from batcheig.core.problem import Problem
 
 _LARGEST_N = 32_768
@@ -29,22 +29,21 @@ class CusolverBackend(CudaBackend):
     hermitian_routine: cusolver.Routine | None = None
     general_routine: cusolver.Routine | None = None
     is_batched = False
+    takes = HERMITIAN
 
-    def declines(self, problem: Problem) -> str | None:
-        if (self.hermitian_routine if problem.hermitian else self.general_routine) is None:
-            return f"it solves only {'general' if problem.hermitian else 'Hermitian'} problems"
-        if problem.hermitian and problem.n > _LARGEST_N:
+    def limit(self, problem: Problem) -> str | None:
+        if problem.operation.is_hermitian and problem.n > _LARGEST_N:
             if self.is_batched:
                 return f"the batched solvers stop at n = {_LARGEST_N:,}"
             if cusolver_is_before(_CUDA_13_VERSION):
                 return f"syevd stops at n = {_LARGEST_N:,} before CUDA 13"
-        return super().declines(problem)
+        return None
 
     def chunk_solver(self, problem: Problem, threads: int) -> ChunkSolver:
-        routine = self.hermitian_routine if problem.hermitian else self.general_routine
+        routine = self.hermitian_routine if problem.operation.is_hermitian else self.general_routine
         assert routine is not None
         streams = min(threads, self.built_in_cost(problem).max_threads)
-        solve = solve_hermitian if problem.hermitian else solve_general
+        solve = solve_hermitian if problem.operation.is_hermitian else solve_general
         return partial(solve, problem, cusolver.fanned_out(routine, streams))
 
 
@@ -80,6 +79,7 @@ class SyevdBackend(CusolverBackend):
 
 class GeevBackend(CusolverBackend):
     name = "cuda-geev"
+    takes = RIGHT_EIG
     general_routine = staticmethod(cusolver.geev)
     least_cusolver_version = _GEEV_VERSION
 
@@ -89,13 +89,14 @@ class GeevBackend(CusolverBackend):
 
 class StreamsBackend(CusolverBackend):
     name = "cuda-streams"
+    takes = HERMITIAN | RIGHT_EIG
     hermitian_routine = staticmethod(cusolver.syevd)
     general_routine = staticmethod(cusolver.geev)
 
-    def declines(self, problem: Problem) -> str | None:
-        if not problem.hermitian and cusolver_is_before(cusolver.CONCURRENT_GEEV_VERSION):
+    def limit(self, problem: Problem) -> str | None:
+        if not problem.operation.is_hermitian and cusolver_is_before(cusolver.CONCURRENT_GEEV_VERSION):
             return f"Xgeev cannot run on several streams before cuSOLVER {dotted(cusolver.CONCURRENT_GEEV_VERSION)}"
-        return super().declines(problem)
+        return super().limit(problem)
 
     def built_in_cost(self, problem: Problem) -> Cost:
         alone = _looped_cost(problem)
@@ -108,7 +109,11 @@ class StreamsBackend(CusolverBackend):
 
 def _weight(problem: Problem) -> float:
     """The work beside that of real single precision with vectors."""
-    return (1 if problem.is_single else 2) * (2.5 if problem.is_complex else 1) * (1 if problem.right_vectors else 0.6)
+    return (
+        (1 if problem.is_single else 2)
+        * (2.5 if problem.is_complex else 1)
+        * (1 if getattr(problem.operation, "vectors", True) else 0.6)
+    )
 
 
 def _batched_cost(problem: Problem, latency: float, per_matrix: float) -> Cost:
@@ -127,7 +132,7 @@ def _batched_cost(problem: Problem, latency: float, per_matrix: float) -> Cost:
 
 def _looped_cost(problem: Problem) -> Cost:
     n = problem.n
-    if problem.hermitian:
+    if problem.operation.is_hermitian:
         seconds = 2e-4 + 1.2e-5 * n + 1e-12 * n**3 * _weight(problem)
     else:
         seconds = 9e-4 + (5e-5 * n + 1.5e-7 * n**2 + 1e-11 * n**3) * _weight(problem) / (1 if problem.is_single else 2)

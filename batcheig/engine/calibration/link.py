@@ -10,7 +10,7 @@ from batcheig.core.errors import BackendError
 from batcheig.engine.planning.profile import KINDS
 
 _LARGE_BYTES = 32 << 20
-_SMALLEST = KINDS["eigh float32"].problem(2)
+_SMALLEST = KINDS["eigh float32"].sized(2)
 
 
 def start_seconds(backend: Backend) -> float | None:

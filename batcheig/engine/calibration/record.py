@@ -9,7 +9,7 @@ from batcheig.core.problem import Problem
 from batcheig.engine.calibration.trial import Trial
 from batcheig.engine.planning.cost_model import BUILT_IN, Correction, best_threads, call_seconds
 from batcheig.engine.planning.fit import Fit
-from batcheig.engine.planning.profile import KINDS, Kind, Timing
+from batcheig.engine.planning.profile import KINDS, Timing
 
 
 class Record:
@@ -18,23 +18,23 @@ class Record:
     def __init__(self, backends: Sequence[Backend]) -> None:
         self.backends = list(backends)
         self.faults: dict[Backend, str] = {}
-        self._best: defaultdict[tuple[str, Kind], dict[tuple[int, int, int], float]] = defaultdict(dict)
-        self._fits: defaultdict[Kind, dict[Backend, Fit | None]] = defaultdict(dict)
+        self._best: defaultdict[tuple[str, str], dict[tuple[int, int, int], float]] = defaultdict(dict)
+        self._fits: defaultdict[str, dict[Backend, Fit | None]] = defaultdict(dict)
 
     def add(self, trial: Trial, seconds: float) -> None:
         backend, problem, threads = trial
-        kind, key = Kind.of(problem), (problem.n, problem.count, threads)
+        kind, key = problem.kind, (problem.n, problem.count, threads)
         twins = [b.name for b in self.backends if threads == 1 and _serial_name(b) == _serial_name(backend)]
         for name in twins or [backend.name]:
             best = self._best[name, kind]
             best[key] = min(seconds, best.get(key, math.inf))
         self._fits.pop(kind, None)
 
-    def timings(self, backend: Backend) -> dict[Kind, list[Timing]]:
-        return {kind: timings for kind in KINDS.values() if (timings := self._timings(backend, kind))}
+    def timings(self, backend: Backend) -> dict[str, list[Timing]]:
+        return {kind: timings for kind in KINDS if (timings := self._timings(backend, kind))}
 
     def _correction(self, backend: Backend, problem: Problem) -> Correction:
-        fit = self._fit(backend, Kind.of(problem))
+        fit = self._fit(backend, problem.kind)
         return fit.at(problem.n) if fit else BUILT_IN
 
     def predicted(self, trial: Trial) -> float:
@@ -47,13 +47,13 @@ class Record:
 
     def distance(self, backend: Backend, problem: Problem) -> float:
         """The factor between this n and the nearest that was timed."""
-        fit = self._fit(backend, Kind.of(problem))
+        fit = self._fit(backend, problem.kind)
         return min(max(n / problem.n, problem.n / n) for n in fit.sizes) if fit else math.inf
 
-    def _timings(self, backend: Backend, kind: Kind) -> list[Timing]:
+    def _timings(self, backend: Backend, kind: str) -> list[Timing]:
         return sorted(Timing(*key, float(f"{seconds:.4g}")) for key, seconds in self._best[backend.name, kind].items())
 
-    def _fit(self, backend: Backend, kind: Kind) -> Fit | None:
+    def _fit(self, backend: Backend, kind: str) -> Fit | None:
         fits = self._fits[kind]
         if backend not in fits:
             timings = self._timings(backend, kind)

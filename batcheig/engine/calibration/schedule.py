@@ -60,7 +60,8 @@ class Schedule:
         self._sweeps: defaultdict[Sweep, defaultdict[Problem, list[Backend]]] = defaultdict(lambda: defaultdict(list))
         self._setup_seconds: defaultdict[Backend, float] = defaultdict(float)
         self._heat_seconds: defaultdict[tuple[Sweep, Problem], float] = defaultdict(float)
-        for problem in sorted((kind.problem(n) for kind in KINDS.values() for n in _SIZES), key=_work):
+        problems = [kind.sized(n) for kind in KINDS.values() for n in _SIZES]
+        for problem in sorted(problems, key=lambda problem: _work(problem, backends)):
             for backend in backends:
                 if not backend.declines(problem):
                     self._sweeps[Sweep.of(backend, backend.built_in_cost(problem))][problem].append(backend)
@@ -174,7 +175,9 @@ def _turns(seconds: float) -> int:
     return min(_TURNS, 1 + int(_TURN_SECONDS / seconds))
 
 
-def _work(problem: Problem) -> float:
+def _work(problem: Problem, backends: Sequence[Backend]) -> float:
     """Roughly proportional to the time of a heat."""
-    weight = (1 + problem.right_vectors) * (1 + problem.is_complex) * (1 if problem.hermitian else 4)
-    return weight * math.pow(problem.n, 2.5)
+    costs = [backend.built_in_cost(problem) for backend in backends if not backend.on_device] or [
+        backends[0].built_in_cost(problem)
+    ]
+    return max(cost.per_group / cost.group for cost in costs)

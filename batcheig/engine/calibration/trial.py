@@ -33,10 +33,10 @@ class WrongAnswer(ArithmeticError):
 class Runner:
     """A trial, ready to be run again and again."""
 
-    def __init__(self, trial: Trial, stack: Array) -> None:
+    def __init__(self, trial: Trial, stack: Sequence[Array]) -> None:
         backend, problem, threads = self._trial = trial
-        self._stack = stack[: problem.count]
-        self._a = backend.to_memory(self._stack)
+        self._inputs = [x[: problem.count] for x in stack]
+        self._a, self._b = backend.to_memory(self._inputs[0]), next(map(backend.to_memory, self._inputs[1:]), None)
         device = self._a.device.id if backend.on_device else None
         self._solve = backend.prepare(replace(problem, device=device), threads)
         self._empty = namespace(device).empty
@@ -49,8 +49,8 @@ class Runner:
         for _ in range(repeats):
             start = perf_counter()
             outputs = [self._empty(shape, dtype) for shape, dtype in self._specs]
-            status = np.zeros(len(self._stack), np.int8)
-            self._solve(self._a, None, outputs, status, None)
+            status = np.zeros(len(self._a), np.int8)
+            self._solve(self._a, self._b, outputs, status, None)
             best = min(best, perf_counter() - start)
         if not self._is_checked:
             self._check(outputs, status)
@@ -63,37 +63,19 @@ class Runner:
         if len(solved) < problem.count - 1 - problem.count // 100:
             raise WrongAnswer(f"{problem.count - len(solved):,} matrices failed")
         chosen = solved[np.linspace(0, len(solved) - 1, min(len(solved), _MATRICES_CHECKED)).astype(int)]
-        error = relative_error(self._stack[chosen], *(backend.to_host(output)[chosen] for output in outputs))
+        arrays = [*self._inputs, *map(backend.to_host, outputs)]
+        with np.errstate(all="ignore"):
+            error = problem.operation.error(*(x[chosen].astype(complex) for x in arrays))
         if not error <= _TOLERANCE * max(problem.n, 4) * np.finfo(problem.dtype).eps:
             raise WrongAnswer(f"the relative error is {error:.1e}")
         self._is_checked = True
 
 
-def random_stack(problem: Problem) -> Array:
+def random_stack(problem: Problem) -> list[Array]:
+    """Its `a`, and its `b` if it has one."""
     n, random = problem.n, np.random.default_rng(problem.n)
     distinct = min(problem.count, 16 + _DISTINCT_ENTRIES // n**2)
     parts = random.random((distinct, n, n * (1 + problem.is_complex)), np.finfo(problem.dtype).dtype)
     parts -= 0.5
-    a = parts.view(problem.dtype)
-    if problem.hermitian:
-        a = a + a.conj().swapaxes(1, 2)
-    return np.resize(a, (problem.count, n, n))
-
-
-def relative_error(a: Array, w: Array, v: Array | None = None) -> float:
-    """The values must have the traces of A and A², and the vectors unit length and a small A V x - V W x.
-
-    It takes O(n²) and no BLAS, whose threads would go on spinning during the next timing.
-    """
-    a, w = a.astype(complex), w.astype(complex)
-    norm = np.sqrt((abs(a) ** 2).sum(axis=(1, 2)))
-    with np.errstate(all="ignore"):
-        errors = [
-            (w.sum(axis=1) - np.einsum("kii->k", a)) / norm,
-            ((w**2).sum(axis=1) - np.einsum("kij,kji->k", a, a)) / norm**2,
-        ]
-        if v is not None:
-            x = np.cos(np.arange(a.shape[-1]))
-            residual = np.einsum("kij,kj->ki", a, np.einsum("kij,j->ki", v, x)) - np.einsum("kij,kj->ki", v, w * x)
-            errors += [residual / norm[:, None], (abs(v) ** 2).sum(axis=1) - 1]
-    return float(np.max([abs(error).max(initial=0) for error in errors]))
+    inputs = problem.operation.sample(parts.view(problem.dtype))
+    return [np.resize(x, (problem.count, n, n)) for x in inputs]

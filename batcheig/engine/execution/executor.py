@@ -6,28 +6,29 @@ from typing import Any
 
 import numpy as np
 
-from batcheig.core.boxes import boxes, part_of
+from batcheig.core.boxes import boxes, broadcast, part_of
+from batcheig.core.call import Call
 from batcheig.core.packed import Source
-from batcheig.core.request import Request
 from batcheig.core.results import Array, Status
 from batcheig.engine.execution.failures import raise_failures
 from batcheig.engine.execution.job import Job, backends, job_for, solver_for
 from batcheig.engine.execution.outputs import initial_status, output_arrays
-from batcheig.engine.execution.ranges import broadcast, flattened, progress_bar
+from batcheig.engine.execution.ranges import flattened, progress_bar
 
 _SECOND_TRY_ENTRIES = 1 << 19
+_STATUS = np.dtype(np.int8)
 
 
-def execute(
-    request: Request, a: Source, b: Source | None, out: Any, where: Array | None, device: int | None = None
-) -> tuple[list[Array], Array]:
-    """Return the outputs and the status."""
-    job = job_for(request, a, b, device)
+def execute(call: Call, may_raise: bool = True) -> list[Array]:
+    """Return the outputs and then the status of the call's settled operation."""
+    job = job_for(call)
+    _, options, a, b, out, where, _, _ = call
     if out is None and where is None:
-        outputs = [job.xp.empty(shape, dtype) for shape, dtype in job.outputs]
+        empty, outputs, status = job.xp.empty, [], np.zeros(job.batch, _STATUS)
+        for shape, dtype in job.outputs:  # a comprehension would cost a small solve's time
+            outputs.append(empty(shape, dtype))
     else:
-        outputs = output_arrays(job.outputs, out, (a, b), masked=where is not None, device=device)
-    status = initial_status(job.batch, where)
+        outputs, status = output_arrays(job.outputs, call, where is not None), initial_status(job.batch, where)
     if b is not None:
         a, b = broadcast(a, job.batch), broadcast(b, job.batch)
 
@@ -35,10 +36,11 @@ def execute(
         if job.is_one_range:
             failures = job.solve(a, b, outputs, status, None)
         else:
-            failures = _solve_ranges(job, a, b, outputs, status, request.progress)
+            failures = _solve_ranges(job, a, b, outputs, status, options.progress)
         if failures:
             _second_try(job, a, b, [job.xp.asarray(x) for x in outputs], status)
-            raise_failures(request, a, b, status)
+        if failures and may_raise:
+            raise_failures(call, status)
     except MemoryError as error:
         if type(error) is MemoryError:  # from C++; the array libraries have their own, which give the size
             plan = job.plan
@@ -47,7 +49,7 @@ def execute(
                 f"{plan.backend} has no memory for a workspace at n = {plan.problem.n} ({plan.problem}){advice}",
             )
         raise
-    return outputs, status
+    return [*outputs, status]
 
 
 def _solve_ranges(

@@ -7,13 +7,12 @@ from typing import Any
 
 from batcheig.backends.cpu import extension, threadpools  # noqa: F401  # needed before the first call
 from batcheig.backends.protocol import Backend, Solve
+from batcheig.core.call import Call, Options
 from batcheig.core.cpus import usable_cpus
 from batcheig.core.devices import namespace
 from batcheig.core.errors import BackendError
 from batcheig.core.options import Defaults, current_defaults, scoped_options, thread_count
-from batcheig.core.packed import Source
 from batcheig.core.problem import Problem, Shape, Spec, describe
-from batcheig.core.request import Request
 from batcheig.engine.execution.staging import staged
 from batcheig.engine.planning.cold_start import seconds_lost, until_started
 from batcheig.engine.planning.plan import Plan
@@ -26,7 +25,7 @@ _RANGE_SECONDS = 0.2
 class Job:
     plan: Plan
     batch: Shape
-    outputs: tuple[Spec, ...]
+    outputs: list[Spec]
     xp: Any
     """The library of the arrays."""
     solve: Solve
@@ -41,12 +40,14 @@ def backends() -> dict[str, Backend]:
     return BACKENDS
 
 
-def plan_for(request: Request, a: Spec, b: Spec | None = None, device: int | None = None) -> Plan:
-    return _plan(describe(request, a, b, device).problem, request, current_defaults())
+def plan_for(call: Call, a: Spec, b: Spec | None = None) -> Plan:
+    return _plan(describe(call, a, b)[0], call.options, current_defaults())
 
 
-def job_for(request: Request, a: Source, b: Source | None, device: int | None = None) -> Job:
-    return _job(request, (a.shape, a.dtype), None if b is None else (b.shape, b.dtype), device, current_defaults())
+def job_for(call: Call) -> Job:
+    operation, options, a, b, _, _, _, device = call
+    b_spec = None if b is None else (b.shape, b.dtype)
+    return _job(operation, options, (a.shape, a.dtype), b_spec, device, current_defaults())
 
 
 def solver_for(name: str, problem: Problem, threads: int) -> Solve:
@@ -67,31 +68,31 @@ def forget_plans() -> None:
     _job.cache_clear()
 
 
-def _plan(problem: Problem, request: Request, defaults: Defaults) -> Plan:
+def _plan(problem: Problem, options: Options, defaults: Defaults) -> Plan:
     from batcheig.engine.planning.planner import make_plan
     from batcheig.engine.planning.profile_file import current_profile
 
-    backend = request.backend or defaults[0]
+    backend = options.backend or defaults[0]
     try:
-        return make_plan(problem, backend, thread_limit(request.workers, defaults), current_profile(), seconds_lost())
+        return make_plan(problem, backend, thread_limit(options.workers, defaults), current_profile(), seconds_lost())
     except BackendError as error:
-        if backend and not (request.backend or scoped_options()[0]):
+        if backend and not (options.backend or scoped_options()[0]):
             error.args = (f"BATCHEIG_BACKEND={backend}: {error}",)
         raise
 
 
 @lru_cache(maxsize=1024)
-def _job(request: Request, a: Spec, b: Spec | None, device: int | None, defaults: Defaults) -> Job:
-    problem, batch, outputs = describe(request, a, b, device)
-    plan = _plan(problem, request, defaults)
+def _job(operation: Any, options: Options, a: Spec, b: Spec | None, device: int | None, defaults: Defaults) -> Job:
+    problem, batch = describe(Call(operation, options, device=device), a, b)
+    plan = _plan(problem, options, defaults)
     if logging := sys.modules.get("logging"):  # else nobody is listening, and it is slow to import
         logging.getLogger("batcheig").debug("%r", plan)
     solve = solver_for(plan.backend, problem, plan.threads) if problem.n and problem.count else _solve_nothing
     solve = until_started(plan, solve, backends(), forget_plans)
     waves = int(problem.count / plan.wave * _RANGE_SECONDS / plan.seconds)
     range_size = max(1, waves) * plan.wave
-    is_one_range = problem.count <= range_size and not request.progress
-    return Job(plan, batch, outputs, namespace(device), solve, range_size, is_one_range)
+    is_one_range = problem.count <= range_size and not options.progress
+    return Job(plan, batch, problem.outputs(batch), namespace(device), solve, range_size, is_one_range)
 
 
 def _solve_nothing(*_: object) -> int:

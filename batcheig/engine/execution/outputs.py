@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from batcheig.core.call import Call
 from batcheig.core.devices import namespace, namespace_of, nan_of
-from batcheig.core.packed import Source, Triangle
+from batcheig.core.packed import Triangle
 from batcheig.core.problem import Shape, Spec, check_mask
 from batcheig.core.results import Array, Status
 
@@ -22,19 +23,13 @@ def initial_status(batch: Shape, where: Array | None) -> Array:
     return status
 
 
-def output_arrays(
-    specs: Sequence[Spec], out: Any, inputs: Sequence[Source | None], masked: bool, device: int | None = None
-) -> list[Array]:
-    """The arrays in `out`, checked, and new ones where it has None. If `masked`, those start as NaN."""
+def output_arrays(specs: Sequence[Spec], call: Call, masked: bool) -> list[Array]:
+    """The arrays in the call's `out`, checked, and new ones where it has None. If `masked`, those start as NaN."""
+    out, device = call.out, call.device
     given = list(out) if isinstance(out, tuple | list) else [None] * len(specs) if out is None else [out]
     if len(given) != len(specs):
         raise ValueError(f"`out` must hold one array for each of the {len(specs)} outputs, but holds {len(given)}")
-    others = [
-        x
-        for source in inputs
-        if source is not None
-        for x in (source.parts if isinstance(source, Triangle) else [source])
-    ]
+    others = [x for s in (call.a, call.b) if s is not None for x in (s.parts if isinstance(s, Triangle) else [s])]
     for k, (array, spec) in enumerate(zip(given, specs, strict=True)):
         if array is not None:
             _check(f"`out[{k}]`" if len(specs) > 1 else "`out`", array, spec, others, device)

@@ -6,19 +6,9 @@ from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
 
-from batcheig.core.devices import namespace_of
-from batcheig.core.packed import Source, Triangle
-from batcheig.core.problem import Shape
+from batcheig.core.packed import Triangle
 
 _PROGRESS_DELAY_SECONDS = 0.3
-
-
-def broadcast(source: Source, batch: Shape) -> Source:
-    if source.shape[:-2] == batch:
-        return source
-    if isinstance(source, Triangle):
-        return source.mapped(lambda part: namespace_of(part).broadcast_to(part, batch + part.shape[-1:]))
-    return namespace_of(source).broadcast_to(source, batch + source.shape[-2:])
 
 
 def flattened(sources: list[Any], rank: int) -> list[Any]:

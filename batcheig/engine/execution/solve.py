@@ -1,44 +1,35 @@
 """The engine's entry point."""
 
 import warnings
-from dataclasses import replace
-from typing import Any
 
 from batcheig.backends.errors import DeviceMemoryError, SwitchedOffError
+from batcheig.core.call import Call
 from batcheig.core.options import current_defaults
-from batcheig.core.packed import Source
-from batcheig.core.request import Request
 from batcheig.core.results import Array
-from batcheig.engine.callable_function import execute_callable
 from batcheig.engine.execution.executor import execute
-from batcheig.engine.execution.job import forget_plans
-from batcheig.engine.value_subset import execute_by_value
+from batcheig.engine.execution.failures import raise_failures
+from batcheig.engine.execution.job import forget_plans, job_for
+from batcheig.engine.execution.outputs import initial_status, output_arrays
+from batcheig.engine.execution.ranges import progress_bar
+from batcheig.operations.protocol import Executor
+
+_EXECUTOR = Executor(execute, job_for, initial_status, output_arrays, progress_bar, raise_failures)
 
 
-def solve(
-    request: Request,
-    a: Source,
-    b: Source | None = None,
-    out: Any = None,
-    where: Array | None = None,
-    device: int | None = None,
-) -> tuple[list[Array], Array]:
-    """Return the outputs, in SciPy's order, and the status. General eigenvectors are always complex.
+def solve(call: Call) -> list[Array]:
+    """Return the outputs, in SciPy's order, and then the status.
 
     With a `device`, which must be the current one, `a`, `b` and the outputs are CuPy arrays on it. `where` and the
     status are always NumPy arrays.
     """
     try:
-        if request.value_range is not None:
-            return execute_by_value(request, a, b, out, where, device)
-        if callable(request.function):
-            return execute_callable(request, a, out, where, device)
-        return execute(request, a, b, out, where, device)
+        arrays: list[Array] = call.operation.run(call, _EXECUTOR)
+        return arrays
     except SwitchedOffError:
         forget_plans()
     except DeviceMemoryError as error:
-        if request.backend or current_defaults()[0]:
+        if call.options.backend or current_defaults()[0]:
             raise
         warnings.warn(f"{error}; solving on the CPU instead", RuntimeWarning, stacklevel=2)
-        request = replace(request, backend="cpu")
-    return solve(request, a, b, out, where, device)
+        call = call.with_options(backend="cpu")
+    return solve(call)

@@ -77,11 +77,9 @@ def best_threads(cost: Cost, correction: Correction, count: int, workers: int) -
 
 def transfer_seconds(link: Link, problem: Problem) -> float:
     """To take the inputs across, and the outputs back."""
-    n, columns = problem.n, len(problem.selected)
-    vectors = n * columns * (problem.left_vectors + problem.right_vectors) + columns
-    widening = 1 if problem.hermitian or problem.is_complex else 2
-    entries = n * n * (2 if problem.pencil else 1) + vectors * widening
-    return link.per_call + link.per_byte * problem.count * entries * problem.result_dtype.itemsize
+    inputs = problem.n**2 * problem.result_dtype.itemsize * (2 if "b" in problem.operation.chosen_options() else 1)
+    outputs = sum(math.prod(shape) * dtype.itemsize for shape, dtype in problem.outputs(()))
+    return link.per_call + link.per_byte * problem.count * (inputs + outputs)
 
 
 def _contention(cost: Cost, correction: Correction) -> float:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from batcheig.backends.protocol import Backend, Cost
 from batcheig.core.problem import Problem
 from batcheig.engine.planning.cost_model import BUILT_IN, Correction, busy_seconds, call_seconds, wake_seconds
-from batcheig.engine.planning.profile import Kind, Section, Timing
+from batcheig.engine.planning.profile import KINDS, Section, Timing
 
 _SHORT_IN_WAKES = 10
 """A threaded call this short shows the time to wake threads, and a longer one their contention."""
@@ -53,8 +53,8 @@ class _Sample(NamedTuple):
 class Fit:
     """One backend at one kind. Each stage explains what the stages before it leave over."""
 
-    def __init__(self, backend: Backend, kind: Kind, timings: Sequence[Timing]) -> None:
-        costs = {n: backend.built_in_cost(kind.problem(n)) for n in {timing.n for timing in timings}}
+    def __init__(self, backend: Backend, kind: str, timings: Sequence[Timing]) -> None:
+        costs = {n: backend.built_in_cost(KINDS[kind].sized(n)) for n in {timing.n for timing in timings}}
         samples = [_Sample(costs[timing.n], *timing) for timing in sorted(timings)]
         self.sizes = sorted(costs)
         self._per_call, self._wake, self._most_threads = 1.0, BUILT_IN.wake, max(s.threads for s in samples)
@@ -124,27 +124,31 @@ class Fit:
 
 
 def correction_for(backend: Backend, section: Section, problem: Problem) -> Correction:
-    fit, is_own_kind = _nearest_fit(backend, section, Kind.of(problem))
-    if fit is None:
+    """A short or an old calibration may lack a kind. Precision counts most: a GPU can be good at one alone."""
+    names = problem.operation.timed_as
+
+    def distance(kind: str) -> tuple[int, ...]:
+        other = KINDS[kind]
+        return (
+            other.is_single != problem.is_single,
+            names.index(other.operation.timed_as[0]),
+            other.dtype != problem.dtype,
+        )
+
+    timed = [
+        kind for kind, timings in section.timings.items() if timings and KINDS[kind].operation.timed_as[0] in names
+    ]
+    if not timed:
         return BUILT_IN
-    is_plain = not (problem.pencil or problem.subset or problem.left_vectors or problem.function is not None)
-    was_timed = is_own_kind and is_plain and fit.sizes[0] <= problem.n <= fit.sizes[-1]
-    return fit.at(problem.n, "measured" if was_timed else "extrapolated")
+    kind, n = min(timed, key=distance), problem.n
+    fit, plain, asked = _fit(backend, section, kind), KINDS[kind].operation, problem.operation
+    is_same = (kind, plain.name, plain.details(n)) == (problem.kind, asked.name, asked.details(n))
+    return fit.at(n, "measured" if is_same and fit.sizes[0] <= n <= fit.sizes[-1] else "extrapolated")
 
 
 @lru_cache(maxsize=512)
-def _nearest_fit(backend: Backend, section: Section, kind: Kind) -> tuple[Fit | None, bool]:
-    """A short calibration may not reach every kind. Precision counts most: a GPU can be good at one alone."""
-    timed = [other for other, timings in section.timings.items() if timings and other.hermitian == kind.hermitian]
-    if not timed:
-        return None, False
-
-    def distance(other: Kind) -> tuple[bool, ...]:
-        same_precision = other.problem(1).is_single == kind.problem(1).is_single
-        return not same_precision, other.vectors != kind.vectors, other.dtype != kind.dtype
-
-    nearest = kind if kind in timed else min(timed, key=distance)
-    return Fit(backend, nearest, section.timings[nearest]), nearest == kind
+def _fit(backend: Backend, section: Section, kind: str) -> Fit:
+    return Fit(backend, kind, section.timings[kind])
 
 
 def _median(values: Sequence[float]) -> float:

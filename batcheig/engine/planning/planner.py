@@ -1,13 +1,12 @@
-"""Choosing the backend and the thread count: a pure function that knows no backend by name.
+"""Choosing the backend and the thread count, without knowing any backend or operation by name.
 
 Predicting is cheap, while asking a backend whether it can run, or whether its timings are stale, may load SciPy or
 CUDA. So every backend is predicted on trust, and only the leader is checked, until a checked one leads.
 """
 
 from collections.abc import Iterator
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import lru_cache
-from operator import attrgetter
 
 from batcheig.backends.protocol import Backend, Cost, Link
 from batcheig.backends.registry import BACKENDS
@@ -21,7 +20,6 @@ from batcheig.engine.planning.profile import Profile
 _HANDICAP_OFF_DEVICE = 3.0
 """Leaving the device also stalls the caller's stream, so the host must be this many times faster."""
 _NO_PROFILE = Profile()
-_without_count = attrgetter(*(field.name for field in fields(Problem) if field.name != "count"))
 
 
 def make_plan(
@@ -40,7 +38,7 @@ def make_plan(
 
 
 @lru_cache(maxsize=256)
-def _known_terms(problem_without_count: tuple[object, ...], profile: Profile) -> dict[Backend, tuple[Cost, Correction]]:
+def _known_terms(one_matrix: Problem, profile: Profile) -> dict[Backend, tuple[Cost, Correction]]:
     """Filled on demand, and shared by the stacks of every length."""
     return {}
 
@@ -48,7 +46,7 @@ def _known_terms(problem_without_count: tuple[object, ...], profile: Profile) ->
 class _Contest:
     def __init__(self, problem: Problem, backends: list[Backend], workers: int, profile: Profile, credit: float):
         self._problem, self._backends, self._workers, self._credit = problem, backends, workers, credit
-        self._sections, self._terms = profile.sections, _known_terms(_without_count(problem), profile)
+        self._sections, self._terms = profile.sections, _known_terms(replace(problem, count=1), profile)
         self._candidates: dict[Backend, Candidate] = {}
         self._checked: set[Backend] = set()
         claimants = [b for b in backends if b.claims(problem) and not self._refusal(b)]

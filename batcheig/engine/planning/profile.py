@@ -1,7 +1,6 @@
 """A machine's measurements, and their JSON form (docs/calibration.md). Nothing here is a decision."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, NamedTuple, TypeVar
@@ -9,10 +8,10 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from batcheig.backends.protocol import Backend, Link
-from batcheig.core.problem import DType, Problem
+from batcheig.core.problem import Problem
+from batcheig.operations import TIMED
 
 FORMAT = 1
-SOLVERS = "eigh", "eigvalsh", "eig", "eigvals"
 DTYPES = "float32", "float64", "complex64", "complex128"
 
 _MOST_SECONDS = 1e5
@@ -22,33 +21,9 @@ _MOST_ITEMS = 1 << 40
 _T = TypeVar("_T")
 
 
-class Kind(NamedTuple):
-    """The problems that are timed apart. All others are scaled from one of these."""
-
-    hermitian: bool
-    vectors: bool
-    dtype: DType
-
-    @classmethod
-    def of(cls, problem: Problem) -> "Kind":
-        return cls(problem.hermitian, problem.left_vectors or problem.right_vectors, problem.dtype)
-
-    @property
-    def solver(self) -> str:
-        return SOLVERS[2 * (not self.hermitian) + (not self.vectors)]
-
-    def problem(self, n: int, count: int = 1) -> Problem:
-        hermitian, vectors, dtype = self
-        return Problem(hermitian=hermitian, n=n, count=count, dtype=dtype, result_dtype=dtype, right_vectors=vectors)
-
-    def __str__(self) -> str:
-        return f"{self.solver} {self.dtype}"
-
-
-KINDS = {
-    str(kind): kind
-    for kind in (Kind(h, v, np.dtype(dtype)) for h in (True, False) for v in (True, False) for dtype in DTYPES)
-}
+_TEMPLATES = [Problem(operation, 1, 1, dtype, dtype) for operation in TIMED for dtype in map(np.dtype, DTYPES)]
+KINDS = {problem.kind: problem for problem in _TEMPLATES}
+"""The problems that are timed apart, by their names in a profile, and waiting for a size."""
 
 
 class Timing(NamedTuple):
@@ -65,7 +40,7 @@ class Section:
     """One backend's measurements. Compared by identity, so that what is fitted to it can be cached."""
 
     environment: Mapping[str, str]
-    timings: Mapping[Kind, Sequence[Timing]]
+    timings: Mapping[str, Sequence[Timing]]
     link: Link | None = None
     fault: str | None = None
     """How the backend failed calibration, if it did."""
@@ -98,14 +73,13 @@ def to_json(profile: Profile) -> str:
             "environment": section.environment,
             "fault": section.fault,
             "link": section.link and asdict(section.link),
-            "timings": {str(kind): timings for kind, timings in section.timings.items()},
+            "timings": section.timings,
         }
         for name, section in profile.sections.items()
     }
-    text = json.dumps(
-        {"format": FORMAT, "cpu": profile.cpu, "created": profile.created, "backends": backends}, indent=2
+    return json.dumps(
+        {"format": FORMAT, "cpu": profile.cpu, "created": profile.created, "backends": backends}, indent=1
     )
-    return re.sub(r"\[\n[-+\d\s.,e]+\]", lambda row: json.dumps(json.loads(row[0])), text) + "\n"  # a timing a line
 
 
 def from_json(content: bytes, origin: str) -> Profile:
@@ -126,7 +100,7 @@ def _section(node: Any) -> Section:
     environment, timings = _member(node, "environment", dict), _member(node, "timings", dict)
     return Section(
         {key: _member(environment, key, str) for key in environment},
-        {KINDS[name]: list(map(_timing, _member(timings, name, list))) for name in timings if name in KINDS},
+        {name: list(map(_timing, _member(timings, name, list))) for name in timings if name in KINDS},
         None if node.get("link") is None else _link(_member(node, "link", dict)),
         None if node.get("fault") is None else _member(node, "fault", str),
     )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from batcheig.core.errors import BackendError
 from batcheig.engine.planning.plan import table
 from batcheig.engine.planning.planner import make_plan
-from batcheig.engine.planning.profile import KINDS, Kind, Profile
+from batcheig.engine.planning.profile import KINDS, Profile
 
 SIZES = sorted({round(2 ** (k / 4)) for k in range(4, 49)})
 COUNTS = [1 << k for k in range(21)]
@@ -27,21 +27,21 @@ class Threshold(NamedTuple):
     """Each by the first value at which it takes over."""
 
 
-def winner(profile: Profile, workers: int, kind: Kind, n: int, count: int) -> str:
+def winner(profile: Profile, workers: int, kind: str, n: int, count: int) -> str:
     """For host arrays, once every backend has been started."""
     try:
-        return make_plan(kind.problem(n, count), None, workers, profile, credit=float("inf")).backend
+        return make_plan(KINDS[kind].sized(n, count), None, workers, profile, credit=float("inf")).backend
     except BackendError:
         return "none"
 
 
 def thresholds(profile: Profile, workers: int) -> Iterator[Threshold]:
-    for kind in KINDS.values():
-        at, names = cache(partial(winner, profile, workers, kind)), (kind.solver, kind.dtype.name)
+    for kind in KINDS:
+        at, (solver, dtype) = cache(partial(winner, profile, workers, kind)), kind.rsplit(" ", 1)
         for count in _FIXED_COUNTS:
-            yield Threshold(*names, None, count, _takeovers(partial(at, count=count), SIZES))
+            yield Threshold(solver, dtype, None, count, _takeovers(partial(at, count=count), SIZES))
         for n in _FIXED_SIZES:
-            yield Threshold(*names, n, None, _takeovers(partial(at, n), COUNTS))
+            yield Threshold(solver, dtype, n, None, _takeovers(partial(at, n), COUNTS))
 
 
 def threshold_tables(profile: Profile, workers: int) -> str:

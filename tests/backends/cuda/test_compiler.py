@@ -3,12 +3,10 @@
 import numpy as np
 import pytest
 
-from batcheig import BackendError, eig, eigh
+from batcheig import BackendError, eig, eigh, eigvals, eigvalsh, explain
 from batcheig.backends.cuda import compiler
 from batcheig.backends.cuda.compiler import cached_binary, compile_binary, defines_of
 from batcheig.backends.cuda.lanes import macros_for
-from batcheig.core.problem import describe
-from batcheig.core.request import Request
 from tests import errors
 from tests.matrices import random_general, random_hermitian
 
@@ -27,18 +25,18 @@ def nvrtc():
 
 
 # Each kind meets each dtype, each set of outputs, each architecture, and unrolled as well as rolled loops.
-@pytest.mark.parametrize("hermitian", [True, False])
+@pytest.mark.parametrize("solvers", [(eigvalsh, eigh), (eigvals, eig)])
 @pytest.mark.parametrize(
-    ("n", "dtype", "keywords", "capability"),
+    ("n", "dtype", "vectors", "keywords", "capability"),
     [
-        (1, "D", {"right_vectors": True}, 90),
-        (2, "d", {"right_vectors": False}, 75),
-        (3, "f", {"right_vectors": True}, 90),
-        (16, "F", {"right_vectors": True, "order": "descending"}, 75),
+        (1, "D", True, {}, 90),
+        (2, "d", False, {}, 75),
+        (3, "f", True, {}, 90),
+        (16, "F", True, {"order": "descending"}, 75),
     ],
 )
-def test_lanes_compile(nvrtc, hermitian, n, dtype, keywords, capability):
-    problem = describe(Request(hermitian=hermitian, **keywords), ((n, n), np.dtype(dtype))).problem
+def test_lanes_compile(nvrtc, solvers, n, dtype, vectors, keywords, capability):
+    problem = explain(solvers[vectors], np.eye(n, dtype=dtype), backend="cpu", **keywords).problem
     assert compile_binary(nvrtc, "lanes", defines_of(macros_for(problem)), capability).startswith(ELF)
 
 

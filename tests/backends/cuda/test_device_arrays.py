@@ -130,7 +130,7 @@ def test_what_no_gpu_backend_takes_runs_on_the_cpu(gpu, rng):
     assert_like(gpu, eigvals(gpu.asarray(a), gpu.asarray(b)), eigvals(a, b))
     plan = batcheig.explain(eig, gpu.asarray(a), left=True)
     assert plan.backend.startswith("cpu")
-    assert "right eigenvectors only" in str(plan)
+    assert "does not take `left`" in str(plan)
 
 
 def test_real_eigenvectors_stay_complex(gpu):

@@ -22,10 +22,10 @@ MOVING = [
     "tril",
     "where",
 ]
-COMPUTING = ["abs", "argsort", "exp", "frexp", "isfinite", "log", "maximum", "power", "sign", "sqrt"]
+COMPUTING = ["abs", "argsort", "count_nonzero", "exp", "frexp", "isfinite", "log", "maximum", "sign", "sqrt"]
 VIEWING_METHODS = ["copy", "diagonal", "reshape", "swapaxes", "view"]
 COMPUTING_METHODS = ["all", "any", "astype", "conj", "max", "min", "sum"]
-_OPERATORS = ["add", "sub", "mul", "truediv", "matmul", "and", "or", "lt", "le", "gt", "ge", "eq", "ne"]
+_OPERATORS = ["add", "sub", "mul", "truediv", "pow", "matmul", "and", "or", "lt", "le", "gt", "ge", "eq", "ne"]
 
 
 class CUDARuntimeError(RuntimeError):

@@ -1,0 +1,24 @@
+"""Derivatives, one file an operation. An operation without a file can be traced, and says that it has no gradient."""
+
+from collections.abc import Callable
+from typing import NoReturn
+
+from batcheig.autodiff.divided_differences import RECOMPOSITION, UNTRACKED_RECOMPOSITION
+from batcheig.autodiff.framework import Arrays, Framework, Rule, solved
+from batcheig.autodiff.rules import eig, eigh, funmh
+from batcheig.core.call import Call
+from batcheig.operations.eig import Eig
+from batcheig.operations.eigh import Eigh
+from batcheig.operations.funmh import Funmh
+
+
+def _refuse(framework: Framework, call: Call, *_: Arrays) -> NoReturn:
+    raise ValueError(f"`{call.operation.name}` has no gradient: detach its input, or stop the gradient there")
+
+
+REFUSAL = Rule("refusal", solved, lambda inputs, outputs: outputs[-1:], _refuse, None, ())
+RULES = {
+    rule.name: rule for rule in (REFUSAL, eig.RULE, eigh.RULE, eigh.BARE_RULE, RECOMPOSITION, UNTRACKED_RECOMPOSITION)
+}
+DIFFERENTIABLE: dict[type, Callable[..., Arrays]] = {Eig: eig.solve, Eigh: eigh.solve, Funmh: funmh.solve}
+"""(framework, call, a, b, where) -> the outputs and then the status"""

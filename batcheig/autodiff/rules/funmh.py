@@ -1,0 +1,108 @@
+"""The derivative of `funmh`: the decomposition, then the function in the framework's own operations."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from batcheig.autodiff.algebra import identity, is_complex, spread
+from batcheig.autodiff.divided_differences import RECOMPOSITION, UNTRACKED_RECOMPOSITION, crowded
+from batcheig.autodiff.framework import Arrays, Framework
+from batcheig.autodiff.rules.eigh import BARE_RULE
+from batcheig.core.call import Call
+from batcheig.core.results import Array, Status
+
+
+def solve(framework: Framework, call: Call, a: Array, _: None, where: Array | None) -> Arrays:
+    xp, function, plain = framework.xp, call.function, Call(call.operation.decomposition, call.options)
+    w, v, status = framework.apply(BARE_RULE, plain.with_options(on_error="nan"), a, None, where)
+
+    def evaluate(w: Array) -> Array:
+        return (
+            _called(framework, call, w)
+            if callable(function)
+            else call.operation.values(xp, w, float(xp.finfo(w.dtype).eps))
+        )
+
+    def harmless(w: Array) -> Array:
+        return _where_solved(xp, status, w, 1)
+
+    is_tracked, jacobian, slopes, curvatures, mixes = framework.tracks(w), None, None, None, None
+    if is_tracked and callable(function):
+        fixed_slopes, curvatures, mixes = _derivatives(framework, evaluate, harmless(framework.constant(w)))
+    held = crowded(xp, w, mixes)
+    if is_tracked:
+        w, v = (xp.where(spread(held, x), framework.constant(x), x) for x in (w, v))
+    values = evaluate(harmless(w))
+    outside = (status == Status.OK.value) & ~xp.isfinite(values).all(-1)
+    status = framework.checked(plain, xp.where(outside, Status.OUT_OF_DOMAIN.value, status))
+    if callable(function):
+        if call.options.on_error == "nan" and framework.tracks(values):
+            values = evaluate(harmless(w))  # again, or NaN from outside the domain reaches the function's parameters
+        if is_tracked:
+            jacobian = _jacobian(framework, evaluate, harmless(w))
+        if is_tracked and framework.tracks(fixed_slopes):
+            # These only carry a parameter's second derivatives. Its gradient must not meet an infinite slope in them.
+            flat = ~xp.isfinite(fixed_slopes) | (
+                w <= (-math.inf if call.operation.floor is None else call.operation.floor)
+            )
+            safe = xp.where(flat, 1, harmless(framework.constant(w)))
+            slopes = xp.where(flat, 0, _pulled(framework, evaluate, safe)(xp.ones_like(w)))
+    inputs = a, w, v, _where_solved(xp, status, values, math.nan), jacobian, slopes, curvatures, held, status
+    rule = RECOMPOSITION if is_tracked else UNTRACKED_RECOMPOSITION
+    return [*framework.apply(rule, call, *inputs), status]
+
+
+def _pulled(framework: Framework, function: Callable[[Array], Array], w: Array) -> Callable[[Array], Array]:
+    """Real weights -> the derivative of the weighted values. Reverse mode, where `floor` can hide an infinite slope."""
+
+    def parts(w: Array) -> Arrays:
+        values = function(w)
+        return [values.real, values.imag] if is_complex(values) else [values]
+
+    outputs, pull = framework.vjp(parts, w)
+
+    def pulled(weights: Array) -> Array:
+        zeros = framework.xp.zeros_like(w)
+        if len(outputs) == 1:
+            return pull([weights + zeros])[0]
+        return pull([weights + zeros, zeros])[0] + 1j * pull([zeros, weights + zeros])[0]
+
+    return pulled
+
+
+def _jacobian(framework: Framework, function: Callable[[Array], Array], w: Array) -> Array:
+    """[i, j] is the derivative of value i by w[j]."""
+    return framework.map_rows(_pulled(framework, function, w), framework.cast(identity(framework, w), w.dtype))
+
+
+def _derivatives(framework: Framework, function: Callable[[Array], Array], w: Array) -> Arrays:
+    """Each value's slope and curvature, and the matrices whose slopes mix, which weighting the values brings out.
+
+    The curvatures are NaN if they or the slopes do.
+    """
+    xp, tolerance = framework.xp, math.sqrt(float(framework.xp.finfo(w.dtype).eps))
+    weights = 2 + xp.sin(framework.cast(framework.arange(w.shape[-1], w), w.dtype))
+
+    def unweighted(pull: Callable[[Array], Array]) -> Arrays:
+        plain = pull(xp.ones_like(w))
+        allowed = tolerance * xp.abs(plain).sum(axis=-1, keepdims=True)
+        return plain, (xp.abs(plain - pull(weights) / weights) > allowed).any(-1)
+
+    slopes, mixes = unweighted(_pulled(framework, function, w))
+    second, second_mixes = unweighted(_pulled(framework, lambda w: _pulled(framework, function, w)(weights), w))
+    return slopes, framework.constant(xp.where((mixes | second_mixes)[..., None], math.nan, second / weights)), mixes
+
+
+def _where_solved(xp: Any, status: Array, values: Array, otherwise: float) -> Array:
+    return xp.where(status[..., None] == Status.OK.value, values, otherwise)
+
+
+def _called(framework: Framework, call: Call, w: Array) -> Array:
+    assert callable(call.function)
+    values = call.function(call.operation.floored(framework.xp, w))
+    if getattr(values, "shape", None) != w.shape:
+        got = f"shape {tuple(values.shape)}" if hasattr(values, "shape") else type(values).__name__
+        raise ValueError(f"`func` must return an array of its argument's shape {tuple(w.shape)}, not {got}")
+    return framework.cast(
+        values, framework.xp.promote_types(w.dtype, framework.xp.complex64) if is_complex(values) else w.dtype
+    )

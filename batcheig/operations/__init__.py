@@ -1,0 +1,8 @@
+"""What can be computed: the protocol, and one file an operation."""
+
+from batcheig.operations.eig import Eig
+from batcheig.operations.eigh import Eigh
+from batcheig.operations.protocol import Operation
+
+TIMED: list[Operation] = [Eigh(), Eigh(vectors=False), Eig(), Eig(right=False)]
+"""Those that calibration times. The cost of any other is scaled from one of these."""

@@ -1,0 +1,75 @@
+"""A function of a Hermitian matrix, V f(w) Vᴴ."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias, get_args
+
+import numpy as np
+
+from batcheig.core.call import Call
+from batcheig.core.problem import DType, Spec
+from batcheig.core.results import Array
+from batcheig.operations.callable_function import apply_callable
+from batcheig.operations.eigh import Eigh
+from batcheig.operations.protocol import Executor, Operation
+
+FunctionName: TypeAlias = Literal["sqrt", "invsqrt", "log", "exp"]
+FUNCTION_NAMES = get_args(FunctionName)
+"""In the order of their codes in a task, which start at 1. That of a power follows."""
+_EXPONENTS = {"sqrt": 0.5, "invsqrt": -0.5}
+_DECOMPOSITIONS = Eigh(lower=False), Eigh(lower=True)
+
+
+@dataclass(frozen=True)
+class Funmh(Operation):
+    is_hermitian = True
+    name = "funmh"
+    timed_as = "eigh", "eigvalsh"
+
+    func: FunctionName | float | None = None
+    """A float is a power. None stands for the call's own function."""
+    floor: float | None = None
+    lower: bool = True
+
+    @property
+    def decomposition(self) -> Eigh:
+        return _DECOMPOSITIONS[self.lower]
+
+    @property
+    def exponent(self) -> float | None:
+        return _EXPONENTS.get(self.func) if isinstance(self.func, str) else self.func
+
+    def outputs(self, n: int, dtype: DType) -> list[Spec]:
+        return [((n, n), dtype)]
+
+    def task(self, n: int, dtype: DType) -> dict[str, float]:
+        return self.decomposition.task(n, dtype) | {
+            "function": 1 + (FUNCTION_NAMES.index(self.func) if isinstance(self.func, str) else len(FUNCTION_NAMES)),
+            "exponent": self.exponent or 0,
+            "floor": -math.inf if self.floor is None else self.floor,
+            "rounding": _rounding(n, float(np.finfo(dtype).eps)),
+        }
+
+    def settled(self, n: int) -> Operation:
+        return self.decomposition if self.func is None else self
+
+    def run(self, call: Call, executor: Executor) -> list[Array]:
+        return apply_callable(call, executor) if self.func is None else executor.execute(call)
+
+    def floored(self, xp: Any, w: Array) -> Array:
+        return w if self.floor is None else xp.where(w <= self.floor, self.floor, w)
+
+    def values(self, xp: Any, w: Array, eps: float) -> Array:
+        """The named function of the ascending eigenvalues, as the kernels define it. Not finite outside its domain."""
+        x, exponent = self.floored(xp, w), self.exponent
+        if exponent is None:
+            return getattr(xp, str(self.func))(x)
+        if exponent > 0 and exponent % 1:
+            largest = xp.maximum(xp.abs(w[..., :1]), xp.abs(w[..., -1:]))
+            x = xp.where((x <= 0) & (x >= -_rounding(w.shape[-1], eps) * largest), 0, x)
+        return x**exponent
+
+
+def _rounding(n: int, eps: float) -> float:
+    """A negative eigenvalue this small beside the largest is rounding error, and has the root zero."""
+    return 4 * max(n, 4) * eps

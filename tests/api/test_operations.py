@@ -1,0 +1,83 @@
+"""Binding a call, and what follows from an operation being a value."""
+
+import inspect
+import pickle
+from dataclasses import dataclass
+from functools import partial, wraps
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import batcheig
+from batcheig.api.solvers import SOLVERS
+from batcheig.backends.cpu.extension import native
+from batcheig.backends.registry import BACKENDS
+from batcheig.core.problem import Problem
+from batcheig.engine.planning import planner
+from batcheig.operations.eigh import Eigh
+
+A = np.diag([1.0, 4, 9])
+
+
+@pytest.mark.parametrize("name", SOLVERS)
+def test_a_solver_looks_like_an_ordinary_function(name):
+    solver = getattr(batcheig, name)
+    assert pickle.loads(pickle.dumps(solver)) is inspect.unwrap(solver) is solver
+    assert {"a", "backend", "out"} < set(inspect.signature(solver).parameters)
+    with pytest.raises(TypeError, match=f"{name}.*nonsense"):
+        solver(A, nonsense=1)
+
+
+def test_a_partial_is_bound_as_it_would_be_called():
+    top = partial(batcheig.eigh, subset_by_index=(2, 2), backend="cpu-pool")
+    plan = batcheig.explain(top, A, backend="cpu-simd")
+    assert isinstance(plan, batcheig.Plan)
+    assert (plan.backend, str(plan.problem)) == ("cpu-simd", "eigh of 1 × 3×3 float64, 1 of 3 eigenvalues")
+    assert "with b" in str(batcheig.explain(partial(batcheig.eigvalsh, A), A).problem)
+    [result] = batcheig.solve_many(top, [A])
+    assert isinstance(result, batcheig.Result)
+    assert_allclose(result.eigenvalues, [9])
+
+
+@pytest.mark.parametrize(
+    "other", [np.linalg.eigh, batcheig.calibrate, "eigh", partial(print), wraps(batcheig.eigh)(lambda a: 1 / 0)]
+)
+def test_what_is_not_a_solver_is_refused_and_not_called(other):
+    with pytest.raises(TypeError, match="`solver` must be batcheig's"):
+        batcheig.explain(other, A)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda k: batcheig.funmh(A, lambda w: w + k),
+        lambda k: batcheig.eigh(A, subset_by_value=(0, 5 + k)),
+        lambda k: batcheig.eigh([A, A], subset_by_value=(0, 5 + k)),
+        lambda k: batcheig.solve_many(batcheig.eigh, [A, A, np.eye(2)]),
+    ],
+)
+def test_a_repeated_call_is_not_planned_again(call, monkeypatch):
+    call(0)
+    monkeypatch.setattr(planner, "make_plan", pytest.fail)
+    call(1)
+
+
+@pytest.mark.parametrize("backend", [x for x in BACKENDS.values() if Eigh in x.takes], ids=lambda x: x.name)
+def test_a_backend_declines_an_option_that_it_does_not_list(backend, monkeypatch):
+    @dataclass(frozen=True)
+    class Later(Eigh):
+        tolerance: float = 0
+
+    def refusal(operation):
+        return backend.declines(Problem(operation, 4, 1, A.dtype, A.dtype))
+
+    assert "solves only" in refusal(Later())
+    monkeypatch.setattr(backend, "takes", {Later: backend.takes[Eigh]})
+    assert refusal(Later()) is None
+    assert "`tolerance`" in refusal(Later(tolerance=1))
+
+
+def test_a_task_refuses_a_member_that_it_lacks():
+    with pytest.raises(ValueError, match="no member tolerance"):
+        native.task(n=3, tolerance=1.0)
