@@ -7,10 +7,8 @@ from batcheig.api.general import eig, eigvals
 from batcheig.api.hermitian import eigh, eigvalsh
 from batcheig.api.many import solve_many
 from batcheig.api.patch import patch, unpatch
-from batcheig.core.errors import BackendError, BatchError
+from batcheig.core import BackendError, BatchError, Packed, Result, Status
 from batcheig.core.options import get_num_threads, options, set_num_threads
-from batcheig.core.packed import Packed
-from batcheig.core.results import Result, Status
 from batcheig.engine.planning.plan import Plan
 
 __version__ = "0.1.0"

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+from batcheig import engine
 from batcheig.backends.cpu.extension import instruction_set, native
 from batcheig.backends.cuda.libraries import why_unavailable
 from batcheig.backends.registry import BACKENDS
 from batcheig.core.devices import namespace
 from batcheig.core.problem import Problem
-from batcheig.engine.execution import solve as engine
 from batcheig.engine.execution.job import forget_plans
 from batcheig.operations import Eig, Eigh
 from tests.backends.cuda.fake import fake_gpu

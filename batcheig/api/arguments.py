@@ -4,18 +4,32 @@ import math
 import numbers
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, TypeVar, get_args
+from typing import Any, TypedDict, TypeVar, get_args
 
-from batcheig.core.call import OnError, Options
+from batcheig.core import OnError, Options, Precision
 from batcheig.core.options import checked_backend, checked_workers
-from batcheig.operations.eig import Eig
-from batcheig.operations.eigh import Eigh
+from batcheig.operations import Eig, Eigh
 from batcheig.operations.funmh import FUNCTION_NAMES, Funmh
 from batcheig.operations.steps import ORDERS
 
 _STANDARD_DRIVERS = "ev", "evd", "evr", "evx"
 _PENCIL_DRIVERS = "gv", "gvd", "gvx"
 _T = TypeVar("_T")
+
+
+class Keywords(TypedDict, total=False):
+    """Those that the overloads of several solvers share."""
+
+    overwrite_a: bool
+    overwrite_b: bool
+    check_finite: bool
+    precision: Precision
+    where: Any
+    backend: str | None
+    workers: int | None
+    on_error: OnError
+    out: Any
+    progress: bool
 
 
 def _remembered(settle: Callable[..., _T]) -> Callable[..., _T]:
@@ -42,6 +56,8 @@ def scalar(value: Any) -> Any:
 
 def pair(name: str, value: Any) -> tuple[Any, Any] | None:
     """A subset's two bounds, hashable. As in SciPy, an empty one is no subset."""
+    if value is None:
+        return None
     try:
         low, high = tuple(value) or (None, None)
     except (TypeError, ValueError) as error:

@@ -5,8 +5,7 @@ from typing import Any
 
 from batcheig.api.arguments import funmh_of, options_of, scalar
 from batcheig.api.solvers import solver
-from batcheig.core.call import Call, OnError, Precision
-from batcheig.core.results import Array
+from batcheig.core import Array, Call, OnError, Precision
 from batcheig.operations.funmh import FunctionName
 
 

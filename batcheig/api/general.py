@@ -1,50 +1,27 @@
 """eig and eigvals."""
 
-from typing import Any, Literal, TypedDict, Unpack, overload
+from typing import Any, Literal, Unpack, overload
 
-from batcheig.api.arguments import eig_of, options_of
+from batcheig.api.arguments import Keywords, eig_of, options_of
 from batcheig.api.solvers import solver
-from batcheig.core.call import Call, OnError, Precision
-from batcheig.core.results import Array, Result
+from batcheig.core import Array, Call, OnError, Precision, Result
 from batcheig.operations.steps import Order
 
 
-class _Keywords(TypedDict, total=False):
+class _Keywords(Keywords, total=False):
+    homogeneous_eigvals: bool
     order: Order | None
-    precision: Precision
-    where: Array | None
-    backend: str | None
-    workers: int | None
-    on_error: OnError
-    out: Any
-    progress: bool
 
 
 @overload
 def eig(
-    a: Array,
-    b: Array | None = ...,
-    left: bool = ...,
-    right: Literal[True] = ...,
-    overwrite_a: bool = ...,
-    overwrite_b: bool = ...,
-    check_finite: bool = ...,
-    homogeneous_eigvals: bool = ...,
-    **keywords: Unpack[_Keywords],
+    a: Array, b: Array = ..., left: bool = ..., right: Literal[True] = ..., *flags: bool, **keywords: Unpack[_Keywords]
 ) -> Result: ...
 @overload
 def eig(
-    a: Array,
-    b: Array | None = ...,
-    left: bool = ...,
-    right: bool = ...,
-    overwrite_a: bool = ...,
-    overwrite_b: bool = ...,
-    check_finite: bool = ...,
-    homogeneous_eigvals: bool = ...,
-    **keywords: Unpack[_Keywords],
+    a: Array, b: Array = ..., left: bool = ..., right: bool = ..., *flags: bool, **keywords: Unpack[_Keywords]
 ) -> Any: ...
-@solver
+@solver  # type: ignore[misc]  # it takes only so many `flags`
 def eig(
     a: Array,
     b: Array | None = None,

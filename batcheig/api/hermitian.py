@@ -1,33 +1,22 @@
 """eigh and eigvalsh."""
 
 from collections.abc import Iterable
-from typing import Any, Literal, TypedDict, Unpack, overload
+from typing import Any, Literal, Unpack, overload
 
-from batcheig.api.arguments import eigh_of, options_of, pair
+from batcheig.api.arguments import Keywords, eigh_of, options_of, pair
 from batcheig.api.solvers import solver
-from batcheig.core.call import Call, OnError, Precision
-from batcheig.core.results import Array, Result, Values
+from batcheig.core import Array, Call, OnError, Precision, Result, Values
 from batcheig.operations.steps import Order
 
 
-class _Keywords(TypedDict, total=False):
+class _Keywords(Keywords, total=False):
     lower: bool
-    overwrite_a: bool
-    overwrite_b: bool
     type: int
-    check_finite: bool
     subset_by_index: Iterable[int] | None
     subset_by_value: Iterable[float] | None
     driver: str | None
     UPLO: str | None
     order: Order
-    precision: Precision
-    where: Array | None
-    backend: str | None
-    workers: int | None
-    on_error: OnError
-    out: Any
-    progress: bool
 
 
 @overload
@@ -126,8 +115,7 @@ def eigh(
     array([[0., 1.],
            [1., 0.]])
     """
-    by_index = None if subset_by_index is None else pair("subset_by_index", subset_by_index)
-    by_value = None if subset_by_value is None else pair("subset_by_value", subset_by_value)
+    by_index, by_value = pair("subset_by_index", subset_by_index), pair("subset_by_value", subset_by_value)
     operation = eigh_of(b is not None, type, not eigvals_only, lower, UPLO, by_index, by_value, driver, order)
     return Call(operation, options_of(precision, backend, workers, on_error, progress), a, b, out, where)
 
@@ -164,7 +152,6 @@ def eigvalsh(
     >>> eigvalsh([[1, 2], [2, -2]], order="magnitude")
     array([ 2., -3.])
     """
-    by_index = None if subset_by_index is None else pair("subset_by_index", subset_by_index)
-    by_value = None if subset_by_value is None else pair("subset_by_value", subset_by_value)
+    by_index, by_value = pair("subset_by_index", subset_by_index), pair("subset_by_value", subset_by_value)
     operation = eigh_of(b is not None, type, False, lower, UPLO, by_index, by_value, driver, order)
     return Call(operation, options_of(precision, backend, workers, on_error, progress), a, b, out, where)

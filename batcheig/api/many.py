@@ -13,9 +13,7 @@ import numpy as np
 from batcheig.api.solvers import bind
 from batcheig.arrays import numpy as numpy_adapter
 from batcheig.arrays.dispatch import adapter_for
-from batcheig.core.call import Call
-from batcheig.core.packed import Packed
-from batcheig.core.results import Array
+from batcheig.core import Array, Call, Packed
 from batcheig.engine.execution.job import job_for, thread_limit
 from batcheig.engine.execution.ranges import progress_bar
 from batcheig.engine.execution.schedule import Piece, run_balanced

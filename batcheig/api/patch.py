@@ -7,7 +7,7 @@ the answer or the exception is that library's own.
 import inspect
 import threading
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from functools import cache, update_wrapper
 from types import ModuleType
 from typing import Any, TypeAlias
@@ -16,8 +16,7 @@ import numpy as np
 
 from batcheig.api.solvers import SOLVERS
 from batcheig.arrays.numpy import as_numbers
-from batcheig.core.errors import BackendError, BatchError
-from batcheig.core.results import Status
+from batcheig.core import BackendError, BatchError, Status
 
 _Solver: TypeAlias = Callable[..., Any]
 
@@ -26,21 +25,10 @@ _NUMPY_TYPES = "?fdFD" + np.typecodes["AllInteger"]
 
 _lock = threading.Lock()
 _originals: dict[tuple[ModuleType, str], _Solver] = {}
-_in_force: set["_Patch"] = set()
+_in_force: set[object] = set()
 
 
-class _Patch(AbstractContextManager[None]):
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, *exception: object) -> None:
-        with _lock:
-            _in_force.discard(self)
-            if not _in_force:
-                _restore()
-
-
-def patch() -> AbstractContextManager[None]:
+def patch() -> AbstractContextManager[Any]:
     """Route `eigh`, `eigvalsh`, `eig` and `eigvals` of `numpy.linalg` and `scipy.linalg` through batcheig.
 
     Each keeps its own library's signature, dtypes, precision, result type and handling of NaN. The patch holds for
@@ -61,21 +49,22 @@ def patch() -> AbstractContextManager[None]:
                 for name in SOLVERS.keys() & vars(module).keys():
                     original = _originals[module, name] = getattr(module, name)
                     setattr(module, name, _replacement(module, SOLVERS[name], original))
-        _in_force.add(new := _Patch())
-    return new
+        _in_force.add(block := ExitStack())
+    block.callback(_end, {block})
+    return block
 
 
 def unpatch() -> None:
     """End every `patch`. Does nothing if there is none."""
+    _end(_in_force)
+
+
+def _end(patches: set[Any]) -> None:
     with _lock:
-        _in_force.clear()
-        _restore()
-
-
-def _restore() -> None:
-    while _originals:
-        (module, name), original = _originals.popitem()
-        setattr(module, name, original)
+        _in_force.difference_update(patches)
+        while _originals and not _in_force:
+            (module, name), original = _originals.popitem()
+            setattr(module, name, original)
 
 
 class _Replacement:

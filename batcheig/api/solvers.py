@@ -6,7 +6,7 @@ from functools import partial, update_wrapper
 from typing import Any, ParamSpec
 
 from batcheig.arrays.dispatch import dispatch
-from batcheig.core.call import Call
+from batcheig.core import Call
 
 _P = ParamSpec("_P")
 

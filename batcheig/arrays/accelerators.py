@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from batcheig.backends.registry import BACKENDS
-from batcheig.core.devices import namespace
+from batcheig.core import namespace
 
 
 class _Stream(NamedTuple):

@@ -4,15 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from batcheig import engine
 from batcheig.arrays import numpy as numpy_adapter
-from batcheig.core.call import Call
-from batcheig.core.devices import namespace
-from batcheig.core.packed import Packed, Source, Triangle, arrays_in
-from batcheig.core.problem import spec_of
-from batcheig.core.results import Array
-from batcheig.engine.execution import solve as engine
-from batcheig.engine.execution.job import plan_for
-from batcheig.engine.planning.plan import Plan
+from batcheig.core import Array, Call, Packed, Source, Triangle, arrays_in, namespace, spec_of
 
 
 def solve(call: Call) -> list[Array]:
@@ -24,10 +18,10 @@ def solve(call: Call) -> list[Array]:
     return [*outputs, status]
 
 
-def plan(call: Call) -> Plan:
+def plan(call: Call) -> engine.Plan:
     with namespace(device := _device_of(call.a, call.b)).cuda.Device(device):
         call = _unwrapped(call, device)
-        return plan_for(call, spec_of(call.a), spec_of(call.b))
+        return engine.plan_for(call, spec_of(call.a), spec_of(call.b))
 
 
 def _unwrapped(call: Call, device: int) -> Call:

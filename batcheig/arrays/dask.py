@@ -9,16 +9,11 @@ import dask
 import dask.array as da
 import numpy as np
 
+from batcheig import engine
 from batcheig.arrays.numpy import as_numbers
 from batcheig.autodiff.portable import with_scoped_options
-from batcheig.core.call import Call
-from batcheig.core.errors import BatchError, relocated
-from batcheig.core.packed import Packed, Triangle
-from batcheig.core.problem import Shape, Spec, check_mask, describe, spec_of
-from batcheig.core.results import Array
-from batcheig.engine.execution import solve as engine
-from batcheig.engine.execution.job import plan_for
-from batcheig.engine.planning.plan import Plan
+from batcheig.core import Array, BatchError, Call, Packed, Shape, Spec, Triangle, check_mask, describe, spec_of
+from batcheig.core.errors import relocated
 
 
 def solve(call: Call) -> list[Array]:
@@ -47,12 +42,12 @@ def solve(call: Call) -> list[Array]:
     return [output(k, *spec) for k, spec in enumerate(specs)]
 
 
-def plan(call: Call) -> Plan:
+def plan(call: Call) -> engine.Plan:
     """For the largest chunk, on this machine."""
     call, a, b = _in_a_task(call), _stack(call.a, "a"), _stack(call.b, "b")
     _describe(call, a, b)
     chunks = [(x.chunksize, x.dtype) for x in ([a] if b is None else da.broadcast_arrays(a, b))]
-    return plan_for(call, chunks[0], None if b is None else chunks[1])
+    return engine.plan_for(call, chunks[0], None if b is None else chunks[1])
 
 
 def _blockwise(function: Any, axes: tuple[int, ...], *operands: Any, dtype: Any, **keywords: Any) -> Array:
@@ -93,12 +88,8 @@ def _stack(x: Any, name: str) -> Any:
     triangle = Triangle.of(x, lambda array: _as_dask(array, name), da)
     entries, n = _with_whole(da.concatenate(triangle.parts, axis=-1), 1), triangle.shape[-1]
     axes = tuple(range(entries.ndim - 1))
-    unpack = partial(_unpack, triangle._replace(parts=()))
+    unpack = partial(lambda layout, entries: layout._replace(parts=(entries,)).dense(), triangle._replace(parts=()))
     return _blockwise(unpack, (*axes, -2, -1), entries, (*axes, -3), new_axes={-2: n, -1: n}, dtype=entries.dtype)
-
-
-def _unpack(layout: Triangle, entries: Array) -> Array:
-    return layout._replace(parts=(entries,)).dense()
 
 
 def _with_whole(x: Array, trailing: int) -> Array:

@@ -4,11 +4,9 @@ import sys
 from collections.abc import Sequence
 from typing import Any, Protocol
 
+from batcheig import engine
 from batcheig.arrays import numpy as numpy_adapter
-from batcheig.core.call import Call
-from batcheig.core.packed import Packed, arrays_in
-from batcheig.core.results import Array
-from batcheig.engine.planning.plan import Plan
+from batcheig.core import Array, Call, Packed, arrays_in
 
 
 class Adapter(Protocol):
@@ -17,7 +15,7 @@ class Adapter(Protocol):
     def solve(self, call: Call) -> Sequence[Array]:
         """The outputs and then the status."""
 
-    def plan(self, call: Call) -> Plan: ...
+    def plan(self, call: Call) -> engine.Plan: ...
 
 
 _FOREIGN = {"cupy": "ndarray", "torch": "Tensor", "jax": "Array", "dask.array": "Array"}
@@ -34,31 +32,21 @@ def adapter_for(call: Call) -> Adapter:
     if not call.operation.is_hermitian and (isinstance(call.a, Packed) or isinstance(call.b, Packed)):
         raise TypeError(f"`Packed` holds Hermitian matrices, and {call.operation.name} is for general ones: use eigh")
     arrays = arrays_in(call.a, call.b)
-    packages = [package for package in _FOREIGN if _any_from(package, arrays)]
+    classes = {package: getattr(sys.modules.get(package), name, ()) for package, name in _FOREIGN.items()}
+    packages = [package for package, kind in classes.items() if any(isinstance(x, kind) for x in arrays)]
     if len(packages) > 1:
         raise TypeError(f"`a` and `b` mix {packages[0]} and {packages[1]} arrays: convert one to the other")
     return _imported_adapter(packages[0]) if packages else numpy_adapter
 
 
-def _any_from(package: str, arrays: list[Any]) -> bool:
-    array_class = getattr(sys.modules.get(package), _FOREIGN[package], ())
-    return any(isinstance(array, array_class) for array in arrays)
-
-
 def _imported_adapter(package: str) -> Adapter:
     """By import statements, since torch.compile cannot follow `importlib`."""
     if package == "cupy":
-        from batcheig.arrays import cupy
-
-        return cupy
-    if package == "torch":
-        from batcheig.arrays import torch
-
-        return torch
-    if package == "jax":
-        from batcheig.arrays import jax
-
-        return jax
-    from batcheig.arrays import dask
-
-    return dask
+        from batcheig.arrays import cupy as adapter
+    elif package == "torch":
+        from batcheig.arrays import torch as adapter  # type: ignore[no-redef]
+    elif package == "jax":
+        from batcheig.arrays import jax as adapter  # type: ignore[no-redef]
+    else:
+        from batcheig.arrays import dask as adapter  # type: ignore[no-redef]
+    return adapter

@@ -5,13 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from batcheig.core.call import Call
-from batcheig.core.packed import Packed, Source, Triangle
-from batcheig.core.problem import spec_of
-from batcheig.core.results import Array
-from batcheig.engine.execution import solve as engine
-from batcheig.engine.execution.job import plan_for
-from batcheig.engine.planning.plan import Plan
+from batcheig import engine
+from batcheig.core import Array, Call, Packed, Source, Triangle, spec_of
 
 ARRAY = np.ndarray
 
@@ -23,9 +18,9 @@ def solve(call: Call) -> list[Array]:
     return arrays if call.out is not None else call.operation.as_scipy(call, arrays)
 
 
-def plan(call: Call) -> Plan:
+def plan(call: Call) -> engine.Plan:
     call = unwrapped(call)
-    return plan_for(call, spec_of(call.a), spec_of(call.b))
+    return engine.plan_for(call, spec_of(call.a), spec_of(call.b))
 
 
 def unwrapped(call: Call) -> Call:

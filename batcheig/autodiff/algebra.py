@@ -4,7 +4,7 @@ from functools import reduce
 from operator import add, or_
 
 from batcheig.autodiff.framework import Framework
-from batcheig.core.results import Array
+from batcheig.core import Array
 from batcheig.operations.steps import adjoint
 
 LARGEST_TINY_N = 4
@@ -18,11 +18,6 @@ def is_complex(x: Array) -> bool:
 def hermitian_part(x: Array) -> Array:
     half = x * 0.5
     return half + adjoint(half)
-
-
-def symmetric_part(x: Array) -> Array:
-    half = x * 0.5
-    return half + half.swapaxes(-1, -2)
 
 
 def product(x: Array, y: Array, *more: Array) -> Array:

@@ -9,19 +9,10 @@ import math
 from functools import cached_property
 from typing import Any
 
-from batcheig.autodiff.algebra import (
-    differences,
-    hermitian_part,
-    identity,
-    is_complex,
-    nonzero,
-    product,
-    symmetric_part,
-)
+from batcheig.autodiff.algebra import differences, hermitian_part, identity, is_complex, nonzero, product
 from batcheig.autodiff.framework import Arrays, Framework, Rule
 from batcheig.autodiff.perturbation import without_skipped
-from batcheig.core.call import Call
-from batcheig.core.results import Array, Status
+from batcheig.core import Array, Call, Status
 from batcheig.operations.steps import adjoint
 
 _NOISE_EPSILONS = 2
@@ -62,7 +53,8 @@ def _divided_differences(xp: Any, w: Array, values: Array, slopes: Array, apart:
 
     slopes[i, j] is the limit as w[j] comes to w[i]. Pairs that are `apart` may agree by chance, but not in derivative.
     """
-    limits = symmetric_part(xp.where(xp.isnan(values)[..., None], math.nan, slopes))  # a failure must not look solved
+    halves = xp.where(xp.isnan(values)[..., None], math.nan, slopes) * 0.5  # a failure must not look solved
+    limits = halves + halves.swapaxes(-1, -2)
     gaps, rises, eps = differences(w), differences(values), float(xp.finfo(w.dtype).eps)
     noise = _pair_sums(xp.abs(values) * (_NOISE_EPSILONS * eps))
     distinct = ((xp.abs(rises - limits * gaps) > noise) | apart) & (gaps != 0)

@@ -3,9 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from batcheig.core.call import Call
-from batcheig.core.problem import DType
-from batcheig.core.results import Array
+from batcheig.core import Array, Call, DType
 
 Arrays: TypeAlias = Sequence[Array]
 """Some may be None."""
@@ -99,8 +97,3 @@ class Framework(Protocol):
 
     def map_rows(self, function: Callable[[Array], Array], matrix: Array) -> Array:
         """The function of each row, in one call, stacked along the last axis but one."""
-
-
-def solved(framework: Framework, call: Call, *inputs: Array | None) -> Arrays:
-    """The `forward` of a rule that is the engine's own."""
-    return framework.solve(call, *inputs)

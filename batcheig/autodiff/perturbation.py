@@ -11,8 +11,7 @@ from typing import Any
 
 from batcheig.autodiff.algebra import differences, is_complex, product, spread
 from batcheig.autodiff.framework import Arrays, Framework, Rule
-from batcheig.core.call import Call
-from batcheig.core.results import Array, Status
+from batcheig.core import Array, Call, Status
 from batcheig.operations.steps import NEARLY_LARGEST, adjoint
 
 _TIE_EPSILONS = 8

@@ -5,9 +5,9 @@ from dataclasses import fields
 from functools import lru_cache
 from typing import Any
 
-from batcheig.core.call import Call, Options
+from batcheig.core import Call, Options
 from batcheig.core.options import scoped_options
-from batcheig.operations.protocol import Operation
+from batcheig.operations import Operation
 
 _OPERATIONS = {kind.__name__: kind for kind in Operation.__subclasses__()}
 _FIELDS = {name: tuple(field.name for field in fields(kind)) for name, kind in _OPERATIONS.items()}

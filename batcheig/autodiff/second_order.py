@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from batcheig.autodiff.algebra import fitted, is_complex, nonzero, spread
 from batcheig.autodiff.framework import Arrays, Curvature
-from batcheig.core.results import Array
+from batcheig.core import Array
 
 
 class Term(NamedTuple):
@@ -45,7 +45,7 @@ def _pull_reverse(c: Curvature, arguments: Arrays, inner: Arrays, likes: Arrays)
 
 def _push_forward(c: Curvature, arguments: Arrays, changes: Arrays, likes: Arrays) -> Arrays:
     inner, outer = _parts(c, arguments)[2], _parts(c, changes)[1]
-    moved = _moved(c, outer) & _moved(c, inner)
+    moved = nonzero(c.active, *outer) & nonzero(c.active, *inner)
     terms = zip(_slot(c, lambda x: (outer, inner, x), likes), c.unknown, strict=True)
     results = [c.framework.xp.where(spread(moved, x) & unknown, math.nan, x) for x, unknown in terms]
     return _finished(c, arguments, results, likes)
@@ -54,7 +54,7 @@ def _push_forward(c: Curvature, arguments: Arrays, changes: Arrays, likes: Array
 def _push_reverse(c: Curvature, arguments: Arrays, gradients: Arrays, likes: Arrays) -> Arrays:
     """A nudge would have had to go into the first derivative, so any tie that the caller can see counts as needed."""
     _, outer, inner = _parts(c, arguments)
-    lost = _moved(c, inner) & nonzero(c.active, *c.unknown)
+    lost = nonzero(c.active, *inner) & nonzero(c.active, *c.unknown)
     flag, *by_inner = _finished(c, arguments, [_zeros(c, x) for x in (arguments[0], *inner)], [likes[0], *inner])
     return [flag, *_finished(c, arguments, _slot(c, lambda x: (x, inner, gradients), outer), outer, lost), *by_inner]
 
@@ -78,10 +78,6 @@ WATCH = Term(_nudge, _alarm)
 
 def _parts(c: Curvature, arrays: Arrays) -> tuple[Array, Arrays, Arrays]:
     return arrays[0], arrays[1 : 1 + c.matrix_count], arrays[1 + c.matrix_count :]
-
-
-def _moved(c: Curvature, changes: Arrays) -> Array:
-    return nonzero(c.active, *changes)
 
 
 def _zeros(c: Curvature, like: Array) -> Array:

@@ -10,8 +10,7 @@ from abc import ABC, abstractmethod
 from batcheig.autodiff.algebra import differences, identity, nonzero, product
 from batcheig.autodiff.framework import Arrays, Framework
 from batcheig.autodiff.perturbation import reciprocal_gaps, vector_overlaps
-from batcheig.core.call import Call
-from batcheig.core.results import Array
+from batcheig.core import Array, Call
 
 _ROUNDINGS = 32
 _MOVES, _SPLITS = 1, 2

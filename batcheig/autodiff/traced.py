@@ -6,10 +6,7 @@ import numpy as np
 
 from batcheig.autodiff.framework import Arrays, Framework
 from batcheig.autodiff.rules import DIFFERENTIABLE, REFUSAL
-from batcheig.core.call import Call
-from batcheig.core.packed import Source, Triangle
-from batcheig.core.problem import DType, Spec, check_mask, describe
-from batcheig.core.results import Array
+from batcheig.core import Array, Call, DType, Source, Spec, Triangle, check_mask, describe
 
 
 def specs_of(numpy_dtype: Callable[[Array], DType], a: Source, b: Source | None) -> tuple[Spec, Spec | None]:

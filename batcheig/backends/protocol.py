@@ -5,13 +5,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from batcheig.core.packed import Source
-from batcheig.core.problem import Problem
-from batcheig.core.results import Array
-from batcheig.operations.eig import Eig
-from batcheig.operations.eigh import Eigh
-from batcheig.operations.funmh import Funmh
-from batcheig.operations.protocol import Operation
+from batcheig.core import Array, Problem, Source
+from batcheig.operations import Eig, Eigh, Funmh, Operation
 
 Solve: TypeAlias = Callable[[Source, Source | None, Sequence[Array], Array, dict[str, Any] | None], int]
 """``solve(a, b, outputs, status, scratch)`` solves one range of a stack, and returns how many matrices failed.

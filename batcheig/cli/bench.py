@@ -7,10 +7,10 @@ from time import perf_counter
 
 import numpy as np
 
-from batcheig.cli.stack import Stack
-from batcheig.core.results import Array
+from batcheig.api.solvers import SOLVERS
+from batcheig.core import Array, Shape
 from batcheig.engine.calibration.trial import random_stack
-from batcheig.engine.planning.plan import duration, table
+from batcheig.engine.planning.plan import Plan, duration, table
 
 _SECONDS_EACH = 0.3
 _HOPELESS_SECONDS = 5
@@ -18,13 +18,12 @@ _HOPELESS_RATIO = 3
 """A backend is not timed if it is predicted to be both that slow and this far behind."""
 
 
-def bench(stack: Stack) -> str:
-    plan = stack.plan()
-    a = random_stack(plan.problem)[0].reshape(stack.shape)
+def bench(solver: str, shape: Shape, plan: Plan) -> str:
+    a = random_stack(plan.problem)[0].reshape(shape)
     limit = max(_HOPELESS_SECONDS, _HOPELESS_RATIO * plan.seconds)
     able = [candidate for candidate in plan.candidates if not candidate.refusal]
-    times = {c.backend: _best_time(partial(stack.solve, a, backend=c.backend)) for c in able if c.seconds < limit}
-    peer_name, peer = _peer(stack.solver)
+    times = {c.backend: _best_time(partial(SOLVERS[solver], a, backend=c.backend)) for c in able if c.seconds < limit}
+    peer_name, peer = _peer(solver)
     peer_time = _best_time(partial(peer, a))
 
     def row(name: str, predicted: str, seconds: float | None) -> list[str]:

@@ -9,12 +9,15 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from batcheig.api.calibrate import calibrate
+from batcheig.api.explain import explain
+from batcheig.api.solvers import SOLVERS
 from batcheig.cli.bench import bench
 from batcheig.cli.info import info
-from batcheig.cli.stack import Stack
+from batcheig.core import Shape
 from batcheig.core.options import options
-from batcheig.core.problem import Shape
 from batcheig.engine.planning.profile import DTYPES
 from batcheig.operations import TIMED
 
@@ -47,8 +50,9 @@ def _run(parsed: argparse.Namespace) -> None:
     elif parsed.command == "info":
         info(parsed.json, parsed.plot)
     else:
-        stack = Stack(parsed.solver, parsed.shape, parsed.dtype, parsed.backend)
-        print(stack.plan() if parsed.command == "explain" else bench(stack))
+        without_memory = np.broadcast_to(np.zeros((), parsed.dtype), parsed.shape)
+        plan = explain(SOLVERS[parsed.solver], without_memory, backend=parsed.backend)
+        print(plan if parsed.command == "explain" else bench(parsed.solver, parsed.shape, plan))
 
 
 def _parser() -> argparse.ArgumentParser:

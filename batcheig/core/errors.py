@@ -13,6 +13,14 @@ class BackendError(ValueError):
     """A backend is unknown, unavailable, or cannot take the problem."""
 
 
+class SwitchedOffError(BackendError):
+    """The backend has become unavailable since the call was planned."""
+
+
+class DeviceMemoryError(BackendError, MemoryError):
+    """Not even one matrix fits in the GPU's free memory."""
+
+
 class BatchError(np.linalg.LinAlgError):
     """Some matrices of a stack could not be solved.
 

@@ -2,6 +2,7 @@
 
 from batcheig.operations.eig import Eig
 from batcheig.operations.eigh import Eigh
+from batcheig.operations.funmh import Funmh
 from batcheig.operations.protocol import Operation
 
 TIMED: list[Operation] = [Eigh(), Eigh(vectors=False), Eig(), Eig(right=False)]

@@ -4,10 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from batcheig.core import Array, Call, Status, fill_with_nan, namespace, nan_of, to_host
 from batcheig.core.boxes import boxes
-from batcheig.core.call import Call
-from batcheig.core.devices import fill_with_nan, namespace, nan_of, to_host
-from batcheig.core.results import Array, Status
 from batcheig.operations.protocol import Executor
 from batcheig.operations.steps import adjoint
 
@@ -23,11 +21,6 @@ def recompose(v: Array, values: Array) -> Array:
 
 
 def apply_callable(call: Call, executor: Executor) -> list[Array]:
-    with np.errstate(all="ignore"):  # a value outside the domain is reported per matrix
-        return _apply(call, executor)
-
-
-def _apply(call: Call, executor: Executor) -> list[Array]:
     xp, result, plain = namespace(call.device), None, call
     if call.out is not None:
         # The eigenvectors wait in `out`, so that a memory-mapped result needs no more memory than its values.

@@ -4,9 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from batcheig.core.call import Call
-from batcheig.core.problem import DType, Spec
-from batcheig.core.results import Array
+from batcheig.core import Array, Call, DType, Spec
 from batcheig.operations.protocol import Operation
 from batcheig.operations.steps import ORDERS, Order, eigen_error
 
@@ -15,6 +13,8 @@ _SCAN_STEP = 1 << 14
 
 @dataclass(frozen=True)
 class Eig(Operation):
+    error = staticmethod(eigen_error)
+
     b: bool = False
     left: bool = False
     right: bool = True
@@ -28,10 +28,6 @@ class Eig(Operation):
         return self.left + self.right
 
     @property
-    def name(self) -> str:
-        return self.timed_as[0]
-
-    @property
     def timed_as(self) -> tuple[str, ...]:
         return ("eig", "eigvals") if self.vectors else ("eigvals", "eig")
 
@@ -42,9 +38,6 @@ class Eig(Operation):
     def task(self, n: int, dtype: DType) -> dict[str, float]:
         sides = {"left_vectors": self.left, "right_vectors": self.right, "homogeneous": self.homogeneous_eigvals}
         return {"operation": 1, "pencil": self.b, "count": n, "order": ORDERS.index(self.order), **sides}
-
-    def error(self, *arrays: Array) -> float:
-        return float(eigen_error(*arrays))
 
     def details(self, n: int) -> list[str]:
         return ["with b"] * self.b + ["with left vectors"] * self.left

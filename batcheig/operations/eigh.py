@@ -4,9 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from batcheig.core.call import Call
-from batcheig.core.problem import DType, Spec
-from batcheig.core.results import Array
+from batcheig.core import Array, Call, DType, Spec
 from batcheig.operations.protocol import Executor, Operation
 from batcheig.operations.steps import ORDERS, Order, eigen_error
 from batcheig.operations.value_subset import select_by_value
@@ -15,6 +13,7 @@ from batcheig.operations.value_subset import select_by_value
 @dataclass(frozen=True)
 class Eigh(Operation):
     is_hermitian = True
+    error = staticmethod(eigen_error)
 
     b: int = 0
     """0 without it, else SciPy's `type`."""
@@ -24,10 +23,6 @@ class Eigh(Operation):
     subset_by_value: tuple[float, float] | None = None
     order: Order | None = None
     """None is ascending."""
-
-    @property
-    def name(self) -> str:
-        return self.timed_as[0]
 
     @property
     def timed_as(self) -> tuple[str, ...]:
@@ -45,9 +40,6 @@ class Eigh(Operation):
     def task(self, n: int, dtype: DType) -> dict[str, float]:
         wanted = {"first": self.selected(n).start, "count": len(self.selected(n)), "order": ORDERS.index(self.order)}
         return {"operation": 0, "pencil": self.b, "upper": not self.lower, "right_vectors": self.vectors, **wanted}
-
-    def error(self, *arrays: Array) -> float:
-        return float(eigen_error(*arrays))
 
     def details(self, n: int) -> list[str]:
         return ["with b"] * bool(self.b) + [f"{len(self.selected(n))} of {n} eigenvalues"] * bool(self.subset_by_index)

@@ -6,9 +6,7 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
-from batcheig.core.call import Call
-from batcheig.core.problem import DType, Spec
-from batcheig.core.results import Array
+from batcheig.core import Array, Call, DType, Spec
 from batcheig.operations.callable_function import apply_callable
 from batcheig.operations.eigh import Eigh
 from batcheig.operations.protocol import Executor, Operation
@@ -54,7 +52,10 @@ class Funmh(Operation):
         return self.decomposition if self.func is None else self
 
     def run(self, call: Call, executor: Executor) -> list[Array]:
-        return apply_callable(call, executor) if self.func is None else executor.execute(call)
+        if self.func is not None:
+            return executor.execute(call)
+        with np.errstate(all="ignore"):  # a value outside the domain is reported per matrix
+            return apply_callable(call, executor)
 
     def floored(self, xp: Any, w: Array) -> Array:
         return w if self.floor is None else xp.where(w <= self.floor, self.floor, w)

@@ -7,9 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from batcheig.core.call import Call
-from batcheig.core.problem import DType, Spec
-from batcheig.core.results import Array, Result
+from batcheig.core import Array, Call, DType, Result, Spec
 
 
 class Executor(NamedTuple):
@@ -35,9 +33,9 @@ class Operation(ABC):
     result: ClassVar[type[Result]] = Result
 
     @property
-    @abstractmethod
     def name(self) -> str:
         """Of the public function."""
+        return self.timed_as[0]
 
     @property
     @abstractmethod
@@ -52,7 +50,7 @@ class Operation(ABC):
     def task(self, n: int, dtype: DType) -> dict[str, float]:
         """Its members of `batcheig_task`, in native/include/batcheig.h."""
 
-    def error(self, *arrays: Array) -> float:
+    def error(self, *arrays: Any, **_: Any) -> float:
         """The relative error of an answer, from the `sample` and then the outputs. Those that are timed have it.
 
         It takes O(n²) and no BLAS, whose threads would go on spinning during the next timing.

@@ -7,8 +7,7 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
-from batcheig.core.devices import namespace_of
-from batcheig.core.results import Array
+from batcheig.core import Array, namespace_of
 
 Order: TypeAlias = Literal["ascending", "descending", "magnitude", "-magnitude"]
 ORDERS = None, *get_args(Order)
@@ -46,7 +45,7 @@ def fix_phases(v: Array) -> Array:
     return xp.where(rows == first, size, v * (pivot.conj() / xp.abs(pivot)))
 
 
-def eigen_error(a: Array, w: Array, v: Array | None = None) -> Array:
+def eigen_error(a: Array, w: Array, v: Array | None = None) -> float:
     """The values must have the traces of A and A², and the vectors unit length and a small A V x - V W x."""
     norm = np.sqrt((abs(a) ** 2).sum(axis=(1, 2)))
     errors = [
@@ -57,4 +56,4 @@ def eigen_error(a: Array, w: Array, v: Array | None = None) -> Array:
         x = np.cos(np.arange(a.shape[-1]))
         residual = np.einsum("kij,kj->ki", a, np.einsum("kij,j->ki", v, x)) - np.einsum("kij,kj->ki", v, w * x)
         errors += [residual / norm[:, None], (abs(v) ** 2).sum(axis=1) - 1]
-    return np.max([abs(error).max(initial=0) for error in errors])
+    return float(np.max([abs(error).max(initial=0) for error in errors]))

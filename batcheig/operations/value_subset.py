@@ -4,11 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from batcheig.core import Array, Call, Shape, Status, fill_with_nan, to_host
 from batcheig.core.boxes import Box, boxes, broadcast, part_of
-from batcheig.core.call import Call
-from batcheig.core.devices import fill_with_nan, to_host
-from batcheig.core.problem import Shape
-from batcheig.core.results import Array, Status
 from batcheig.operations.protocol import Executor
 
 _RANGE_ENTRIES = 1 << 20

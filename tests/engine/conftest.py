@@ -16,6 +16,6 @@ def registry(monkeypatch):
         forget_plans()
         return backends
 
-    monkeypatch.setattr(cold_start, "_seconds_lost", 0.0)
+    monkeypatch.setattr(cold_start, "seconds_lost", 0.0)
     yield register
     register(*real.values())

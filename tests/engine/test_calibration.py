@@ -11,7 +11,7 @@ import pytest
 import batcheig
 from batcheig.backends.cpu.identity import cpu_identity
 from batcheig.backends.registry import BACKENDS
-from batcheig.engine.calibration import link, run, schedule
+from batcheig.engine.calibration import run, schedule
 from batcheig.engine.calibration.trial import Runner, Trial, WrongAnswer, random_stack
 from batcheig.engine.planning.cost_model import BUILT_IN, call_seconds
 from batcheig.engine.planning.planner import make_plan
@@ -29,7 +29,7 @@ class SimulatedMachine:
     def __init__(self, monkeypatch):
         self.now, self.slowdowns, self.noise, self.trials = 0.0, {}, 0.0, []
         self._random = random.Random(0)
-        for module in run, schedule, link:
+        for module in run, schedule:
             monkeypatch.setattr(module, "perf_counter", lambda: self.now)
         monkeypatch.setattr(schedule, "KINDS", {"": KIND})
         monkeypatch.setattr(schedule, "random_stack", lambda problem: None)

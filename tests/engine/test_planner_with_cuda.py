@@ -7,7 +7,7 @@ import pytest
 
 from batcheig.backends.cuda import libraries
 from batcheig.backends.registry import BACKENDS
-from batcheig.engine.calibration.link import measure_link, start_seconds
+from batcheig.engine.calibration.run import measure_link, start_seconds
 from batcheig.engine.calibration.trial import Runner, Trial, random_stack
 from batcheig.engine.planning.planner import make_plan
 from batcheig.engine.planning.profile import KINDS

@@ -6,18 +6,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from batcheig import engine
 from batcheig.arrays.jax.autodiff import JAX, solve_named
 from batcheig.arrays.jax.memory import as_input, devices_of, engine_device, solve_in_memory
 from batcheig.arrays.jax.sharding import gathered
 from batcheig.autodiff import traced
 from batcheig.autodiff.framework import Arrays
 from batcheig.autodiff.portable import encoded, with_scoped_options
-from batcheig.core.call import Call
-from batcheig.core.packed import Packed, Source, Triangle, arrays_in
-from batcheig.core.results import Result
-from batcheig.engine.execution.failures import raise_failures
-from batcheig.engine.execution.job import plan_for
-from batcheig.engine.planning.plan import Plan
+from batcheig.core import Call, Packed, Result, Source, Triangle, arrays_in
 
 for _kind in [Result, *Result.__subclasses__()]:
     jax.tree_util.register_pytree_node(
@@ -38,13 +34,13 @@ def solve(call: Call) -> Arrays:
         traced.differentiable(JAX, call, *inputs) if call.function is not None else solve_named(encoded(call), *inputs)
     )
     if call.function is not None and not JAX.tracks(*arrays):
-        raise_failures(call, np.asarray(arrays[-1]))
+        engine.raise_failures(call, np.asarray(arrays[-1]))
     return arrays
 
 
-def plan(call: Call) -> Plan:
+def plan(call: Call) -> engine.Plan:
     specs = traced.specs_of(JAX.numpy_dtype, _source(call.a, "a"), _source(call.b, "b"))
-    return plan_for(call.on(None, device=engine_device(devices_of(call.a, call.b))), *specs)
+    return engine.plan_for(call.on(None, device=engine_device(devices_of(call.a, call.b))), *specs)
 
 
 def _source(x: Any, name: str) -> Source | None:

@@ -16,8 +16,7 @@ from batcheig.autodiff.algebra import fitted, is_complex
 from batcheig.autodiff.framework import Arrays, Rule
 from batcheig.autodiff.portable import decoded, encoded
 from batcheig.autodiff.second_order import PUSH, WATCH
-from batcheig.core.call import Call
-from batcheig.core.results import Array
+from batcheig.core import Array, Call
 
 
 class _Jax:

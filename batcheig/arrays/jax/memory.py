@@ -7,17 +7,12 @@ import jax
 import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
 
+from batcheig import engine
 from batcheig.arrays.accelerators import cupy_on, reaches_cuda, warn_of_round_trip
 from batcheig.arrays.jax.sharding import varying_like
 from batcheig.arrays.numpy import as_array, as_numbers
 from batcheig.autodiff.traced import specs_of
-from batcheig.core.call import Call
-from batcheig.core.devices import namespace, nan_of, to_host
-from batcheig.core.packed import Packed, Source, Triangle, arrays_in
-from batcheig.core.problem import DType, describe
-from batcheig.core.results import Array
-from batcheig.engine.execution import solve as engine
-from batcheig.engine.execution.job import plan_for
+from batcheig.core import Array, Call, DType, Packed, Source, Triangle, arrays_in, describe, namespace, nan_of, to_host
 
 
 def numpy_dtype(x: Array) -> DType:
@@ -82,7 +77,7 @@ def solve_in_program(call: Call, a: Array, b: Array | None, where: Array | None)
     """The same in a trace. A `vmap` adds an axis in front of every operand, so it stays one call."""
     call.operation.require_fixed_shapes("in a trace")
     specs = specs_of(numpy_dtype, a, b)
-    plan_for(call, *specs)  # a forced backend's refusal can be raised now, and not later
+    engine.plan_for(call, *specs)  # a forced backend's refusal can be raised now, and not later
     problem, batch = describe(call, *specs)
     outputs = [*problem.outputs(batch), (batch, np.int8)]
     shapes = [jax.ShapeDtypeStruct(shape, jax.dtypes.canonicalize_dtype(dtype)) for shape, dtype in outputs]

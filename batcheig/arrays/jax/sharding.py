@@ -5,7 +5,7 @@ from typing import Any
 import jax
 from jax.sharding import PartitionSpec
 
-from batcheig.core.results import Array
+from batcheig.core import Array
 
 
 def gathered(x: Array) -> Array:

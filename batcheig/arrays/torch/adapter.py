@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.utils import _pytree
 
+from batcheig import engine
 from batcheig.arrays.numpy import as_numbers
 from batcheig.arrays.torch.autograd import TORCH
 from batcheig.arrays.torch.memory import engine_device, solve_in_memory
@@ -14,11 +15,7 @@ from batcheig.arrays.torch.opaque import checked_operands, solve_named, unpacked
 from batcheig.autodiff import traced
 from batcheig.autodiff.framework import Arrays
 from batcheig.autodiff.portable import constants_of
-from batcheig.core.call import Call
-from batcheig.core.packed import Packed, Source, Triangle, arrays_in
-from batcheig.core.results import Result
-from batcheig.engine.execution.job import plan_for
-from batcheig.engine.planning.plan import Plan
+from batcheig.core import Call, Packed, Result, Source, Triangle, arrays_in
 
 _PLAIN = Tensor, torch.nn.Parameter
 _RESULTS: list[type[Result]] = [Result, *Result.__subclasses__()]
@@ -51,10 +48,10 @@ def solve(call: Call) -> Arrays:
     return traced.differentiable(TORCH, call, *checked_operands(constants_of(call), *inputs))
 
 
-def plan(call: Call) -> Plan:
+def plan(call: Call) -> engine.Plan:
     device = _device_of(call.a, call.b)
     specs = traced.specs_of(TORCH.numpy_dtype, _source(call.a, "a", device), _source(call.b, "b", device))
-    return plan_for(call.on(None, device=engine_device(device)), *specs)
+    return engine.plan_for(call.on(None, device=engine_device(device)), *specs)
 
 
 def _device_of(a: Any, b: Any) -> torch.device:

@@ -17,7 +17,7 @@ from batcheig.autodiff.framework import Arrays, Rule
 from batcheig.autodiff.portable import call_of, constants_of, encoded
 from batcheig.autodiff.rules import RULES
 from batcheig.autodiff.second_order import PULL, PUSH, WATCH, Term
-from batcheig.core.call import Call
+from batcheig.core import Call
 
 
 class _Torch:
@@ -142,7 +142,8 @@ class _Function(torch.autograd.Function):
         ctx.outputs = [(x.shape, x.dtype) for x in output if x.dtype != torch.int8]
         ctx.status_count = len(output) - len(ctx.outputs)
         ctx.set_materialize_grads(False)
-        _save(ctx, *ctx.use.rule.saved(tensors, output), *hidden)
+        ctx.save_for_backward(*(saved := (*ctx.use.rule.saved(tensors, output), *hidden)))
+        ctx.save_for_forward(*saved)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Any) -> Any:
@@ -206,7 +207,8 @@ class _Zeros(torch.autograd.Function):
     @staticmethod
     def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
         ctx.site, *tensors = inputs
-        _save(ctx, *tensors)
+        ctx.save_for_backward(*tensors)
+        ctx.save_for_forward(*tensors)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> Any:
@@ -224,11 +226,6 @@ class _Zeros(torch.autograd.Function):
 
 def _cut(arrays: Arrays, last: int) -> tuple[Arrays, Arrays]:
     return arrays[: len(arrays) - last], arrays[len(arrays) - last :]
-
-
-def _save(ctx: Any, *tensors: Tensor | None) -> None:
-    ctx.save_for_backward(*tensors)
-    ctx.save_for_forward(*tensors)
 
 
 def _filled(ctx: Any, gradients: Arrays) -> Arrays:

@@ -7,7 +7,7 @@ from torch.fx.experimental.symbolic_shapes import guard_scalar
 
 from batcheig.arrays.torch import autograd, opaque
 from batcheig.autodiff.portable import call_of, constants_of
-from batcheig.core.call import Call
+from batcheig.core import Call
 
 torch.compiler.allow_in_graph(
     [opaque.checked_operands, opaque.solve_named, opaque.unpacked, autograd.apply_rule, autograd.check_status]

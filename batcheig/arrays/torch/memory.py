@@ -7,13 +7,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from batcheig import engine
 from batcheig.arrays.accelerators import cupy_on, reaches_cuda, warn_of_round_trip
-from batcheig.core.call import Call
-from batcheig.core.devices import namespace_of
-from batcheig.core.packed import Source, Triangle
-from batcheig.core.problem import DType
-from batcheig.core.results import Array
-from batcheig.engine.execution import solve as engine
+from batcheig.core import Array, Call, DType, Source, Triangle, namespace_of
 
 _NAMES = "bool uint8 uint16 uint32 uint64 int8 int16 int32 int64 float16 float32 float64 complex64 complex128"
 _NUMPY_DTYPES = {getattr(torch, name): np.dtype(name) for name in _NAMES.split()}

@@ -10,7 +10,8 @@ from batcheig.arrays.torch.autograd import TORCH
 from batcheig.autodiff import traced
 from batcheig.autodiff.framework import Arrays
 from batcheig.autodiff.portable import call_of
-from batcheig.core.packed import Layout, Packed, Triangle
+from batcheig.core import Packed, Triangle
+from batcheig.core.packed import Layout
 
 _BATCHABLE = SimpleNamespace(**vars(torch) | {"moveaxis": torch.movedim, "concatenate": torch.cat})
 """`torch.vmap` has no rules for these two NumPy spellings."""

@@ -6,12 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from batcheig import engine
 from batcheig.arrays.torch.memory import numpy_dtype, solve_in_memory, torch_dtype
 from batcheig.autodiff.portable import decoded
 from batcheig.autodiff.traced import specs_of
-from batcheig.core.call import Call
-from batcheig.core.problem import describe
-from batcheig.engine.execution.failures import raise_failures
+from batcheig.core import Call, describe
 
 # `torch.library.custom_op` would load the compiler at the first call, which takes seconds.
 _library = torch.library.Library("batcheig", "DEF")
@@ -54,7 +53,7 @@ def _solve_backward(*_: Any) -> Any:
 
 
 def _checked(request: str, status: Tensor) -> Tensor:
-    raise_failures(decoded(request), status.numpy(force=True))
+    engine.raise_failures(decoded(request), status.numpy(force=True))
     return status.clone()
 
 

@@ -4,19 +4,17 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from batcheig.autodiff.divided_differences import RECOMPOSITION, UNTRACKED_RECOMPOSITION
-from batcheig.autodiff.framework import Arrays, Framework, Rule, solved
+from batcheig.autodiff.framework import Arrays, Framework, Rule
 from batcheig.autodiff.rules import eig, eigh, funmh
-from batcheig.core.call import Call
-from batcheig.operations.eig import Eig
-from batcheig.operations.eigh import Eigh
-from batcheig.operations.funmh import Funmh
+from batcheig.core import Call
+from batcheig.operations import Eig, Eigh, Funmh
 
 
 def _refuse(framework: Framework, call: Call, *_: Arrays) -> NoReturn:
     raise ValueError(f"`{call.operation.name}` has no gradient: detach its input, or stop the gradient there")
 
 
-REFUSAL = Rule("refusal", solved, lambda inputs, outputs: outputs[-1:], _refuse, None, ())
+REFUSAL = Rule("refusal", eig.RULE.forward, lambda inputs, outputs: outputs[-1:], _refuse, None, ())
 RULES = {
     rule.name: rule for rule in (REFUSAL, eig.RULE, eigh.RULE, eigh.BARE_RULE, RECOMPOSITION, UNTRACKED_RECOMPOSITION)
 }

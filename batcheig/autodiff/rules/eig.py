@@ -3,12 +3,11 @@
 from dataclasses import replace
 
 from batcheig.autodiff.algebra import identity, product
-from batcheig.autodiff.framework import Arrays, Framework, solved
+from batcheig.autodiff.framework import Arrays, Framework
 from batcheig.autodiff.perturbation import decomposition_rule, reciprocal_gaps, vector_overlaps
 from batcheig.autodiff.ties import Ties
-from batcheig.core.call import Call
-from batcheig.core.results import Array
-from batcheig.operations.eig import Eig
+from batcheig.core import Array, Call
+from batcheig.operations import Eig
 from batcheig.operations.steps import adjoint
 
 
@@ -54,4 +53,4 @@ class _Ties(Ties):
         return parts[0] if b is None else parts[0] - parts[1] * w[..., None, :]
 
 
-RULE = decomposition_rule("eig", solved, _gradients, _Ties)
+RULE = decomposition_rule("eig", lambda framework, *arguments: framework.solve(*arguments), _gradients, _Ties)

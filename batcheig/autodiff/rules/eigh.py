@@ -6,9 +6,8 @@ from batcheig.autodiff.algebra import hermitian_part, identity, product
 from batcheig.autodiff.framework import Arrays, Framework
 from batcheig.autodiff.perturbation import decomposition_rule, reciprocal_gaps, vector_overlaps
 from batcheig.autodiff.ties import Ties
-from batcheig.core.call import Call
-from batcheig.core.results import Array
-from batcheig.operations.eigh import Eigh
+from batcheig.core import Array, Call
+from batcheig.operations import Eigh
 from batcheig.operations.steps import adjoint, sort_key
 
 

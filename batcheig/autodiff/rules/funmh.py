@@ -8,8 +8,7 @@ from batcheig.autodiff.algebra import identity, is_complex, spread
 from batcheig.autodiff.divided_differences import RECOMPOSITION, UNTRACKED_RECOMPOSITION, crowded
 from batcheig.autodiff.framework import Arrays, Framework
 from batcheig.autodiff.rules.eigh import BARE_RULE
-from batcheig.core.call import Call
-from batcheig.core.results import Array, Status
+from batcheig.core import Array, Call, Status
 
 
 def solve(framework: Framework, call: Call, a: Array, _: None, where: Array | None) -> Arrays:

@@ -6,7 +6,7 @@ from batcheig.backends.cpu.costs import CpuCosts
 from batcheig.backends.cpu.extension import instruction_set, native_solver
 from batcheig.backends.cpu.scipy_lapack import MOST_CALLERS, load_lapack
 from batcheig.backends.protocol import HERMITIAN, Backend, Cost, Solve
-from batcheig.core.problem import Problem
+from batcheig.core import Problem
 
 _LARGEST_N = 2048
 _COSTS = CpuCosts("cpu-blocked", width_powers=(0, -0.3, -0.8, 0), reduction=0.75, restoration=0.3)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from batcheig.backends.cpu.cost_tables import NANOSECONDS
-from batcheig.core.problem import Problem
+from batcheig.core import Problem
 
 _FITTED_VECTOR_BYTES = 32
 _VECTOR_BYTES = {"baseline": 16, "avx2": 32, "avx512": 64, "wide": 64}

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from batcheig.backends.protocol import Solve
-from batcheig.core.problem import Problem
+from batcheig.core import Problem
 
 try:
     import batcheig._native as native

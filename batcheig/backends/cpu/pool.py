@@ -6,8 +6,8 @@ from batcheig.backends.cpu.costs import CpuCosts
 from batcheig.backends.cpu.extension import native, native_solver
 from batcheig.backends.cpu.scipy_lapack import MOST_CALLERS, load_lapack, too_large
 from batcheig.backends.protocol import HERMITIAN, RIGHT_EIG, Backend, Cost, Solve
-from batcheig.core.problem import Problem
-from batcheig.operations.eig import Eig
+from batcheig.core import Problem
+from batcheig.operations import Eig
 
 _COSTS = CpuCosts("cpu-pool", width_powers=(0, 0, -0.6, 0), reduction=0.3, restoration=0.1)
 

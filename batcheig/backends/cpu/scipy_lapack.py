@@ -9,7 +9,7 @@ from threadpoolctl import ThreadpoolController
 
 from batcheig.backends.cpu.extension import native
 from batcheig.backends.cpu.threadpools import share_blas_count
-from batcheig.core.problem import Problem
+from batcheig.core import Problem
 
 MOST_CALLERS = 64
 """The OpenBLAS in SciPy's wheels has buffers for this many threads."""

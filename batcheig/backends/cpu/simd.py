@@ -3,7 +3,7 @@
 from batcheig.backends.cpu.costs import CpuCosts
 from batcheig.backends.cpu.extension import group_size, instruction_set, native_solver
 from batcheig.backends.protocol import HERMITIAN, RIGHT_EIG, Backend, Cost, Solve
-from batcheig.core.problem import Problem
+from batcheig.core import Problem
 
 _LARGEST_CLAIMED_N = 8
 _LARGEST_N_IN_CACHE = 350

@@ -11,10 +11,8 @@ from batcheig.backends.cuda import libraries
 from batcheig.backends.cuda.chunks import ChunkSolver, solve_in_chunks
 from batcheig.backends.cuda.libraries import cuda, dotted
 from batcheig.backends.cuda.self_check import find_fault
-from batcheig.backends.errors import DeviceMemoryError, SwitchedOffError
 from batcheig.backends.protocol import Backend, Link, Solve
-from batcheig.core.problem import Problem
-from batcheig.core.results import Array
+from batcheig.core import Array, DeviceMemoryError, Problem, SwitchedOffError
 
 LINK = Link(per_call=1e-4, per_byte=2e-10, cold_start=3.0)
 """The copy into pinned memory is slower than the bus."""

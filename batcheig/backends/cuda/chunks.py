@@ -12,13 +12,18 @@ import numpy as np
 from batcheig.backends.cuda.libraries import cuda
 from batcheig.backends.cuda.pools import STREAMS
 from batcheig.backends.cuda.scaling import converted
-from batcheig.backends.errors import DeviceMemoryError
+from batcheig.core import (
+    Array,
+    BackendError,
+    DeviceMemoryError,
+    Problem,
+    Source,
+    Status,
+    Triangle,
+    fill_with_nan,
+    namespace_of,
+)
 from batcheig.core.boxes import Box, boxes, part_of
-from batcheig.core.devices import fill_with_nan, namespace_of
-from batcheig.core.errors import BackendError
-from batcheig.core.packed import Source, Triangle
-from batcheig.core.problem import Problem
-from batcheig.core.results import Array, Status
 
 _HOST_CHUNK_BYTES = 32 << 20
 _DEVICE_CHUNK_BYTES = 256 << 20
@@ -30,6 +35,19 @@ class Stack(NamedTuple):
     """Contiguous on the device, (count, n, n), of the problem's `result_dtype`, and not to be changed."""
     lower: bool
     """Which triangle of Hermitian matrices holds them."""
+
+
+class Verdicts:
+    def __init__(self, count: int) -> None:
+        self.codes = cuda().xp.zeros(count, np.int8)
+
+    def require(self, holds: Array, otherwise: Status) -> None:
+        """The first failure is the one reported."""
+        self.codes = cuda().xp.where(holds | (self.codes != 0), self.codes, np.int8(otherwise))
+
+    def require_converged(self, info: Array, w: Array) -> None:
+        """A negative `info` is a bad argument, for which the call itself has raised."""
+        self.require((info == 0) & cuda().xp.isfinite(w).all(axis=1), Status.NOT_CONVERGED)
 
 
 ChunkSolver: TypeAlias = Callable[[Stack, Stack | None, Sequence[Array]], Array]

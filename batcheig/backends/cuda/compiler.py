@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from batcheig.backends.cuda.libraries import cuda
-from batcheig.core.errors import BackendError
-from batcheig.core.problem import DType
+from batcheig.core import BackendError, DType
 
 SOURCES = Path(__file__).parents[2] / "native"
 BLOCK = 128

@@ -13,7 +13,7 @@ import numpy as np
 
 from batcheig.backends.cuda.libraries import cuda, cusolver_is_before
 from batcheig.backends.cuda.pools import STREAMS, Pool
-from batcheig.core.results import Array
+from batcheig.core import Array
 
 Routine: TypeAlias = Callable[[Array, Array, Array | None, Array], None]
 """``routine(a, w, v, info)``. `v` is None if no vectors are wanted; a Hermitian routine leaves them in `a`."""

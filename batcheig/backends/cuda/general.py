@@ -4,13 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from batcheig.backends.cuda.chunks import Stack
+from batcheig.backends.cuda.chunks import Stack, Verdicts
 from batcheig.backends.cuda.cusolver import Routine
 from batcheig.backends.cuda.libraries import cuda
 from batcheig.backends.cuda.scaling import DOUBLE, normalized, scale_into, scaled
-from batcheig.backends.cuda.verdicts import Verdicts
-from batcheig.core.problem import Problem
-from batcheig.core.results import Array, Status
+from batcheig.core import Array, Problem, Status
 from batcheig.operations.steps import fix_phases, sort_key, sorted_by
 
 _RESIDUAL_GATE = 10

@@ -7,7 +7,7 @@ import numpy as np
 
 from batcheig.backends.cuda.libraries import cuda
 from batcheig.backends.cuda.scaling import DOUBLE, converted
-from batcheig.core.results import Array
+from batcheig.core import Array
 
 _LARGEST_JACOBI_N = 32
 

@@ -4,16 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from batcheig.backends.cuda.chunks import Stack
+from batcheig.backends.cuda.chunks import Stack, Verdicts
 from batcheig.backends.cuda.cusolver import Routine, potrf_batched
 from batcheig.backends.cuda.grading import is_ordinary, survives_reduction
 from batcheig.backends.cuda.libraries import cuda
 from batcheig.backends.cuda.scaling import DOUBLE, converted, largest_parts, normalized, scale_into, scaled
-from batcheig.backends.cuda.verdicts import Verdicts
-from batcheig.core.problem import DType, Problem
-from batcheig.core.results import Array, Status
+from batcheig.core import Array, DType, Problem, Status
+from batcheig.operations import Funmh
 from batcheig.operations.callable_function import recompose
-from batcheig.operations.funmh import Funmh
 from batcheig.operations.steps import adjoint, fix_phases, sort_key, sorted_by
 
 _NORM_GATE = 8

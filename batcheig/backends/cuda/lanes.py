@@ -13,8 +13,7 @@ from batcheig.backends.cuda.compiler import c_type, launch
 from batcheig.backends.cuda.libraries import cuda
 from batcheig.backends.cuda.scaling import converted, scale_into
 from batcheig.backends.protocol import HERMITIAN, RIGHT_EIG, Cost
-from batcheig.core.problem import Problem
-from batcheig.core.results import Array
+from batcheig.core import Array, Problem
 
 _LARGEST_N = 16
 _RESIDENT_THREADS = 1 << 16

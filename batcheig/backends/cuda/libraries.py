@@ -10,8 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from batcheig.backends.errors import SwitchedOffError
-from batcheig.core.results import Array
+from batcheig.core import Array, SwitchedOffError
 
 _PACKAGES = {"cupy": "CuPy", "nvmath": "nvmath-python"}
 _INSTALL = 'run `pip install "batcheig[cuda12]"`, or `cuda13` if nvidia-smi shows CUDA 13'

@@ -4,8 +4,7 @@ import numpy as np
 
 from batcheig.backends.cuda.compiler import c_type, launch
 from batcheig.backends.cuda.libraries import cuda
-from batcheig.core.problem import DType
-from batcheig.core.results import Array
+from batcheig.core import Array, DType
 
 DOUBLE = np.dtype(np.float64)
 

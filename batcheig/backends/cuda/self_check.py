@@ -5,10 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from batcheig.backends.protocol import Solve
-from batcheig.core.problem import Problem
-from batcheig.core.results import Array
-from batcheig.operations.eig import Eig
-from batcheig.operations.eigh import Eigh
+from batcheig.core import Array, Problem
+from batcheig.operations import Eig, Eigh
 
 _COUNT = 5
 _HERMITIAN_GATE, _GENERAL_GATE = 10, 20

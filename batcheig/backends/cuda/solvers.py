@@ -13,7 +13,7 @@ from batcheig.backends.cuda.general import solve_general
 from batcheig.backends.cuda.hermitian import solve_hermitian
 from batcheig.backends.cuda.libraries import cusolver_is_before, dotted
 from batcheig.backends.protocol import HERMITIAN, RIGHT_EIG, Cost
-from batcheig.core.problem import Problem
+from batcheig.core import Problem
 
 _LARGEST_N = 32_768
 """Of syevd before CUDA 13; it also keeps n² within the 32 bits of the batched routines."""

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from batcheig.backends.protocol import Backend
-from batcheig.core.problem import Problem
+from batcheig.core import Problem
 from batcheig.engine.calibration.trial import Trial
 from batcheig.engine.planning.cost_model import BUILT_IN, Correction, best_threads, call_seconds
 from batcheig.engine.planning.fit import Fit

@@ -14,7 +14,7 @@ from enum import Enum
 from time import perf_counter
 
 from batcheig.backends.protocol import Backend, Cost
-from batcheig.core.problem import Problem
+from batcheig.core import Problem
 from batcheig.engine.calibration.record import Record
 from batcheig.engine.calibration.trial import Runner, Trial, random_stack
 from batcheig.engine.planning.cost_model import BUILT_IN

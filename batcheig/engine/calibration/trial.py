@@ -9,9 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from batcheig.backends.protocol import Backend
-from batcheig.core.devices import namespace
-from batcheig.core.problem import Problem
-from batcheig.core.results import Array, Status
+from batcheig.core import Array, Problem, Status, namespace
 
 _DISTINCT_ENTRIES = 1 << 18
 """A longer stack repeats itself: drawing random numbers takes longer than solving tiny matrices."""

@@ -1,22 +1,42 @@
 """Running a job: outputs, ranges, second tries and errors."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from batcheig.core import Array, Call, DeviceMemoryError, Source, Status, SwitchedOffError
 from batcheig.core.boxes import boxes, broadcast, part_of
-from batcheig.core.call import Call
-from batcheig.core.packed import Source
-from batcheig.core.results import Array, Status
+from batcheig.core.options import current_defaults
 from batcheig.engine.execution.failures import raise_failures
-from batcheig.engine.execution.job import Job, backends, job_for, solver_for
+from batcheig.engine.execution.job import Job, backends, forget_plans, job_for, solver_for
 from batcheig.engine.execution.outputs import initial_status, output_arrays
 from batcheig.engine.execution.ranges import flattened, progress_bar
+from batcheig.operations.protocol import Executor
 
 _SECOND_TRY_ENTRIES = 1 << 19
 _STATUS = np.dtype(np.int8)
+
+
+def solve(call: Call) -> list[Array]:
+    """Return the outputs, in SciPy's order, and then the status.
+
+    With a `device`, which must be the current one, `a`, `b` and the outputs are CuPy arrays on it. `where` and the
+    status are always NumPy arrays.
+    """
+    try:
+        arrays: list[Array] = call.operation.run(call, _EXECUTOR)
+        return arrays
+    except SwitchedOffError:
+        forget_plans()
+    except DeviceMemoryError as error:
+        if call.options.backend or current_defaults()[0]:
+            raise
+        warnings.warn(f"{error}; solving on the CPU instead", RuntimeWarning, stacklevel=2)
+        call = call.with_options(backend="cpu")
+    return solve(call)
 
 
 def execute(call: Call, may_raise: bool = True) -> list[Array]:
@@ -81,3 +101,6 @@ def _second_try(job: Job, a: Source, b: Source | None, outputs: Sequence[Array],
         solver_for(fallback, problem, plan.threads)(part_of(a, index), part_of(b, index), solved, codes, None)
         for target, values in zip([*outputs, status], [*solved, codes], strict=True):
             target[index] = values
+
+
+_EXECUTOR = Executor(execute, job_for, initial_status, output_arrays, progress_bar, raise_failures)

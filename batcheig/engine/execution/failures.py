@@ -2,11 +2,8 @@
 
 import numpy as np
 
+from batcheig.core import Array, BatchError, Call, Source, Status, Triangle
 from batcheig.core.boxes import broadcast, part_of
-from batcheig.core.call import Call
-from batcheig.core.errors import BatchError
-from batcheig.core.packed import Source, Triangle
-from batcheig.core.results import Array, Status
 from batcheig.engine.execution.staging import on_host
 
 _ENTRIES_INSPECTED = 1 << 20

@@ -7,14 +7,11 @@ from typing import Any
 
 from batcheig.backends.cpu import extension, threadpools  # noqa: F401  # needed before the first call
 from batcheig.backends.protocol import Backend, Solve
-from batcheig.core.call import Call, Options
+from batcheig.core import BackendError, Call, Options, Problem, Shape, Spec, describe, namespace
 from batcheig.core.cpus import usable_cpus
-from batcheig.core.devices import namespace
-from batcheig.core.errors import BackendError
 from batcheig.core.options import Defaults, current_defaults, scoped_options, thread_count
-from batcheig.core.problem import Problem, Shape, Spec, describe
 from batcheig.engine.execution.staging import staged
-from batcheig.engine.planning.cold_start import seconds_lost, until_started
+from batcheig.engine.planning import cold_start
 from batcheig.engine.planning.plan import Plan
 
 _RANGE_SECONDS = 0.2
@@ -72,9 +69,9 @@ def _plan(problem: Problem, options: Options, defaults: Defaults) -> Plan:
     from batcheig.engine.planning.planner import make_plan
     from batcheig.engine.planning.profile_file import current_profile
 
-    backend = options.backend or defaults[0]
+    backend, threads = options.backend or defaults[0], thread_limit(options.workers, defaults)
     try:
-        return make_plan(problem, backend, thread_limit(options.workers, defaults), current_profile(), seconds_lost())
+        return make_plan(problem, backend, threads, current_profile(), cold_start.seconds_lost)
     except BackendError as error:
         if backend and not (options.backend or scoped_options()[0]):
             error.args = (f"BATCHEIG_BACKEND={backend}: {error}",)
@@ -87,13 +84,9 @@ def _job(operation: Any, options: Options, a: Spec, b: Spec | None, device: int 
     plan = _plan(problem, options, defaults)
     if logging := sys.modules.get("logging"):  # else nobody is listening, and it is slow to import
         logging.getLogger("batcheig").debug("%r", plan)
-    solve = solver_for(plan.backend, problem, plan.threads) if problem.n and problem.count else _solve_nothing
-    solve = until_started(plan, solve, backends(), forget_plans)
+    solve = solver_for(plan.backend, problem, plan.threads) if problem.n and problem.count else lambda *_: 0
+    solve = cold_start.until_started(plan, solve, backends(), forget_plans)
     waves = int(problem.count / plan.wave * _RANGE_SECONDS / plan.seconds)
     range_size = max(1, waves) * plan.wave
     is_one_range = problem.count <= range_size and not options.progress
     return Job(plan, batch, problem.outputs(batch), namespace(device), solve, range_size, is_one_range)
-
-
-def _solve_nothing(*_: object) -> int:
-    return 0

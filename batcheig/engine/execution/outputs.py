@@ -5,11 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from batcheig.core.call import Call
-from batcheig.core.devices import namespace, namespace_of, nan_of
-from batcheig.core.packed import Triangle
-from batcheig.core.problem import Shape, Spec, check_mask
-from batcheig.core.results import Array, Status
+from batcheig.core import Array, Call, Shape, Spec, Status, Triangle, check_mask, namespace, namespace_of, nan_of
 
 _OVERLAP_EFFORT = 10_000
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
 
-from batcheig.core.packed import Triangle
+from batcheig.core import Triangle
 
 _PROGRESS_DELAY_SECONDS = 0.3
 

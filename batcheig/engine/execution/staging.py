@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 
 from batcheig.backends.protocol import Solve
-from batcheig.core.devices import namespace_of, to_host
-from batcheig.core.packed import Source, Triangle
-from batcheig.core.results import Array, Status
+from batcheig.core import Array, Source, Status, Triangle, namespace_of, to_host
 
 
 def on_host(source: Source) -> Source:

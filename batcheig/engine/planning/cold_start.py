@@ -8,15 +8,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from batcheig.backends.protocol import Backend, Solve
-from batcheig.core.packed import Source
-from batcheig.core.results import Array
+from batcheig.core import Array, Source
 from batcheig.engine.planning.plan import Plan
 
-_seconds_lost = 0.0
-
-
-def seconds_lost() -> float:
-    return _seconds_lost
+seconds_lost = 0.0
 
 
 def until_started(plan: Plan, solve: Solve, backends: Mapping[str, Backend], forget_plans: Callable[[], None]) -> Solve:
@@ -27,9 +22,9 @@ def until_started(plan: Plan, solve: Solve, backends: Mapping[str, Backend], for
     loss_per_matrix = (plan.seconds - rival.seconds) / plan.problem.count
 
     def counting(a: Source, b: Source | None, outputs: Sequence[Array], status: Array, scratch: Any) -> int:
-        global _seconds_lost
-        _seconds_lost += loss_per_matrix * status.size
-        if _seconds_lost >= rival.cold_start or backends[rival.backend].is_started():
+        global seconds_lost
+        seconds_lost += loss_per_matrix * status.size
+        if seconds_lost >= rival.cold_start or backends[rival.backend].is_started():
             forget_plans()
         return solve(a, b, outputs, status, scratch)
 

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from batcheig.backends.protocol import Cost, Link
-from batcheig.core.problem import Problem
+from batcheig.core import Problem
 
 _WAKE_SHARE = 0.25
 """What each further helper thread adds to the time of waking the first."""

@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from batcheig.backends.protocol import Backend, Cost
-from batcheig.core.problem import Problem
+from batcheig.core import Problem
 from batcheig.engine.planning.cost_model import BUILT_IN, Correction, busy_seconds, call_seconds, wake_seconds
 from batcheig.engine.planning.profile import KINDS, Section, Timing
 

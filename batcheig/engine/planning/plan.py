@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from batcheig.core.problem import Problem
+from batcheig.core import Problem
 
 
 class Candidate(NamedTuple):

@@ -10,8 +10,7 @@ from functools import lru_cache
 
 from batcheig.backends.protocol import Backend, Cost, Link
 from batcheig.backends.registry import BACKENDS
-from batcheig.core.errors import BackendError
-from batcheig.core.problem import Problem
+from batcheig.core import BackendError, Problem
 from batcheig.engine.planning.cost_model import BUILT_IN, Correction, best_threads, transfer_seconds
 from batcheig.engine.planning.fit import correction_for
 from batcheig.engine.planning.plan import Candidate, Plan

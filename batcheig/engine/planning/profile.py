@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from batcheig.backends.protocol import Backend, Link
-from batcheig.core.problem import Problem
+from batcheig.core import Problem
 from batcheig.operations import TIMED
 
 FORMAT = 1

@@ -5,7 +5,7 @@ from functools import cache, partial
 from itertools import pairwise
 from typing import NamedTuple
 
-from batcheig.core.errors import BackendError
+from batcheig.core import BackendError
 from batcheig.engine.planning.plan import table
 from batcheig.engine.planning.planner import make_plan
 from batcheig.engine.planning.profile import KINDS, Profile
