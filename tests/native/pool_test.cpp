@@ -53,8 +53,8 @@ void solve_a_stack(const char* target, int threads) {
   Task task{};
   task.n = task.count = n;
   task.right_vectors = true;
-  Crew crew;
-  require(Solver{&find_algorithm(target, "lanes"), task, threads, 1}.solve(batch, crew) == 1, "one matrix fails");
+  Workers workers;
+  require(Solver{&find_algorithm(target, "lanes"), task, threads, 1}.solve(batch, workers) == 1, "one matrix fails");
   for (int k = 0; k < count; ++k)
     require(k == 7 || std::abs(w[k * n + n - 1] - k * n) < 1e-11, "the others are solved");
 }

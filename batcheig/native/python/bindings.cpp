@@ -20,8 +20,8 @@ using namespace nb::literals;
 namespace batcheig {
 namespace {
 
-struct BoundCrew {
-  Crew crew;
+struct BoundWorkers {
+  Workers workers;
 };
 
 // At exit Python ends a daemon thread that asks for the GIL, by an unwinding that would abort the process once it
@@ -37,10 +37,18 @@ void restore_gil(PyThreadState* state) {
   guard.restored = true;
 }
 
-Crew& kept_crew(nb::handle scratch) {
+// Runs Python's signal handlers, from a call that has released the GIL. True if one of them raised.
+bool signal_raised(void* state) {
+  restore_gil(static_cast<PyThreadState*>(state));
+  const bool raised = PyErr_CheckSignals() != 0;
+  PyEval_SaveThread();
+  return raised;
+}
+
+Workers& kept_workers(nb::handle scratch) {
   const nb::dict kept = nb::borrow<nb::dict>(scratch);
-  if (!kept.contains("crew")) kept["crew"] = nb::cast(BoundCrew{});
-  return nb::cast<BoundCrew&>(kept["crew"]).crew;
+  if (!kept.contains("workers")) kept["workers"] = nb::cast(BoundWorkers{});
+  return nb::cast<BoundWorkers&>(kept["workers"]).workers;
 }
 
 Index solve(const Solver& solver, nb::handle a, nb::handle b, nb::handle outputs, nb::handle status,
@@ -50,18 +58,19 @@ Index solve(const Solver& solver, nb::handle a, nb::handle b, nb::handle outputs
   views.batch.a = views.source(a, solver.task.upper, a_parts);
   if (!b.is_none()) views.batch.b = views.source(b, solver.task.upper, b_parts);
   for (size_t k = 0, count = nb::len(outputs); k < count; ++k) views.batch.outputs[k] = views.array(outputs[k]);
-  Crew own_crew;
-  Crew& crew = scratch.is_none() ? own_crew : kept_crew(scratch);
+  Workers own_workers;
+  Workers& workers = scratch.is_none() ? own_workers : kept_workers(scratch);
 
   Index failures = 0;
   std::exception_ptr error;
   PyThreadState* const state = PyEval_SaveThread();
   try {
-    failures = solver.solve(views.batch, crew);
+    failures = solver.solve(views.batch, workers, {signal_raised, state});
   } catch (...) {
     error = std::current_exception();
   }
   restore_gil(state);
+  if (error && PyErr_Occurred()) throw nb::python_error();
   if (error) std::rethrow_exception(error);
   return failures;
 }
@@ -104,7 +113,7 @@ void point(Pointer& pointer, std::uintptr_t address) {
 }  // namespace batcheig
 
 template <>
-struct nb::detail::is_copy_constructible<batcheig::BoundCrew> : std::false_type {};
+struct nb::detail::is_copy_constructible<batcheig::BoundWorkers> : std::false_type {};
 
 // threadpoolctl tells libraries of one file name apart by their symbols.
 extern "C" NB_EXPORT void batcheig_extension() {}
@@ -113,7 +122,7 @@ NB_MODULE(_native, m) {
   using namespace batcheig;
   nb::set_leak_warnings(false);  // cached plans hold solvers until the process ends
 
-  nb::class_<BoundCrew>(m, "Crew");
+  nb::class_<BoundWorkers>(m, "Workers");
   m.def("task", packed_task);
   nb::class_<Solver>(m, "Solver")
       .def("__init__", make_solver, "target"_a, "algorithm"_a, "task"_a, "threads"_a, "blas_threads"_a)

@@ -6,7 +6,7 @@
 namespace batcheig {
 
 // Runs body(0) on this thread, and body(1) to body(threads - 1) on those pool threads that come free before it
-// returns. So `body` must draw its work from a shared counter. Rethrows the first exception.
+// returns. So `body` must draw its work from a shared counter. Seats are taken in order. Rethrows the first exception.
 void run_on_pool(int threads, const std::function<void(int seat)>& body);
 
 }  // namespace batcheig

@@ -11,6 +11,7 @@
 #include "runtime/blas_threads.hpp"
 #include "runtime/float_mode.hpp"
 #include "runtime/pool.hpp"
+#include "runtime/team.hpp"
 
 namespace batcheig {
 namespace {
@@ -36,28 +37,78 @@ class alignas(128) Chunks {
   const Index count_, group_, shares_;
 };
 
+// One call of `Solver::solve`.
+class Run {
+ public:
+  Run(const Solver& solver, const Batch& batch, Workers& workers) : solver_(solver), batch_(batch), workers_(workers) {}
+
+  Index in_chunks(int group, int seats) {
+    Chunks chunks(batch_.count, group, seats);
+    on_pool(seats, [&](int seat) {
+      for (Index begin, end; chunks.take(begin, end);) solve_range(seat, Crew{}, begin, end);
+    });
+    return failures_;
+  }
+
+  // The leaders take one matrix at a time. Threads that find none left help with those that are in hand.
+  Index in_teams(int leaders, Watch watch) {
+    Interruption interruption(watch);
+    Teams teams(leaders, solver_.threads, interruption);
+    std::atomic<Index> next{0};
+    on_pool(solver_.threads, [&](int seat) {
+      if (Team* const team = teams.arrive(seat)) {
+        try {
+          for (Index k; !interruption.poll() && (k = next++) < batch_.count;) solve_range(seat, Crew{team}, k, k + 1);
+        } catch (...) {
+          interruption.request();
+          team->dismiss();
+          throw;
+        }
+        team->dismiss();
+      }
+      teams.help();
+    });
+    if (interruption.was_requested()) throw Interrupted{};
+    return failures_;
+  }
+
+ private:
+  template <class Work>
+  void on_pool(int seats, const Work& work) const {
+    const bool calls_blas = solver_.algorithm->calls_blas;
+    std::optional<SharedBlasLimit> shared_limit;
+    if (calls_blas) shared_limit.emplace(solver_.blas_threads);
+    const auto take_seat = [&](int seat) {
+      const DefaultFloatMode float_mode;
+      std::optional<LocalBlasLimit> local_limit;
+      if (calls_blas) local_limit.emplace(solver_.blas_threads);
+      work(seat);
+    };
+    run_on_pool(seats, std::cref(take_seat));
+  }
+
+  void solve_range(int seat, const Crew& crew, Index begin, Index end) {
+    std::unique_ptr<Worker>& worker = workers_[seat];
+    if (!worker) worker.reset(solver_.algorithm->factories[solver_.task.operation](solver_.task));
+    worker->crew = &crew;
+    if (const Index failed = worker->solve(batch_, begin, end)) failures_ += failed;
+  }
+
+  const Solver& solver_;
+  const Batch& batch_;
+  Workers& workers_;
+  std::atomic<Index> failures_{0};
+};
+
 }  // namespace
 
-Index Solver::solve(const Batch& batch, Crew& crew) const {
+Index Solver::solve(const Batch& batch, Workers& workers, Watch watch) const {
   const int group = group_size(*algorithm, task.is_single);
   const int seats = int(std::min<Index>(threads, (batch.count + group - 1) / group));
-  if (int(crew.size()) < seats) crew.resize(seats);
-  std::optional<SharedBlasLimit> shared_limit;
-  if (algorithm->calls_blas) shared_limit.emplace(blas_threads);
-
-  Chunks chunks(batch.count, group, seats);
-  std::atomic<Index> failures{0};
-  const auto work = [&](int seat) {
-    const DefaultFloatMode float_mode;
-    std::optional<LocalBlasLimit> local_limit;
-    if (algorithm->calls_blas) local_limit.emplace(blas_threads);
-    for (Index begin, end; chunks.take(begin, end);) {
-      if (!crew[seat]) crew[seat].reset(algorithm->factories[task.operation](task));
-      if (const Index failed = crew[seat]->solve(batch, begin, end)) failures += failed;
-    }
-  };
-  run_on_pool(seats, std::cref(work));
-  return failures;
+  if (int(workers.size()) < seats) workers.resize(seats);
+  Run run(*this, batch, workers);
+  const bool has_teams = algorithm->teams_from && task.n >= algorithm->teams_from;
+  return has_teams ? run.in_teams(seats, watch) : run.in_chunks(group, seats);
 }
 
 const Algorithm& find_algorithm(const char* target_name, const char* name) {

@@ -6,12 +6,31 @@
 
 namespace batcheig {
 
+struct Crew;
+
 class Worker {
  public:
   Worker();
   virtual ~Worker();
   // Solves matrices [begin, end), and returns how many failed. Their outputs are NaN.
   virtual Index solve(const Batch& batch, Index begin, Index end) = 0;
+
+  const Crew* crew = nullptr;  // the runtime's, during `solve`
+
+ protected:
+  // Call at the start of `solve`. It does nothing for an algebra that has no member `crew`.
+  template <class Algebra>
+  void hand_crew_to(Algebra& algebra) const {
+    hand_crew_to(algebra, 0);
+  }
+
+ private:
+  template <class Algebra>
+  auto hand_crew_to(Algebra& algebra, int) const -> decltype(void(algebra.crew)) {
+    algebra.crew = *crew;
+  }
+  template <class Algebra>
+  void hand_crew_to(Algebra&, char) const {}
 };
 
 using WorkerFactory = Worker* (*)(const Task&);
@@ -21,6 +40,7 @@ struct Algorithm {
   WorkerFactory factories[BATCHEIG_OPERATION_COUNT];  // by operation; null for one that it lacks
   int group_bytes;  // of the real numbers solved side by side; 0 for one matrix at a time
   bool calls_blas;
+  int teams_from = 0;  // the least n at which its crew has threads and can be interrupted; 0 for never
 };
 
 struct Target {

@@ -30,6 +30,7 @@ class GeneralWorker final : public Worker {
   GeneralWorker(const Task& task, Size n) : task_(task), n_(n) {}
 
   Index solve(const Batch& batch, Index begin, Index end) override {
+    hand_crew_to(algebra_);
     Index failures = 0;
     for (Group<V> group; group.gather(batch.status, begin, end);) {
       if constexpr (!is_fixed<Size>) arena_.rewind(0);
@@ -60,6 +61,7 @@ class PencilWorker final : public Worker {
 
   Index solve(const Batch& batch, Index begin, Index end) override {
     const int n = task_.n;
+    hand_crew_to(algebra_);
     Index failures = 0;
     for (Group<V> group; group.gather(batch.status, begin, end);) {
       arena_.rewind(0);

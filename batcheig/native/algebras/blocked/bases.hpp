@@ -3,6 +3,7 @@
 #pragma once
 
 #include "algebras/blocked/secular.hpp"
+#include "runtime/crew.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 
@@ -25,8 +26,9 @@ struct PoleColumn {
 template <class T>
 class FullBasis {
  public:
-  FullBasis(int n, Arena& arena)
-      : q_(n, n, arena),
+  FullBasis(int n, const Crew& crew, Arena& arena)
+      : crew_(crew),
+        q_(n, n, arena),
         panel_(take<X>(arena, n * panel_segments)),
         factor_(take<Strip>(arena, 1LL * groups_of(lanes, n) * (lanes / strip_width) * n)),
         scales_(take<V>(arena, groups_of(lanes, n))),
@@ -83,6 +85,7 @@ class FullBasis {
     const auto multiply_rows = [&](int top, int bottom, int slot, int depth) {
       for_tiles<panel_segments>(top / length, groups_of(length, bottom), [&](auto height, int row) {
         constexpr int rows = decltype(height)::value;
+        if (crew_.interrupted()) return;
         for (int i = 0; i < depth; ++i) {
           const X* const source = segments(sources_[slot + i]) + row;
           BATCHEIG_UNROLL for (int r = 0; r < rows; ++r) panel_[i * rows + r] = source[r];
@@ -132,6 +135,7 @@ class FullBasis {
     }
   }
 
+  const Crew& crew_;
   Matrix<T> q_;
   X* panel_;
   Strip* factor_;

@@ -16,11 +16,12 @@ template <class T, class Basis>
 class DivideAndConquer {
  public:
   // d and e are destroyed.
-  DivideAndConquer(int n, T* d, T* e, Basis& basis, Arena& arena)
+  DivideAndConquer(int n, T* d, T* e, Basis& basis, const Crew& crew, Arena& arena)
       : n_(n),
         d_(d),
         e_(e),
         basis_(basis),
+        crew_(crew),
         arena_(arena),
         equation_(n, arena),
         order_(take<int>(arena, n)),
@@ -113,7 +114,7 @@ class DivideAndConquer {
       equation_.fit_z_to_roots();
       basis_.multiply(merge, equation_, columns_, first_root, last_root);
     }
-    return true;
+    return !crew_.interrupted();
   }
 
   // Sorts the columns of `merged_` into the secular equation and `deflated_`, and returns the length of the latter.
@@ -181,6 +182,7 @@ class DivideAndConquer {
   const int n_;
   T *const d_, *const e_;
   Basis& basis_;
+  const Crew& crew_;
   Arena& arena_;
   T tolerance_ = 0;
   SecularEquation<T> equation_;

@@ -12,14 +12,15 @@ template <class S>
 class HermitianBlocked : public HermitianLapack<S> {
  public:
   using T = Real<S>;
+  Crew crew;
 
   bool eigenpairs(const Task& task, Matrix<S>& a, Vector<T>& w, Matrix<S>& z, Arena& arena) const {
     const int n = a.n;
     Vector<T> d(n, arena), e(n, arena), position(n, arena);
     Reflectors<S> q(n, arena);
-    reduce_to_tridiagonal(a, d.data, e.data, q, arena);
+    if (!reduce_to_tridiagonal(a, d.data, e.data, q, crew, arena)) return false;
     const auto divide_and_conquer = [&](auto& basis) {
-      return DivideAndConquer(n, d.data, e.data, basis, arena).solve(task, w.data, position.data);
+      return DivideAndConquer(n, d.data, e.data, basis, crew, arena).solve(task, w.data, position.data);
     };
 
     if (!task.right_vectors) {
@@ -29,13 +30,13 @@ class HermitianBlocked : public HermitianLapack<S> {
     if (task.count * few_pairs_ratio <= n) {
       Matrix<T> vectors(n, n, arena);
       if (!inverse_iteration_.solve(task, d.data, e.data, w.data, position.data, &vectors, arena)) return false;
-      q.multiply(vectors, position.data, task.count, z, arena);
-      return true;
+      q.multiply(vectors, position.data, task.count, z, crew, arena);
+      return !crew.interrupted();
     }
-    FullBasis<T> basis(n, arena);
+    FullBasis<T> basis(n, crew, arena);
     if (!divide_and_conquer(basis)) return false;
-    q.multiply(basis.matrix(), position.data, task.count, z, arena);
-    return true;
+    q.multiply(basis.matrix(), position.data, task.count, z, crew, arena);
+    return !crew.interrupted();
   }
 
  private:

@@ -91,9 +91,10 @@ class PackedTriangle {
   V below_[length];
 };
 
-// Reads a's lower triangle. T has the diagonal d, and e[i] between rows i and i+1.
+// Reads a's lower triangle. T has the diagonal d, and e[i] between rows i and i+1. False if interrupted.
 template <class S>
-void reduce_to_tridiagonal(const Matrix<S>& a, Real<S>* d, Real<S>* e, Reflectors<S>& q, Arena& arena) {
+bool reduce_to_tridiagonal(const Matrix<S>& a, Real<S>* d, Real<S>* e, Reflectors<S>& q, const Crew& crew,
+                           Arena& arena) {
   using T = Real<S>;
   using X = Segment<S>;
   using V = Real<X>;
@@ -108,6 +109,7 @@ void reduce_to_tridiagonal(const Matrix<S>& a, Real<S>* d, Real<S>* e, Reflector
   const X* v = w;
 
   for (int k = 0; k + 1 < n; ++k) {
+    if (crew.interrupted()) return false;
     // Column k with the waiting update, and from it the reflector u.
     X* const u = q.vector(k);
     const int top = (k + 1) / length;
@@ -146,6 +148,7 @@ void reduce_to_tridiagonal(const Matrix<S>& a, Real<S>* d, Real<S>* e, Reflector
     v = u;
   }
   for (int i = 0; i < n; ++i) d[i] = entry(diagonal, i);
+  return true;
 }
 
 }  // namespace batcheig::BATCHEIG_TARGET

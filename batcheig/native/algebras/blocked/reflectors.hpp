@@ -5,6 +5,7 @@
 // inner loop of a matrix product, with no packing and next to no work on T.
 #pragma once
 
+#include "runtime/crew.hpp"
 #include "simd/segments.hpp"
 #include "simd/transpose.hpp"
 
@@ -33,13 +34,14 @@ class Reflectors {
   S& tau(int k) { return tau_[k]; }
 
   // Column j of z becomes Q times column position[j] of y, for j < count.
-  void multiply(Matrix<T>& y, const T* position, int count, Matrix<S>& z, Arena& arena) const {
+  void multiply(Matrix<T>& y, const T* position, int count, Matrix<S>& z, const Crew& crew, Arena& arena) const {
     const S* const overlaps = overlaps_in_blocks(arena);
     // A transposition takes at least a square's worth of rows, for which the matrices' padding has room.
     const int rows = n_ < Square<T>::side ? Square<T>::side : n_;
     X* const strip = take<X>(arena, rows * strip_segments);
     for_tiles<strip_segments>(0, groups_of(length, count), [&](auto size, int first) {
       constexpr int segments = decltype(size)::value;
+      if (crew.interrupted()) return;
       // Spare lanes repeat the last column.
       char *sources[segments * length], *targets[segments * length];
       for (int c = 0; c < segments * length; ++c) {

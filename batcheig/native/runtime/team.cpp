@@ -1,0 +1,145 @@
+#include "runtime/team.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+namespace batcheig {
+namespace {
+
+// Longer than most gaps between two loops, and than it takes to wake a thread.
+constexpr std::chrono::microseconds patience{100};
+
+void spin_once() {
+#ifdef __SSE2__
+  _mm_pause();
+#endif
+}
+
+std::uint64_t turns_between(std::uint64_t first, std::uint64_t end) { return first << 32 | end; }
+
+}  // namespace
+
+bool Crew::interrupted() const { return team && team->interrupted(); }
+void Crew::share(int count, Body body, const void* closure) const { team->share(count, body, closure); }
+
+bool Team::Part::take(bool is_own, int& turn) {
+  for (std::uint64_t left = turns;;) {
+    const int first = int(left >> 32), end = int(left & 0xffffffff);
+    if (first == end) return false;
+    turn = is_own ? first : end - 1;
+    if (turns.compare_exchange_weak(left, turns_between(first + is_own, end - !is_own))) return true;
+  }
+}
+
+Team::Team(int most_members, Interruption& interruption) : interruption_(interruption), parts_(new Part[most_members]) {
+  enlist();
+}
+
+int Team::enlist() {
+  parts_[members_].turns = 0;
+  return members_++;
+}
+
+void Team::share(int count, Crew::Body body, const void* closure) {
+  const std::int64_t members = members_;
+  const bool is_nested = body_ != nullptr;
+  if (members == 1 || count <= 1 || is_nested) {
+    for (int turn = 0; turn < count && !interrupted(); ++turn) body(closure, turn, nullptr);
+    return;
+  }
+  body_ = body, closure_ = closure;
+  unfinished_ = count;
+  const auto start_of = [&](std::int64_t place) { return (place * count + members - 1) / members; };
+  for (int place = 0; place < members; ++place)
+    parts_[place].turns.store(turns_between(start_of(place), start_of(place + 1)), std::memory_order_release);
+  ++loops_;
+  wake_sleepers();
+  take_turns(0, nullptr);
+  await(false, [&] { return unfinished_ == 0; });
+  body_ = nullptr;
+  if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
+}
+
+void Team::dismiss() {
+  dismissed_ = true;
+  wake_sleepers();
+}
+
+void Team::help(int place, Arena& arena) {
+  while (!dismissed_) {
+    const unsigned loops = loops_;
+    take_turns(place, &arena);
+    await(true, [&] { return loops_ != loops || dismissed_; });
+  }
+}
+
+void Team::take_turns(int place, Arena* arena) {
+  int taken = 0;
+  for (int k = 0, members = members_; k < members; ++k) {
+    for (int turn; parts_[(place + k) % members].take(k == 0, turn); ++taken) {
+      try {
+        if (!interrupted()) body_(closure_, turn, arena);
+      } catch (...) {
+        const std::lock_guard lock(mutex_);
+        error_ = std::current_exception();
+      }
+    }
+  }
+  if (taken && (unfinished_ -= taken) == 0 && place > 0) wake_sleepers();
+}
+
+// A helper without a turn yields, since that is the best moment to lose its core. A leader that has waited for long
+// sleeps, which frees a core for the helper that it waits for.
+template <class Condition>
+void Team::await(bool may_yield, Condition holds) {
+  if (holds()) return;
+  for (const auto end = std::chrono::steady_clock::now() + patience; std::chrono::steady_clock::now() < end;) {
+    for (int spin = 0; spin < 128; ++spin, spin_once())
+      if (holds()) return;
+    if (may_yield) std::this_thread::yield();
+  }
+  ++sleepers_;
+  for (bool held = false; !held; interrupted()) {
+    std::unique_lock lock(mutex_);
+    held = changed_.wait_for(lock, Interruption::interval, holds);
+  }
+  --sleepers_;
+}
+
+void Team::wake_sleepers() {
+  if (sleepers_ == 0) return;
+  const std::lock_guard lock(mutex_);
+  changed_.notify_all();
+}
+
+Teams::Teams(int leaders, int threads, Interruption& interruption) {
+  for (int seat = 0; seat < leaders; ++seat) teams_.emplace_back(threads, interruption);
+}
+
+// Seats are taken in order, so every earlier one has a thread, and its team will be dismissed.
+Team* Teams::arrive(int seat) {
+  const std::lock_guard lock(mutex_);
+  arrived_ = std::max(arrived_, std::min(seat + 1, int(teams_.size())));
+  return seat < int(teams_.size()) ? &teams_[seat] : nullptr;
+}
+
+void Teams::help() {
+  for (Arena arena;;) {
+    std::unique_lock lock(mutex_);
+    Team* smallest = nullptr;
+    for (int seat = 0; seat < arrived_; ++seat) {
+      Team& team = teams_[seat];
+      if (!team.is_dismissed() && (!smallest || team.members() < smallest->members())) smallest = &team;
+    }
+    if (!smallest) return;
+    const int place = smallest->enlist();
+    lock.unlock();
+    smallest->help(place, arena);
+  }
+}
+
+}  // namespace batcheig

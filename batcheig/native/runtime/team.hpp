@@ -1,0 +1,80 @@
+// Threads inside a matrix. A thread that has a matrix leads a team, and those that have none left join one. The leader
+// can do every turn of a loop itself, and waits only for turns that a helper has begun.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <exception>
+#include <memory>
+#include <mutex>
+
+#include "runtime/crew.hpp"
+#include "runtime/interruption.hpp"
+
+namespace batcheig {
+
+class Team {
+ public:
+  Team(int most_members, Interruption& interruption);
+
+  // For the leader.
+  void share(int count, Crew::Body body, const void* closure);
+  void dismiss();
+
+  // Returns the new member's place. One thread at a time.
+  int enlist();
+  // Takes turns until the team is dismissed.
+  void help(int place, Arena& arena);
+
+  int members() const { return members_; }
+  bool is_dismissed() const { return dismissed_; }
+  bool interrupted() { return interruption_.poll(); }
+
+ private:
+  // The turns [first, end) that are left of one member's part, in one word. Its owner takes the first, others the last.
+  struct alignas(128) Part {
+    std::atomic<std::uint64_t> turns;
+    bool take(bool is_own, int& turn);
+  };
+
+  void take_turns(int place, Arena* arena);
+  template <class Condition>
+  void await(bool may_yield, Condition holds);
+  void wake_sleepers();
+
+  Interruption& interruption_;
+  const std::unique_ptr<Part[]> parts_;
+  std::atomic<int> members_{0};
+  std::atomic<bool> dismissed_{false};
+
+  // The open loop. A helper reads it only while it holds a turn.
+  alignas(128) Crew::Body body_ = nullptr;
+  const void* closure_ = nullptr;
+  std::atomic<unsigned> loops_{0};
+  alignas(128) std::atomic<int> unfinished_{0};
+
+  alignas(128) std::atomic<int> sleepers_{0};
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::exception_ptr error_;
+};
+
+// The teams of one call, one for each of the pool's first seats.
+class Teams {
+ public:
+  Teams(int leaders, int threads, Interruption& interruption);
+
+  // Each thread begins with this. Returns the team that it leads, or null.
+  Team* arrive(int seat);
+  // Helps the smallest team that is still at work, until none is.
+  void help();
+
+ private:
+  std::deque<Team> teams_;
+  std::mutex mutex_;
+  int arrived_ = 0;
+};
+
+}  // namespace batcheig
