@@ -83,14 +83,14 @@ def gpu(request):
             yield namespace(0)
 
 
-def _variants(operation):
-    """Every backend that takes this operation; on the CPU, under every instruction set that it has."""
+def _variants(operation, *options):
+    """Every backend that takes this operation with these options; on the CPU, under each instruction set."""
     return [
         pytest.param((name, target), id=f"{name}-{target}")
         if target
         else pytest.param((name, None), id=name, marks=pytest.mark.gpu)
         for name, backend in BACKENDS.items()
-        if operation in backend.takes
+        if operation in backend.takes and set(options) <= set(backend.takes[operation])
         for target in ([None] if backend.on_device else native.targets())
     ]
 
@@ -127,3 +127,13 @@ def hermitian_backend(request, monkeypatch):
 @pytest.fixture(params=_variants(Eig))
 def general_backend(request, monkeypatch):
     return _activate(request, monkeypatch, Eig())
+
+
+@pytest.fixture(params=_variants(Eig, "left"))
+def left_backend(request, monkeypatch):
+    return _activate(request, monkeypatch, Eig(left=True))
+
+
+@pytest.fixture(params=_variants(Eig, "b"))
+def pencil_backend(request, monkeypatch):
+    return _activate(request, monkeypatch, Eig(b=True))

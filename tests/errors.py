@@ -49,6 +49,13 @@ def general_residual(a, w, v):
     return residual(a, w, v) / norm(v)
 
 
+def pencil_residual(a, b, pairs, v):
+    """Of beta A v = alpha B v, with each vector in units of its own ``|beta| ‖A‖ + |alpha| ‖B‖``."""
+    (a, alpha, a_unit), (b, beta, b_unit) = _rescaled(a, pairs[..., 0, :]), _rescaled(b, pairs[..., 1, :])
+    unit = abs(beta) * a_unit[..., None] + abs(alpha) * b_unit[..., None] + np.finfo(float).tiny
+    return norm((a @ v * beta[..., None, :] - b @ v * alpha[..., None, :]) / unit[..., None, :]) / norm(v)
+
+
 def orthogonality(a, v):
     v = v.astype(complex)
     return norm(adjoint(v) @ v - np.eye(v.shape[-1])) / rounding(a)

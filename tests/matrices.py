@@ -119,6 +119,17 @@ def general_families(rng, n, dtype):
     yield from _at_extreme_scales(dense, limits)
 
 
+def pencil_partners(rng, shape, dtype):
+    """A stack of `b`: in turn dense, the identity, graded, singular, triangular and sparse."""
+    n, b = shape[-1], random_general(rng, shape, dtype)
+    b[1::6] = np.eye(n)
+    b[2::6] *= np.geomspace(1, float(np.finfo(dtype).eps) ** 0.9, n)
+    b[3::6, :, n // 2] = 0
+    b[4::6] = np.triu(b[4::6])
+    b[5::6] = np.round(b[5::6]) * (rng.random(b[5::6].shape) < 0.4)
+    return b
+
+
 def hard_stack(families, rng, n, dtype, draws=1):
     """Returns names and a stack, shuffled so that unlike matrices share a vector."""
     drawn = [pair for _ in range(draws) for pair in families(rng, n, dtype)]
