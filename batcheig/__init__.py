@@ -7,6 +7,7 @@ from batcheig.api.general import eig, eigvals
 from batcheig.api.hermitian import eigh, eigvalsh
 from batcheig.api.many import solve_many
 from batcheig.api.patch import patch, unpatch
+from batcheig.api.schur import schur
 from batcheig.core import BackendError, BatchError, Packed, Result, Status
 from batcheig.core.options import get_num_threads, options, set_num_threads
 from batcheig.engine.planning.plan import Plan
@@ -32,6 +33,7 @@ __all__ = [
     "get_num_threads",
     "options",
     "patch",
+    "schur",
     "set_num_threads",
     "solve_many",
     "unpatch",

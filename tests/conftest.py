@@ -13,7 +13,7 @@ from batcheig.backends.registry import BACKENDS
 from batcheig.core.devices import namespace
 from batcheig.core.problem import Problem
 from batcheig.engine.execution.job import forget_plans
-from batcheig.operations import Eig, Eigh
+from batcheig.operations import Eig, Eigh, Schur
 from tests.backends.cuda.fake import fake_gpu
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -137,3 +137,8 @@ def left_backend(request, monkeypatch):
 @pytest.fixture(params=_variants(Eig, "b"))
 def pencil_backend(request, monkeypatch):
     return _activate(request, monkeypatch, Eig(b=True))
+
+
+@pytest.fixture(params=_variants(Schur))
+def schur_backend(request, monkeypatch):
+    return _activate(request, monkeypatch, Schur())

@@ -56,6 +56,11 @@ def pencil_residual(a, b, pairs, v):
     return norm((a @ v * beta[..., None, :] - b @ v * alpha[..., None, :]) / unit[..., None, :]) / norm(v)
 
 
+def schur_residual(a, t, z):
+    unit_a, columns, unit = _rescaled(a, t.reshape(*t.shape[:-2], -1))
+    return norm(unit_a @ z - z @ columns.reshape(t.shape)) / unit
+
+
 def orthogonality(a, v):
     v = v.astype(complex)
     return norm(adjoint(v) @ v - np.eye(v.shape[-1])) / rounding(a)

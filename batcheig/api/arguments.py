@@ -10,6 +10,7 @@ from batcheig.core import OnError, Options, Precision
 from batcheig.core.options import checked_backend, checked_workers
 from batcheig.operations import Eig, Eigh
 from batcheig.operations.funmh import FUNCTION_NAMES, Funmh
+from batcheig.operations.schur import REGIONS, Schur
 from batcheig.operations.steps import ORDERS
 
 _STANDARD_DRIVERS = "ev", "evd", "evr", "evx"
@@ -116,6 +117,13 @@ def funmh_of(is_callable: bool, func: Any, floor: Any, lower: Any, uplo: Any) ->
     if floor is not None and not (isinstance(floor, numbers.Real) and floor < math.inf):
         raise ValueError(f"`floor` must be a real number, not {floor!r}")
     return Funmh(func, None if floor is None else float(floor), _is_lower(lower, uplo))
+
+
+@_remembered
+def schur_of(output: Any, sort: Any) -> Schur:
+    if not isinstance(sort, str | None) or sort not in REGIONS:
+        raise ValueError(f"`sort` must be a callable or one of {', '.join(map(repr, REGIONS))}, not {sort!r}")
+    return Schur("real" if one_of("output", output, ("real", "complex", "r", "c"))[0] == "r" else "complex", sort)
 
 
 def one_of(name: str, value: Any, choices: tuple[Any, ...]) -> Any:

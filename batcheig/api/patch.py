@@ -16,7 +16,7 @@ import numpy as np
 
 from batcheig.api.solvers import SOLVERS
 from batcheig.arrays.numpy import as_numbers
-from batcheig.core import BackendError, BatchError, Status
+from batcheig.core import BackendError, BatchError, Result, Status
 
 _Solver: TypeAlias = Callable[..., Any]
 
@@ -29,7 +29,7 @@ _in_force: set[object] = set()
 
 
 def patch() -> AbstractContextManager[Any]:
-    """Route `eigh`, `eigvalsh`, `eig` and `eigvals` of `numpy.linalg` and `scipy.linalg` through batcheig.
+    """Route `eigh`, `eigvalsh`, `eig` and `eigvals` of `numpy.linalg` and `scipy.linalg`, and `schur`, through ours.
 
     Each keeps its own library's signature, dtypes, precision, result type and handling of NaN. The patch holds for
     every thread until `unpatch`, or until the end of the block if it is used in a ``with`` statement. Names imported
@@ -153,9 +153,10 @@ def _like_scipy(solver: _Solver, original: _Solver) -> _Solver:
             if (error.status != Status.NOT_FINITE).any():
                 raise
             result = solver(**keywords, on_error="nan")  # the original might never return
-        if not isinstance(result, tuple):
+        if not isinstance(result, Result):
             return result
-        # SciPy returns the vectors of a single matrix in Fortran's order, and compiled code may count on that.
-        return result[0], *[np.asfortranarray(v) if v.ndim == 2 else v for v in result[1:]]
+        # SciPy returns the squares of a single matrix in Fortran's order, and compiled code may count on that.
+        squares = [not result.status.ndim and np.shape(x) == np.shape(keywords["a"]) for x in result]
+        return tuple(np.asfortranarray(x) if square else x for x, square in zip(result, squares, strict=True))
 
     return solve

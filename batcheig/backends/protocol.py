@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from batcheig.core import Array, Problem, Source
-from batcheig.operations import Eig, Eigh, Funmh, Operation
+from batcheig.operations import Eig, Eigh, Funmh, Operation, Schur
 
 Solve: TypeAlias = Callable[[Source, Source | None, Sequence[Array], Array, dict[str, Any] | None], int]
 """``solve(a, b, outputs, status, scratch)`` solves one range of a stack, and returns how many matrices failed.
@@ -23,6 +23,7 @@ HERMITIAN: dict[type[Operation], Collection[str]] = {
     Funmh: ("func", "floor", "lower"),
 }
 RIGHT_EIG: dict[type[Operation], Collection[str]] = {Eig: ("right", "homogeneous_eigvals", "order")}
+SCHUR: dict[type[Operation], Collection[str]] = {Schur: ("sort",)}
 """What several backends take."""
 
 

@@ -5,4 +5,4 @@ from batcheig.core.devices import fill_with_nan, namespace, namespace_of, nan_of
 from batcheig.core.errors import BackendError, BatchError, DeviceMemoryError, SwitchedOffError
 from batcheig.core.packed import Packed, Source, Triangle, arrays_in
 from batcheig.core.problem import DType, Problem, Shape, Spec, check_mask, describe, spec_of
-from batcheig.core.results import Array, Result, Status, Values
+from batcheig.core.results import Array, Factors, Result, Status, Values

@@ -28,7 +28,8 @@ def to_host(array: Array) -> Array:
 
 
 def nan_of(dtype: np.dtype[Any]) -> complex:
-    return complex(np.nan, np.nan) if dtype.kind == "c" else np.nan
+    """A count has -1 instead."""
+    return complex(np.nan, np.nan) if dtype.kind == "c" else -1 if dtype.kind == "i" else np.nan
 
 
 def fill_with_nan(array: Array, chosen: Array) -> None:

@@ -65,7 +65,7 @@ def describe(call: Call, a: Spec, b: Spec | None = None) -> tuple[Problem, Shape
             batch = broadcast_shape(batch, b[0][:-2])
         except ValueError:
             raise ValueError(f"the stacks `a` of shape {a[0]} and `b` of shape {b[0]} do not broadcast") from None
-    dtype = call.operation.arithmetic(dtype)
+    dtype = call.operation.arithmetic(dtype, a[1])
     widened = np.result_type(dtype, np.float64) if call.options.precision == "double" else dtype
     return Problem(call.operation.settled(n), n, math.prod(batch), widened, dtype, call.device), batch
 

@@ -45,3 +45,13 @@ class Result(tuple[Array, ...]):
     def eigenvectors(self) -> Array:
         """The right eigenvectors, or the left ones if only they were asked for."""
         return self[-1]
+
+
+class Factors(Result):
+    """The result of a decomposition whose parts are not eigenpairs."""
+
+    @property
+    def eigenvalues(self) -> Array:
+        raise AttributeError("this result holds the factors of a decomposition, not eigenpairs: unpack it")
+
+    eigenvectors = eigenvalues

@@ -69,7 +69,8 @@ class Operation(ABC):
         """In words, what makes it cost more or less than its name says."""
         return []
 
-    def arithmetic(self, dtype: DType) -> DType:
+    def arithmetic(self, dtype: DType, given: DType) -> DType:
+        """From the dtype that SciPy's eigensolvers would use, and that of `a`."""
         return np.dtype(dtype)
 
     def settled(self, n: int) -> "Operation":

@@ -2,7 +2,8 @@
 
 from batcheig.backends.cpu.costs import CpuCosts
 from batcheig.backends.cpu.extension import group_size, instruction_set, native_solver
-from batcheig.backends.protocol import HERMITIAN, RIGHT_EIG, Backend, Cost, Solve
+from batcheig.backends.cpu.scipy_lapack import load_lapack
+from batcheig.backends.protocol import HERMITIAN, RIGHT_EIG, SCHUR, Backend, Cost, Solve
 from batcheig.core import Problem
 
 _LARGEST_CLAIMED_N = 8
@@ -16,7 +17,7 @@ class SimdBackend(Backend):
     name = "cpu-simd"
     family = "cpu"
     fallback = "cpu-pool"
-    takes = HERMITIAN | RIGHT_EIG
+    takes = HERMITIAN | RIGHT_EIG | SCHUR
 
     def limit(self, problem: Problem) -> str | None:
         if 8 * problem.n**2 * problem.dtype.itemsize * group_size("lanes", problem) > _LARGEST_WORKSPACE:
@@ -39,4 +40,6 @@ class SimdBackend(Backend):
         return {"instruction set": instruction_set()}
 
     def prepare(self, problem: Problem, threads: int) -> Solve:
+        if "sort" in problem.operation.chosen_options():
+            load_lapack()
         return native_solver("lanes", problem, threads)

@@ -14,7 +14,7 @@ enum batcheig_status {
   BATCHEIG_SKIPPED
 };
 
-enum batcheig_operation { BATCHEIG_EIGH, BATCHEIG_EIG, BATCHEIG_OPERATION_COUNT };
+enum batcheig_operation { BATCHEIG_EIGH, BATCHEIG_EIG, BATCHEIG_SCHUR, BATCHEIG_OPERATION_COUNT };
 
 enum batcheig_order {
   BATCHEIG_UNORDERED,
@@ -33,6 +33,14 @@ enum batcheig_function {
   BATCHEIG_POWER
 };
 
+enum batcheig_region {
+  BATCHEIG_NO_REGION,
+  BATCHEIG_LEFT_HALF,
+  BATCHEIG_RIGHT_HALF,    /* with the imaginary axis */
+  BATCHEIG_INSIDE_CIRCLE, /* with the unit circle itself */
+  BATCHEIG_OUTSIDE_CIRCLE
+};
+
 typedef struct batcheig_task {
   int version;
   int operation;
@@ -49,6 +57,7 @@ typedef struct batcheig_task {
   int count;
   int order;
   int function;
+  int region;      /* whose eigenvalues lead a Schur form; their count, in 64 bits, is then a third output */
   double exponent; /* of BATCHEIG_POWER */
   double floor;    /* eigenvalues are raised to this before the function is applied */
   double rounding; /* a negative eigenvalue this small beside the largest has the root zero */

@@ -11,6 +11,8 @@ Worker* general_lanes(const Task& task);
 Worker* hermitian_lapack(const Task& task);
 Worker* hermitian_blocked(const Task& task);
 Worker* general_lapack(const Task& task);
+Worker* schur_lanes(const Task& task);
+Worker* schur_lapack(const Task& task);
 
 constexpr int vectors_in_flight = 2;
 template <class T>

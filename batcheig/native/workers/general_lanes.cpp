@@ -2,6 +2,7 @@
 
 #include "workers/factories.hpp"
 #include "workers/general_worker.hpp"
+#include "workers/schur_worker.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 
@@ -11,6 +12,13 @@ Worker* general_lanes(const Task& task) {
     return with_size<4>(task.n, [&](auto n) -> Worker* {
       return new GeneralWorker<S, decltype(n), GeneralLanes<S, decltype(n)>>(task, n);
     });
+  });
+}
+
+Worker* schur_lanes(const Task& task) {
+  return with_number_type<InLanes>(task, [&](auto tag) -> Worker* {
+    using S = typename decltype(tag)::Type;
+    return new SchurWorker<S, GeneralLanes<S, int>>(task);
   });
 }
 

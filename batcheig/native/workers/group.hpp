@@ -70,6 +70,16 @@ class Group {
     Transfer<S>::write(starts_in(out).of, out, data, stride, rows, columns, addend);
   }
 
+  // Writes a whole number for each matrix, in 64 bits, with -1 in the lanes that are not ok.
+  void store_count(const Array& out, const V& count, const Mask<V> ok) const {
+    const Starts starts = starts_in(out);
+    const V counts = select(ok, count, V(-1));
+    for (int l = 0; l < count_; ++l) {
+      const Index number = Index(lane(counts, l));
+      __builtin_memcpy(starts.of[l], &number, sizeof number);
+    }
+  }
+
   // Writes each matrix's status, and returns how many failed.
   BATCHEIG_INLINE int report(const Array& out, const LaneStatus<V>& status) const {
     if (!any(!status.ok())) return 0;

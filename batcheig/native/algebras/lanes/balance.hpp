@@ -40,6 +40,11 @@ class Balancing {
   BATCHEIG_INLINE void undo(Matrix<Complex<V>, Size>& x) const {
     for (int j = 0; j < x.n; ++j)
       for (int i = 0; i < x.n; ++i) x(i, j) = x(i, j) * scale_[i];
+    undo_permutation(x);
+  }
+
+  template <class S>
+  BATCHEIG_INLINE void undo_permutation(Matrix<S, Size>& x) const {
     for (int l = 0; permuted_ && l < width<V>; ++l) {
       for (int i = int(lane(low_, l)) - 1; i >= 0; --i) swap_rows(x, i, int(lane(partner_[i], l)), l);
       for (int i = int(lane(high_, l)) + 1; i < x.n; ++i) swap_rows(x, i, int(lane(partner_[i], l)), l);

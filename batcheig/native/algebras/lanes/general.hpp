@@ -5,6 +5,7 @@
 #include "algebras/lanes/hessenberg.hpp"
 #include "algebras/lanes/schur.hpp"
 #include "algebras/lanes/schur_vectors.hpp"
+#include "algebras/lanes/standard_blocks.hpp"
 #include "pipelines/general.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
@@ -40,6 +41,21 @@ struct GeneralLanes {
     const V unscale = inverse_binade(factor);
     for (int j = 0; j < n; ++j) system.w[j] = system.w[j] * unscale;
     return {converged & in_range, balancing.spread(n)};
+  }
+
+  Mask<V> schur(Matrix<S, Size>& a, Matrix<S, Size>& z, Arena& arena) {
+    Balancing<V, Size> balancing(a.n, arena);
+    balancing.apply(a, Mask<V>(false));
+    V largest(0);
+    for_each_entry<Part::whole>(a, [&](const S& x) { largest = max(largest, largest_part(x)); });
+    const Mask<V> in_range = !has_vanishing_line(a, largest);
+    const V unscale = inverse_binade(scale_by_largest<Part::whole>(a, largest));
+    reduce_to_hessenberg(a, &z, arena);
+    const Mask<V> converged = schur_form(a, &z, prefetcher);
+    if constexpr (!is_complex<S>) standardize_blocks(a, z);
+    for_each_entry<Part::whole>(a, [&](S& x) { x = x * unscale; });
+    balancing.undo_permutation(z);
+    return converged & in_range;
   }
 
   template <class Visit>

@@ -4,6 +4,7 @@
 #include "algebras/lapack/call.hpp"
 #include "algebras/lapack/vectors.hpp"
 #include "pipelines/general.hpp"
+#include "simd/products.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 
@@ -45,6 +46,22 @@ class GeneralLapack {
       smallest = min(smallest, scale[i]);
     }
     return {true, may_scale ? largest / smallest : 1};
+  }
+
+  bool schur(Matrix<S>& a, Matrix<S>& z, Arena& arena) const {
+    Vector<S> w(2 * a.n, arena);
+    Vector<T> reals(a.n, arena);
+    Int unused = 0;
+    const bool converged = with_workspace<S>(arena, [&](S* work, Int size) {
+      const auto gees = [&](auto... rest) {
+        return gees_.succeeds('V', 'N', &unused, a.n, a.data, a.stride, &unused, w.data, rest..., &unused);
+      };
+      if constexpr (is_complex<S>)
+        return gees(z.data, z.stride, work, size, reals.data);
+      else
+        return gees(w.data + a.n, z.data, z.stride, work, size);
+    });
+    return converged && (!is_complex<S> || restore_unit_columns(a, z));
   }
 
   template <class Visit>
@@ -90,7 +107,27 @@ class GeneralLapack {
   }
 
  private:
-  Routine<S> geevx_{"geevx"}, gehrd_{"gehrd"}, orghr_{"orghr", "unghr"}, gemm_{"gemm"};
+  // The complex xLAHQR takes the phase of a subnormal link as x / |x|, whose modulus is not 1, and multiplies a column
+  // of z and the row and column of t by it. Undoes that, and returns whether z is then unitary.
+  static bool restore_unit_columns(Matrix<S>& t, Matrix<S>& z) {
+    const int n = t.n;
+    const T tolerance = 4 * T(n + 2) * Limits<T>::eps;
+    const auto overlap = [&](int j, int k) { return inner_product(n, &z(0, j), &z(0, k)); };
+    for (int j = 0; j < n; ++j) {
+      const T shrink = 1 / sqrt(real(overlap(j, j)));
+      if (abs(shrink - 1) <= tolerance) continue;
+      for (int i = 0; i < n; ++i) {
+        z(i, j) = z(i, j) * shrink;
+        if (i < j) t(i, j) = t(i, j) * shrink;
+        if (i > j) t(j, i) = t(j, i) * shrink;
+      }
+      for (int k = 0; k < n; ++k)
+        if (k != j && !(abs2(overlap(j, k)) <= tolerance * tolerance)) return false;
+    }
+    return true;
+  }
+
+  Routine<S> geevx_{"geevx"}, gees_{"gees"}, gehrd_{"gehrd"}, orghr_{"orghr", "unghr"}, gemm_{"gemm"};
 };
 
 }  // namespace batcheig::BATCHEIG_TARGET

@@ -1,0 +1,60 @@
+// The Schur decomposition a = z t zᴴ, from start to finish: screen, scale, solve, sort. It runs on the algebras of
+// pipelines/general.hpp, which for it have one more step:
+//
+//   Mask<V> schur(a, z, arena);    t replaces a; a real one has LAPACK's standard 2×2 blocks. False if it failed
+#pragma once
+
+#include "pipelines/general.hpp"
+#include "pipelines/steps/schur_sorting.hpp"
+
+namespace batcheig::BATCHEIG_TARGET {
+
+// t times 2^exponent. A pair's block keeps both its links, however they underflow.
+template <class S>
+void unscale_schur_form(const Task& task, Matrix<S>& t, const Real<S>& exponent) {
+  using V = Real<S>;
+  const WidePower<V> unscale(exponent);
+  if constexpr (is_complex<S>) {
+    for_each_entry<Part::whole>(t, [&](S& x) { x = unscale.times(x); });
+  } else {
+    const auto kept = [&](const V& x, const Mask<V>& is_link) {
+      return keep_pair(task, Complex<V>(V(0), unscale.times(x)), Complex<V>(V(0), select(is_link, x, V(0)))).im;
+    };
+    for (int j = 0; j < t.n; ++j) {
+      for (int i = 0; i <= j; ++i) t(i, j) = i == j - 1 ? kept(t(i, j), t(j, i) != V(0)) : unscale.times(t(i, j));
+      if (j + 1 < t.n) t(j + 1, j) = kept(t(j + 1, j), Mask<V>(true));
+    }
+  }
+}
+
+// A lane of a that is not finite becomes zero. The outputs of a lane that fails are meaningless.
+template <class S, class Algebra>
+LaneStatus<Real<S>> solve_schur(const Task& task, Algebra& algebra, Matrix<S>& a, Matrix<S>& t, Matrix<S>& z,
+                                Real<S>& count, Arena& arena) {
+  using V = Real<S>;
+  LaneStatus<V> status;
+  V largest;
+  status.require(screen<Part::whole>(a, largest), BATCHEIG_NOT_FINITE);
+  if (!any(status.ok())) return status;
+
+  const V unit_exponent = exponent_of(largest), headroom(Algebra::headroom);
+  V exponent = unit_exponent - headroom, solved;
+  // As for eigenpairs, the last resort tries the caller's scale, and then 1.
+  for (int attempt = 0;; ++attempt) {
+    copy_scaled(a, exponent, false, t);
+    solved = select(algebra.schur(t, z, arena) & status.ok(), V(1), V(0));
+    if (task.region) {
+      const SchurSorter<S> sorter;
+      for (int l = 0; l < width<V>; ++l)
+        if (lane(solved, l))
+          lane(solved, l) = sorter.sort_lane(task.region, t, z, l, lane(exponent, l), lane(count, l), arena);
+    }
+    if (!Algebra::persists || attempt == 2 || !any(solved == V(0))) break;
+    exponent = unit_exponent - (attempt ? V(0) : min(max(unit_exponent, -headroom), headroom));
+  }
+  status.require(solved != V(0), BATCHEIG_NOT_CONVERGED);
+  unscale_schur_form(task, t, exponent);
+  return status;
+}
+
+}  // namespace batcheig::BATCHEIG_TARGET
