@@ -1,5 +1,5 @@
 // A general problem without b, from start to finish: screen, scale, solve, check, normalise, order.
-// The O(n³) steps come from an `Algebra`, so the same pipeline runs on lanes and on LAPACK:
+// The O(n³) steps come from an `Algebra`, so the same pipeline runs on all of them:
 //
 //   Outcome<V> eigenpairs(task, a, may_scale, system, arena);    destroys a; balances it by scaling where allowed
 //   void for_each_product(a, x, arena, visit);                   visit(j, column j of a x)
@@ -7,6 +7,11 @@
 //   int headroom;    the exponent that a's largest entry gets, to leave room for the small ones that balancing raises
 //   bool repairs;    whether it mends the vectors that balancing ruins, or leaves those matrices to the second try
 //   bool persists;   whether it is the second try, and so has to find other ways to converge
+//
+// One that `has_own_layout` copies a anyway. It is handed a `Scaled` view, which spares a matrix, and has in place of
+// `hessenberg`:
+//
+//   void improve(a, w, wanted, x, arena);                        a step of inverse iteration on the wanted columns
 #pragma once
 
 #include "pipelines/steps/eigensystem.hpp"
@@ -21,13 +26,32 @@ struct Outcome {
   V spread;  // balancing's largest scale factor over its smallest
 };
 
-// work = a / 2^exponent, or its adjoint.
+// a / 2^exponent, or its adjoint.
 template <class S, class Size>
-BATCHEIG_INLINE void copy_scaled(const Matrix<S, Size>& a, const Real<S>& exponent, bool adjoint,
-                                 Matrix<S, Size>& work) {
-  const WidePower<Real<S>> scale(-exponent);
-  for (int j = 0; j < a.n; ++j)
-    for (int i = 0; i < a.n; ++i) work(i, j) = scale.times(adjoint ? conj(a(j, i)) : a(i, j));
+class Scaled {
+ public:
+  const Size n;
+
+  BATCHEIG_INLINE Scaled(const Matrix<S, Size>& a, const Real<S>& exponent, bool adjoint)
+      : n(a.n), a_(a), scale_(-exponent), adjoint_(adjoint) {}
+  BATCHEIG_INLINE S operator()(int i, int j) const { return scale_.times(adjoint_ ? conj(a_(j, i)) : a_(i, j)); }
+
+ private:
+  const Matrix<S, Size>& a_;
+  const WidePower<Real<S>> scale_;
+  const bool adjoint_;
+};
+
+// The view itself, or a copy of it in `work`.
+template <class Algebra, class S, class Size>
+BATCHEIG_INLINE auto& input_for(const Scaled<S, Size>& a, Matrix<S, Size>& work) {
+  if constexpr (has_own_layout<Algebra>) {
+    return a;
+  } else {
+    for (int j = 0; j < a.n; ++j)
+      for (int i = 0; i < a.n; ++i) work(i, j) = a(i, j);
+    return work;
+  }
 }
 
 // The lanes whose vectors are beyond repair. `system` belongs to a / 2^exponent, and a / 2^unit_exponent is about 1.
@@ -42,13 +66,13 @@ BATCHEIG_STAGE Mask<Real<S>> repair_system(const Task& task, Algebra& algebra, c
   Mask<V> bad(false);
   // Left eigenvectors are the right ones of the adjoint.
   for (int left = !task.right_vectors; left <= int(task.left_vectors); ++left) {
-    copy_scaled(a, unit_exponent, left, work);
+    const Scaled<S, Size> unit(a, unit_exponent, left);
     for (int j = 0; j < a.n; ++j) {
       w[j] = (left ? conj(system.w[j]) : system.w[j]) * power_of_two(exponent - unit_exponent);
       is_second[j] = is_complex<S> ? V(0) : select(system.w[j].im < V(0), V(1), V(0));
     }
-    bad =
-        bad | repair_vectors(algebra, work, w.data, is_second.data, left ? system.left : system.right, suspect, arena);
+    bad = bad | repair_vectors<S>(algebra, input_for<Algebra>(unit, work), w.data, is_second.data,
+                                  left ? system.left : system.right, suspect, arena);
   }
   return bad;
 }
@@ -64,13 +88,13 @@ BATCHEIG_INLINE LaneStatus<Real<S>> solve_general(const Task& task, Algebra& alg
   status.require(screen<Part::whole>(a, largest), BATCHEIG_NOT_FINITE);
   if (!any(status.ok())) return status;
 
-  Matrix<S, Size> work(n, n, arena);
+  Matrix<S, Size> work(n, has_own_layout<Algebra> ? 0 : int(n), arena);
   const V unit_exponent = exponent_of(largest), headroom(Algebra::headroom);
   V exponent = unit_exponent - headroom;
   Mask<V> may_scale(true), solved;
   for (int attempt = 0;; ++attempt) {
-    copy_scaled(a, exponent, false, work);
-    const Outcome<V> outcome = algebra.eigenpairs(task, work, may_scale, system, arena);
+    const Scaled<S, Size> scaled(a, exponent, false);
+    const Outcome<V> outcome = algebra.eigenpairs(task, input_for<Algebra>(scaled, work), may_scale, system, arena);
     solved = outcome.converged;
     if constexpr (Algebra::persists) {
       // Where entries span the whole range, convergence hangs on what underflows: try the caller's scale, which is

@@ -10,6 +10,9 @@
 
 namespace batcheig::BATCHEIG_TARGET {
 
+template <class Algebra>
+constexpr bool has_own_layout = false;
+
 // A = Q H Qᴴ, and steps of the iteration on it.
 template <class S, class Size>
 class InverseIteration {
@@ -75,8 +78,8 @@ class InverseIteration {
 
 // Checks the right eigenvectors x of the `suspect` lanes, and mends them if the algebra can. Returns the lanes that are
 // left with a bad one. The second of a real matrix's pair is passed over: it will be made from the first.
-template <class S, class Size, class Algebra>
-BATCHEIG_STAGE Mask<Real<S>> repair_vectors(Algebra& algebra, const Matrix<S, Size>& a, const Complex<Real<S>>* w,
+template <class S, class Size, class Algebra, class Input>
+BATCHEIG_STAGE Mask<Real<S>> repair_vectors(Algebra& algebra, const Input& a, const Complex<Real<S>>* w,
                                             const Real<S>* is_second, Matrix<Complex<Real<S>>, Size>& x,
                                             const Mask<Real<S>>& suspect, Arena& arena) {
   using V = Real<S>;
@@ -105,11 +108,14 @@ BATCHEIG_STAGE Mask<Real<S>> repair_vectors(Algebra& algebra, const Matrix<S, Si
     return any_fails;
   };
 
+  constexpr int rounds = 2;
   Mask<V> bad = check();
-  if constexpr (Algebra::repairs) {
+  if constexpr (has_own_layout<Algebra>) {
+    for (int round = 0; round < rounds && bad; ++round, bad = check()) algebra.improve(a, w, fails.data, x, arena);
+  } else if constexpr (Algebra::repairs) {
     if (!any(bad)) return bad;
     InverseIteration<S, Size> iteration(algebra, a, arena);
-    for (int round = 0; round < 2 && any(bad); ++round) {
+    for (int round = 0; round < rounds && any(bad); ++round) {
       for (int j = 0; j < n; ++j)
         if (any(fails[j])) iteration.step(w[j], &x(0, j), fails[j]);
       bad = check();

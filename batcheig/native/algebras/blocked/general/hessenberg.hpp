@@ -1,0 +1,176 @@
+// Reduction to Hessenberg form, a panel of columns at a time (Quintana-Ortí and van de Geijn, 2006). A panel's
+// reflectors multiply to Q = I - W Vᴴ. Its columns are updated as they are reached, from Y = A W, which costs one pass
+// over the trailing matrix each; all else is matrix products.
+#pragma once
+
+#include "algebras/blocked/general/mirror.hpp"
+#include "algebras/blocked/general/products.hpp"
+
+namespace batcheig::BATCHEIG_TARGET::dense {
+
+// What z holds before the reduction multiplies it by Q. Zeros stand for the identity, and save a third of the work.
+enum class Basis { zeros, given };
+
+template <class S>
+class HessenbergReduction {
+ public:
+  // Only the diagonal block `active` is reduced. It has zeros to its left and below.
+  HessenbergReduction(const Similarity<S>& form, Range active, const Crew& crew, Arena& arena)
+      : scope_(arena),
+        crew_(crew),
+        a_(form.h),
+        z_(form.z),
+        n_(form.n),
+        active_(active),
+        width_(round_up<S>(n_ < 80    ? 8
+                           : n_ < 400 ? 16
+                                      : 32)),
+        v_(Panel<S>::uninitialised(n_, width_, arena)),
+        w_(Panel<S>::uninitialised(n_, width_, arena)),
+        y_(Panel<S>::uninitialised(n_, width_, arena)),
+        adjoint_(Panel<S>::zeros(width_, n_, arena)),
+        products_(Panel<S>::uninitialised(width_, n_, arena)),
+        weights_(Panel<S>::uninitialised(width_, 1, arena)),
+        multiply_(larger(n_, width_), crew, arena) {}
+
+  BATCHEIG_STAGE void run(Basis basis) {
+    const Range reduced{active_.begin, larger(active_.end - 2, active_.begin)};
+    const int panels = groups_of(width_, reduced.size());
+    const bool backwards = z_ && basis == Basis::zeros;
+    for (int p = 0; p < panels && !crew_.interrupted(); ++p) {
+      const Range panel = piece_of(reduced, width_, p);
+      if (!reduce_panel(panel)) continue;
+      update_the_rest(panel, z_ && !backwards);
+      if (backwards) copy(w_, z_.from(0, panel.begin + 1), n_, panel.size());  // those columns are free until then
+    }
+    if (backwards) {
+      for (int j = 0; j < n_; ++j)
+        if (j <= reduced.begin || j > reduced.end) z_.set(j, j, one<S>());
+      for (int p = panels - 1; p >= 0 && !crew_.interrupted(); --p) extend_basis(piece_of(reduced, width_, p));
+    }
+    for (int j = reduced.begin; j < reduced.end; ++j)
+      for (int i = j + 2; i < active_.end; ++i) a_.set(i, j, zero<S>());
+  }
+
+ private:
+  using T = Real<S>;
+  static constexpr int length = segment_length<S>, rows_a_turn = 1024;
+
+  Range rows_of(Range panel) const { return {round_down<S>(panel.begin + 1), active_.end}; }
+
+  // Returns whether any column needed a reflector. Their tails stay below the subdiagonal.
+  BATCHEIG_STAGE bool reduce_panel(Range panel) {
+    const Range rows = rows_of(panel);
+    v_.clear(panel.size()), w_.clear(panel.size()), y_.clear(panel.size());
+    bool changed = false;
+    for (int j = 0; j < panel.size(); ++j) {
+      const int k = panel.begin + j;
+      const Panel<S> column = a_.from(0, k), v = v_.from(0, j), w = w_.from(0, j), y = y_.from(0, j);
+      for (int c = 0; c < j; ++c) weights_.set(c, 0, conj(v_(k, c)));
+      subtract_columns(column, y_, weights_, rows, j);
+      project(weights_, w_, column, rows, j);
+      subtract_columns(column, v_, weights_, rows, j);
+
+      const T tau = make_reflector(column, k + 1, v);
+      if (tau == 0) continue;
+      changed = true;
+      // w = tau v - W Vᴴ (tau v), and y = A w.
+      for (int i = rows.begin; i < rows.end; i += length) w.store(i, 0, v.load(i) * Segment<T>(-tau));
+      const int turns = groups_of(rows_a_turn, rows.size()), share = round_up<S>(groups_of(turns, rows.size()));
+      crew_.parallel_for(turns, [&](int index) {
+        const bool backwards = k % 2;
+        subtract_columns(y, a_.from(0, k + 1), w.from(k + 1, 0),
+                         piece_of(rows, share, backwards ? turns - 1 - index : index), rows.end - k - 1, backwards);
+      });
+      for (int i = rows.begin; i < rows.end; i += length) w.store(i, 0, -w.load(i));
+      project(weights_, v_, w, rows, j);
+      subtract_columns(w, w_, weights_, rows, j);
+      subtract_columns(y, y_, weights_, rows, j);
+    }
+    return changed;
+  }
+
+  // Reflects the column's entries from `head` down onto the first. v must be zero. Returns tau, or 0 if they were.
+  BATCHEIG_STAGE T make_reflector(Panel<S> column, int head, Panel<S> v) const {
+    const Range rows{round_down<S>(head), active_.end};
+    const int tail = rows.end - head - 1;
+    copy(column.from(head + 1, 0), v.from(head + 1, 0), tail, 1);
+    const auto rescale = [&](const S& factor) {
+      for (int i = rows.begin; i < rows.end; i += length) v.store(i, 0, v.load(i) * broadcast(factor));
+    };
+    const auto tail_squares = [&] {
+      Segment<T> sum(0);
+      for (int i = rows.begin; i < rows.end; i += length) sum = add_abs2(v.load(i), sum);
+      return sum_of_lanes(sum);
+    };
+    T squares = tail_squares(), scale = 1;
+    if (!(squares > safe_squares<T>)) {
+      T largest = 0;
+      for (int i = head + 1; i < rows.end; ++i) largest = max(largest, abs1(v(i)));
+      if (largest == 0) return 0;
+      scale = unit_scale(max(max(largest, abs1(column(head))), Limits<T>::tiny));
+      rescale(S(scale));
+      squares = tail_squares();
+    }
+    const S first = column(head) * scale;
+    const Reflection<S> reflection(first, add_abs2(first, squares));
+    rescale(reflection.scale);
+    v.set(head, 0, one<S>());
+    column.set(head, 0, reflection.image * (1 / scale));
+    copy(v.from(head + 1, 0), column.from(head + 1, 0), tail, 1);
+    return reflection.tau;
+  }
+
+  BATCHEIG_STAGE void update_the_rest(Range panel, bool with_z) {
+    const Range rows = rows_of(panel);
+    const int top = rows.begin, next = panel.end, count = panel.size();
+    const Panel<S> trailing = a_.from(top, next);
+    copy_adjoint(v_.from(top, 0), adjoint_.from(0, top), rows.size(), count);
+    multiply_(Update::subtract, trailing, y_.from(top, 0), adjoint_.from(0, next), rows.size(), rows.end - next, count);
+    multiply_from_right(a_, top, panel);
+    if (with_z) multiply_from_right(z_, n_, panel);
+
+    copy_adjoint(w_.from(top, 0), adjoint_.from(0, top), rows.size(), count);
+    multiply_from_left(trailing, v_, rows, n_ - next, count);
+  }
+
+  // x ← x - (x W) Vᴴ, in its first `rows`.
+  void multiply_from_right(Panel<S> x, int rows, Range panel) {
+    const int first = panel.begin + 1, columns = active_.end - first;
+    x = x.from(0, first);
+    multiply_(Update::assign, y_, x, w_.from(first, 0), rows, panel.size(), columns);
+    multiply_(Update::subtract, x, y_, adjoint_.from(0, first), rows, columns, panel.size());
+  }
+
+  // x ← x - left (adjoint_ x), where x starts at the first of `rows`.
+  void multiply_from_left(Panel<S> x, Panel<S> left, Range rows, int columns, int count) {
+    multiply_(Update::assign, products_, adjoint_.from(0, rows.begin), x, count, columns, rows.size());
+    multiply_(Update::subtract, x, left.from(rows.begin, 0), products_, rows.size(), columns, count);
+  }
+
+  // z ← Q z, for a z that is the product of the later panels.
+  BATCHEIG_STAGE void extend_basis(Range panel) {
+    const Range rows = rows_of(panel);
+    const int first = panel.begin + 1;
+    copy(z_.from(0, first), w_, round_up<S>(n_), panel.size());
+    z_.from(0, first).clear(panel.size());
+    for (int j = 0; j < panel.size(); ++j) {
+      const int head = first + j;
+      z_.set(head, head, one<S>());
+      for (int i = rows.begin; i <= head; ++i) adjoint_.set(j, i, i == head ? one<S>() : zero<S>());
+      for (int i = head + 1; i < rows.end; ++i) adjoint_.set(j, i, conj(a_(i, head - 1)));
+    }
+    multiply_from_left(z_.from(rows.begin, first), w_, rows, rows.end - first, panel.size());
+  }
+
+  ArenaScope scope_;
+  const Crew& crew_;
+  const Panel<S> a_, z_;
+  const int n_;
+  const Range active_;
+  const int width_;
+  const Panel<S> v_, w_, y_, adjoint_, products_, weights_;
+  const Multiplier<S> multiply_;
+};
+
+}  // namespace batcheig::BATCHEIG_TARGET::dense

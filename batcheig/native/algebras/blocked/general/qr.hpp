@@ -1,0 +1,154 @@
+// The QR algorithm: from Hessenberg to Schur form. It works up from the last unreduced block. A small block takes
+// Francis's double shifts, as in LAPACK's xLAHQR. A large one alternates early deflation, whose window is solved by
+// this same algorithm, with sweeps of the shifts that it yields, as in xLAQR0.
+#pragma once
+
+#include "algebras/blocked/general/deflation.hpp"
+#include "algebras/blocked/general/sweep.hpp"
+
+namespace batcheig::BATCHEIG_TARGET::dense {
+
+template <class S>
+class QrIteration {
+  using T = Real<S>;
+  using C = Complex<T>;
+
+ public:
+  QrIteration(const Similarity<S>& form, const Crew& crew, Arena& arena)
+      : scope_(arena),
+        form_(form),
+        crew_(crew),
+        arena_(arena),
+        sweeper_(form, crew, arena),
+        values_(take<C>(arena, largest_window)),
+        shifts_(take<ShiftPair<T>>(arena, largest_window / 2)) {}
+
+  // Returns false if it did not converge, or was interrupted.
+  BATCHEIG_STAGE bool run(Range active) {
+    int stalled = 0;  // steps since the last eigenvalue
+    for (int end = active.end, steps = 0; end > active.begin;) {
+      const Range block{split(active.begin, end), end};
+      if (block.size() <= 2) {
+        if (block.size() == 2) standardize_block(form_, block.begin);
+        end = block.begin;
+        stalled = 0;
+        continue;
+      }
+      if (++steps > 30 * larger(active.size(), 10) || ++stalled > 300 || crew_.interrupted()) return false;
+      const int window = window_size(block.size(), stalled);
+      if (window == 0)
+        double_shift_step(block, stalled);
+      else
+        end -= multishift_step(block, window, stalled);
+      if (end != block.end) stalled = 0;
+    }
+    return !crew_.interrupted();
+  }
+
+ private:
+  static constexpr int largest_window = 256;
+
+  // Zeroes the last negligible subdiagonal entry, and returns its row.
+  int split(int begin, int end) const {
+    const Panel<S> h = form_.h;
+    for (int k = end - 1; k > begin; --k) {
+      const T link = abs1(h(k, k - 1));
+      T nearby = abs1(h(k - 1, k - 1)) + abs1(h(k, k));
+      if (nearby == 0) nearby = abs1(h(k + 1, k)) + (k > 1 ? abs1(h(k - 1, k - 2)) : 0);
+      if (link <= negligible_entry<T> ||
+          (link <= Limits<T>::eps * nearby && spares_small_values(h.from(k - 1, k - 1)))) {
+        h.set(k, k - 1, zero<S>());
+        return k;
+      }
+    }
+    return begin;
+  }
+
+  // Ahues and Tisseur's test of a 2×2 block: |b c| ≤ eps |d| |a - d|.
+  static bool spares_small_values(Panel<S> block) {
+    const T b = abs1(block(0, 1)), c = abs1(block(1, 0)), d = abs1(block(1, 1)), gap = abs1(block(0, 0) - block(1, 1));
+    const T sum = max(b, c) + max(d, gap);
+    return min(b, c) * (max(b, c) / sum) <=
+           max(negligible_entry<T>, Limits<T>::eps * (min(d, gap) * (max(d, gap) / sum)));
+  }
+
+  // Zero for a block that is better off without early deflation. In a large matrix, as in LAPACK, even small blocks
+  // have it: many sweeps of two shifts would carry the large eigenvalues of a graded matrix up through the small ones.
+  int window_size(int rows, int stalled) const {
+    if (form_.n < 75 || rows < 16) return 0;
+    const int usual = smaller(6 + (form_.z ? form_.n : rows) * 2 / 25, 160);
+    return smaller(usual << smaller(stalled / 5, 2), smaller(rows / 2, largest_window));
+  }
+
+  // From nowhere in particular near row k, to break a cycle.
+  ShiftPair<T> exceptional_shifts(int k) const {
+    const Panel<S> h = form_.h;
+    const T size = abs1(h(k, k - 1)) + abs1(h(k - 1, k - 2));
+    const C centre = C(h(k, k)) + C(T(0.75) * size), offset(0, T(0.6614378277661477) * size);
+    return {centre + offset, is_complex<S> ? centre + offset : centre - offset};
+  }
+
+  void double_shift_step(Range block, int stalled) const {
+    ShiftPair<T> shifts;
+    if (stalled % 10 == 0) {
+      shifts = exceptional_shifts(stalled % 20 ? block.begin + 2 : block.end - 1);
+    } else {
+      const BlockRoots<S> roots(form_.h.from(block.end - 2, block.end - 2));
+      shifts = {roots.is_pair || is_complex<S> ? roots.first : roots.second, roots.second};
+    }
+    sweeper_.sweep(block, &shifts, 1);
+  }
+
+  // Returns how many eigenvalues it left in Schur form at the bottom.
+  BATCHEIG_STAGE int multishift_step(Range block, int size, int stalled) {
+    const int kept = deflate_early(block, size), found = size - kept;
+    block.end -= found;
+    if (4 * found > size) return found;  // another look is likely to find more, for less than a sweep
+    int count = pair_shifts(kept, size / 3);
+    if (count == 0 || (found == 0 && stalled % 6 == 0)) {
+      count = larger(count, 1);
+      for (int b = 0; b < count; ++b) shifts_[b] = exceptional_shifts(block.end - 1 - 2 * b);
+    }
+    sweeper_.sweep(block, shifts_, count);
+    return found;
+  }
+
+  // Returns how many of the window's eigenvalues stay, and leaves them in `values_`.
+  int deflate_early(Range block, int size) {
+    const DeflationWindow<S> window(form_, {block.end - size, block.end}, arena_);
+    if (!QrIteration(window.form(), crew_, arena_).run({1, size + 1})) {
+      for (int k = 0; k < size; ++k) values_[k] = C(window.form().h(k + 1, k + 1));
+      return size;
+    }
+    const int kept = window.deflate(values_);
+    if (kept < size) window.commit(kept, block, crew_, arena_);
+    return kept;
+  }
+
+  // Takes at most `wanted` pairs from the end of the `available` values.
+  int pair_shifts(int available, int wanted) const {
+    int count = 0, single = -1;
+    for (int k = available - 1; k >= 0 && count < wanted; --k) {
+      if (!is_complex<S> && values_[k].im != 0) {
+        shifts_[count++] = {values_[k], conj(values_[k])};
+        --k;
+      } else if (single < 0) {
+        single = k;
+      } else {
+        shifts_[count++] = {values_[single], values_[k]};
+        single = -1;
+      }
+    }
+    return count;
+  }
+
+  ArenaScope scope_;
+  const Similarity<S> form_;
+  const Crew& crew_;
+  Arena& arena_;
+  const Sweeper<S> sweeper_;
+  C* const values_;
+  ShiftPair<T>* const shifts_;
+};
+
+}  // namespace batcheig::BATCHEIG_TARGET::dense
