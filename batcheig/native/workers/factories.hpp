@@ -13,6 +13,7 @@ Worker* hermitian_blocked(const Task& task);
 Worker* general_lapack(const Task& task);
 Worker* schur_lanes(const Task& task);
 Worker* schur_lapack(const Task& task);
+Worker* general_blocked(const Task& task);
 
 constexpr int vectors_in_flight = 2;
 template <class T>
