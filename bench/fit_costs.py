@@ -2,7 +2,9 @@
 
 Run it on an idle machine after changing a kernel. Each run adds its timings to FILE, and the best of each is fitted:
 
-    python bench/fit_costs.py FILE [--seconds 30]
+    python bench/fit_costs.py FILE [--seconds 30] [--solvers eig eigvals]
+
+Rows that FILE has no timings for stay as they are.
 """
 
 import argparse
@@ -59,12 +61,13 @@ def write_tables(best):
         f'Written by bench/fit_costs.py on {cpu_identity()}.\n"""\n',
         "NANOSECONDS: dict[str, dict[str, tuple[float, float, float, float]]] = {",
     ]
-    for backend, kinds in best.items():
+    for backend, table in cost_tables.NANOSECONDS.items():
         by_row = defaultdict(list)
-        for kind, times in kinds.items():
+        for kind, times in best.get(backend, {}).items():
             for n, seconds in times.items():
                 by_row[row_name(backend, kind, int(n))].append((int(n), seconds))
-        rows = [f'        "{name}": {coefficients(backend, times)},' for name, times in by_row.items()]
+        fitted = {name: coefficients(backend, times) for name, times in by_row.items()}
+        rows = [f'        "{name}": {row},' for name, row in (table | fitted).items()]
         lines += [f'    "{backend}": {{', *rows, "    },"]
     Path(cost_tables.__file__).write_text("\n".join([*lines, "}\n"]), encoding="utf-8")
 
@@ -73,6 +76,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("file", type=Path)
     parser.add_argument("--seconds", type=float, default=30, help="no new pass over the kinds starts after this")
+    parser.add_argument("--solvers", nargs="+", help="time these only")
     arguments = parser.parse_args()
     if instruction_set() != "avx2":
         parser.error("the tables are for 32-byte vectors: use a machine with AVX2, and BATCHEIG_ISA=avx2")
@@ -80,7 +84,8 @@ def main():
     deadline = perf_counter() + arguments.seconds
     while perf_counter() < deadline:
         for kind in KINDS.values():
-            time_kind(kind, best)
+            if not arguments.solvers or kind.operation.name in arguments.solvers:
+                time_kind(kind, best)
     arguments.file.write_text(json.dumps(best))
     write_tables(best)
 
