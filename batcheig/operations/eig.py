@@ -1,6 +1,7 @@
 """The eigenproblem of a general matrix or pencil."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +14,6 @@ _SCAN_STEP = 1 << 14
 
 @dataclass(frozen=True)
 class Eig(Operation):
-    error = staticmethod(eigen_error)
-
     b: bool = False
     left: bool = False
     right: bool = True
@@ -28,8 +27,13 @@ class Eig(Operation):
         return self.left + self.right
 
     @property
+    def name(self) -> str:
+        return "eig" if self.vectors else "eigvals"
+
+    @property
     def timed_as(self) -> tuple[str, ...]:
-        return ("eig", "eigvals") if self.vectors else ("eigvals", "eig")
+        plain = ("eig", "eigvals") if self.vectors else ("eigvals", "eig")
+        return ("pencil", *plain) if self.b else plain
 
     def outputs(self, n: int, dtype: DType) -> list[Spec]:
         dtype = np.result_type(dtype, np.complex64)
@@ -38,6 +42,14 @@ class Eig(Operation):
     def task(self, n: int, dtype: DType) -> dict[str, float]:
         sides = {"left_vectors": self.left, "right_vectors": self.right, "homogeneous": self.homogeneous_eigvals}
         return {"operation": 1, "pencil": self.b, "count": n, "order": ORDERS.index(self.order), **sides}
+
+    def sample(self, a: Array) -> list[Array]:
+        """Its `b` is well conditioned, so that `error` may take the eigenvalues to be about 1."""
+        n = a.shape[-1]
+        return [a, a.swapaxes(-1, -2) + (1 + n**0.5) * np.eye(n, dtype=a.dtype)] if self.b else [a]
+
+    def error(self, *arrays: Any, **_: Any) -> float:
+        return float(_pencil_error(*arrays) if self.b else eigen_error(*arrays))
 
     def details(self, n: int) -> list[str]:
         return ["with b"] * self.b + ["with left vectors"] * self.left
@@ -51,3 +63,12 @@ class Eig(Operation):
         if any(np.count_nonzero(imaginary[k : k + _SCAN_STEP] > 0) for k in range(0, w.size, _SCAN_STEP)):
             return arrays
         return [w, *[v.real.copy() for v in vectors], status]
+
+
+def _pencil_error(a: Array, b: Array, w: Array, v: Array) -> Array:
+    """The vectors must have unit length and a small A V x - B V W x."""
+    x = np.cos(np.arange(a.shape[-1]))
+    residual = np.einsum("kij,kj->ki", a, np.einsum("kij,j->ki", v, x))
+    residual -= np.einsum("kij,kj->ki", b, np.einsum("kij,kj->ki", v, w * x))
+    norm = np.sqrt((abs(a) ** 2).sum(axis=(1, 2)))
+    return np.max([abs(residual / norm[:, None]).max(initial=0), abs((abs(v) ** 2).sum(axis=1) - 1).max(initial=0)])

@@ -196,7 +196,7 @@ def fail_everywhere(w, v, status):
 @pytest.mark.parametrize(
     "spoil", [shift_two_values, swap_two_vectors, zero_the_vectors, spoil_the_last_matrix, fail_everywhere]
 )
-@pytest.mark.parametrize("kind", ["eigh float32", "eig complex128"])
+@pytest.mark.parametrize("kind", ["eigh float32", "eig complex128", "pencil float64"])
 def test_a_wrong_answer_is_noticed(monkeypatch, kind, spoil):
     backend, problem = BACKENDS["cpu-simd"], KINDS[kind].sized(6, 40)
     solve = backend.prepare(problem, 1)

@@ -5,6 +5,7 @@ from batcheig.backends.cpu.extension import group_size, instruction_set, native_
 from batcheig.backends.cpu.scipy_lapack import load_lapack
 from batcheig.backends.protocol import HERMITIAN, RIGHT_EIG, SCHUR, Backend, Cost, Solve
 from batcheig.core import Problem
+from batcheig.operations import Eig
 
 _LARGEST_CLAIMED_N = 8
 _LARGEST_N_IN_CACHE = 350
@@ -17,7 +18,7 @@ class SimdBackend(Backend):
     name = "cpu-simd"
     family = "cpu"
     fallback = "cpu-pool"
-    takes = HERMITIAN | RIGHT_EIG | SCHUR
+    takes = HERMITIAN | SCHUR | {Eig: ("b", "left", *RIGHT_EIG[Eig])}
 
     def limit(self, problem: Problem) -> str | None:
         if 8 * problem.n**2 * problem.dtype.itemsize * group_size("lanes", problem) > _LARGEST_WORKSPACE:

@@ -8,6 +8,7 @@ namespace batcheig::BATCHEIG_TARGET {
 
 Worker* hermitian_lanes(const Task& task);
 Worker* general_lanes(const Task& task);
+Worker* pencil_lanes(const Task& task);
 Worker* hermitian_lapack(const Task& task);
 Worker* hermitian_blocked(const Task& task);
 Worker* general_lapack(const Task& task);

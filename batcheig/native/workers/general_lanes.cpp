@@ -7,6 +7,7 @@
 namespace batcheig::BATCHEIG_TARGET {
 
 Worker* general_lanes(const Task& task) {
+  if (task.pencil) return pencil_lanes(task);
   return with_number_type<InLanes>(task, [&](auto tag) {
     using S = typename decltype(tag)::Type;
     return with_size<4>(task.n, [&](auto n) -> Worker* {

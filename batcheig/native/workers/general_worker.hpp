@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pipelines/general.hpp"
+#include "pipelines/pencil.hpp"
 #include "runtime/worker.hpp"
 #include "workers/group.hpp"
 
@@ -70,7 +71,8 @@ class PencilWorker final : public Worker {
       Vector<Complex<V>> alpha(n, arena_), beta(n, arena_);
       group.template load<Part::whole>(batch.a, a);
       group.template load<Part::whole>(batch.b, b);
-      const LaneStatus<V> status = algebra_.solve(task_, a, b, system, alpha.data, beta.data, arena_);
+      if constexpr (width<V> > 1) group.plan_prefetch(batch, 3 * n / 2, algebra_.prefetcher);
+      const LaneStatus<V> status = solve_pencil(task_, algebra_, a, b, system, alpha.data, beta.data, arena_);
       failures += store_eigensystem(task_, batch, group, status, system, task_.homogeneous ? alpha.data : system.w.data,
                                     beta.data);
     }

@@ -36,10 +36,10 @@ class Balancing {
     return largest / smallest;
   }
 
-  // From the balanced matrix's right eigenvectors to the original's.
-  BATCHEIG_INLINE void undo(Matrix<Complex<V>, Size>& x) const {
+  // From the balanced matrix's eigenvectors to the original's.
+  BATCHEIG_INLINE void undo(Matrix<Complex<V>, Size>& x, bool left) const {
     for (int j = 0; j < x.n; ++j)
-      for (int i = 0; i < x.n; ++i) x(i, j) = x(i, j) * scale_[i];
+      for (int i = 0; i < x.n; ++i) x(i, j) = x(i, j) * (left ? inverse_binade(scale_[i]) : scale_[i]);
     undo_permutation(x);
   }
 

@@ -1,4 +1,4 @@
-// The Algebra of pipelines/general.hpp with one matrix per lane. It computes no left eigenvectors.
+// The Algebra of pipelines/general.hpp with one matrix per lane.
 #pragma once
 
 #include "algebras/lanes/balance.hpp"
@@ -22,8 +22,9 @@ struct GeneralLanes {
                                         Eigensystem<V, Size>& system, Arena& arena) {
     const Size n = a.n;
     Balancing<V, Size> balancing(n, arena);
-    Matrix<S, Size> z(n, task.right_vectors ? int(n) : 0, arena);
-    Matrix<S, Size>* const wanted_z = task.right_vectors ? &z : nullptr;
+    const bool vectors = task.left_vectors || task.right_vectors;
+    Matrix<S, Size> z(n, vectors ? int(n) : 0, arena);
+    Matrix<S, Size>* const wanted_z = vectors ? &z : nullptr;
 
     balancing.apply(a, may_scale);
     V largest(0);
@@ -36,7 +37,11 @@ struct GeneralLanes {
     schur_eigenvalues(a, system.w.data, offsets.data);
     if (task.right_vectors) {
       schur_vectors(a, z, system.w.data, offsets.data, system.right, arena);
-      balancing.undo(system.right);
+      balancing.undo(system.right, false);
+    }
+    if (task.left_vectors) {
+      left_schur_vectors(a, z, system.w.data, offsets.data, system.left, arena);
+      balancing.undo(system.left, true);
     }
     const V unscale = inverse_binade(factor);
     for (int j = 0; j < n; ++j) system.w[j] = system.w[j] * unscale;

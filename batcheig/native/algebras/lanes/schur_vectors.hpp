@@ -1,8 +1,9 @@
-// Right eigenvectors from a Schur form A = Z T Zᴴ, by back-substitution (Golub and Van Loan, 7.6.4).
+// Eigenvectors from a Schur form A = Z T Zᴴ, by back-substitution (Golub and Van Loan, 7.6.4).
 // The 2×2 blocks of a real T lie at different rows in different lanes, so complex rotations first make it triangular.
 // `offsets` are those of `schur_eigenvalues`.
 #pragma once
 
+#include "algebras/lanes/mirror.hpp"
 #include "pipelines/steps/two_by_two.hpp"
 #include "simd/products.hpp"
 
@@ -98,6 +99,21 @@ BATCHEIG_STAGE void schur_vectors(const Matrix<V, Size>& t, const Matrix<V, Size
     for (int k = 0; k < j; ++k) rotation[k].turn(y[k], y[k + 1]);
     combine_columns(z, y.data, j + 1 < n ? j + 2 : j + 1, &x(0, j));
   });
+}
+
+// Destroys t, z and the offsets.
+template <class S, class Size>
+BATCHEIG_STAGE void left_schur_vectors(Matrix<S, Size>& t, Matrix<S, Size>& z, Complex<Real<S>>* w,
+                                       Complex<Real<S>>* offsets, Matrix<Complex<Real<S>>, Size>& x, Arena& arena) {
+  const Size n = t.n;
+  mirror(t), mirror(n, w), reverse_columns(z);
+  if constexpr (!is_complex<S>) {
+    // In a block [[a, b], [c, d]], second - a = d - first.
+    mirror(n - 1, offsets);
+    for (int k = 0; k + 1 < n; ++k) offsets[k] = -offsets[k];
+  }
+  schur_vectors(t, z, w, offsets, x, arena);
+  mirror(n, w), reverse_columns(x);
 }
 
 }  // namespace batcheig::BATCHEIG_TARGET

@@ -1,11 +1,9 @@
-// The general problem a v = w b v, on LAPACK's xGGEV. Each eigenvalue is a ratio alpha / beta: as in SciPy, infinite
-// if beta is zero and NaN if both are.
+// The Algebra of pipelines/pencil.hpp on LAPACK's xGGEV.
 #pragma once
 
 #include "algebras/lapack/call.hpp"
 #include "algebras/lapack/vectors.hpp"
-#include "pipelines/steps/eigensystem.hpp"
-#include "pipelines/steps/status.hpp"
+#include "pipelines/pencil.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 
@@ -15,44 +13,8 @@ class PencilLapack {
   using T = Real<S>;
   using C = Complex<T>;
 
-  // Destroys a and b.
-  LaneStatus<T> solve(const Task& task, Matrix<S>& a, Matrix<S>& b, Eigensystem<T, int>& system, C* alpha, C* beta,
-                      Arena& arena) const {
-    LaneStatus<T> status;
-    T a_exponent = 0, b_exponent = 0;
-    status.require(normalize<Part::whole>(a, a_exponent), BATCHEIG_NOT_FINITE);
-    status.require(normalize<Part::whole>(b, b_exponent), BATCHEIG_NOT_FINITE);
-    if (status.ok()) status.require(decompose(task, a, b, system, alpha, beta, arena), BATCHEIG_NOT_CONVERGED);
-    if (!status.ok()) return status;
-
-    for (int j = 0; j < a.n; ++j) system.w[j] = alpha[j];  // tells `normalize` the pairs
-    if (task.left_vectors) system.template normalize<!is_complex<S>>(system.left, arena);
-    if (task.right_vectors) system.template normalize<!is_complex<S>>(system.right, arena);
-    for (int j = 0; j < a.n; ++j) {
-      const C w = ratio(alpha[j], beta[j], a_exponent - b_exponent),
-              numerator = WidePower<T>(a_exponent).times(alpha[j]);
-      system.w[j] = is_complex<S> || abs1(beta[j]) == 0 ? w : keep_pair(task, w, alpha[j]);
-      alpha[j] = is_complex<S> ? numerator : keep_pair(task, numerator, alpha[j]);
-      beta[j] = WidePower<T>(b_exponent).times(beta[j]);
-    }
-    if (task.order != BATCHEIG_UNORDERED) {
-      system.template sort<!is_complex<S>>(task, arena, [&](int i, int j, int l) {
-        swap_lane(alpha[i], alpha[j], l);
-        swap_lane(beta[i], beta[j], l);
-      });
-    }
-    return status;
-  }
-
- private:
-  static C ratio(const C& alpha, const C& beta, T exponent) {
-    if (abs1(beta) == 0) return C(T(abs1(alpha) == 0 ? __builtin_nan("") : __builtin_inf()));
-    // LAPACK's beta is real, whatever its type.
-    return WidePower<T>(exponent).times(C(alpha.re / beta.re, alpha.im / beta.re));
-  }
-
-  bool decompose(const Task& task, Matrix<S>& a, Matrix<S>& b, Eigensystem<T, int>& system, C* alpha, C* beta,
-                 Arena& arena) const {
+  bool eigenpairs(const Task& task, Matrix<S>& a, Matrix<S>& b, Eigensystem<T, int>& system, C* alpha, C* beta,
+                  Arena& arena) const {
     const int n = a.n;
     LapackVectors<S> left(task.left_vectors, system.left, arena), right(task.right_vectors, system.right, arena);
     Vector<T> reals(8 * n, arena);
@@ -80,6 +42,7 @@ class PencilLapack {
     return true;
   }
 
+ private:
   Routine<S> ggev_{"ggev"};
 };
 
