@@ -53,9 +53,11 @@ class Run {
   // The leaders take one matrix at a time. Threads that find none left help with those that are in hand.
   Index in_teams(int leaders, Watch watch) {
     Interruption interruption(watch);
-    Teams teams(leaders, solver_.threads, interruption);
+    // More would have too little to do. A turn's scratch is at most 48 rows, so all of it stays under one matrix too.
+    const int most_members = std::clamp(solver_.task.n / 64, 1, solver_.threads);
+    Teams teams(leaders, most_members, interruption);
     std::atomic<Index> next{0};
-    on_pool(solver_.threads, [&](int seat) {
+    on_pool(std::min(solver_.threads, leaders * most_members), [&](int seat) {
       if (Team* const team = teams.arrive(seat)) {
         try {
           for (Index k; !interruption.poll() && (k = next++) < batch_.count;) solve_range(seat, Crew{team}, k, k + 1);

@@ -19,23 +19,31 @@ void spin_once() {
 #endif
 }
 
-std::uint64_t turns_between(std::uint64_t first, std::uint64_t end) { return first << 32 | end; }
+constexpr std::uint64_t backwards_bit = std::uint64_t(1) << 63;
+std::uint64_t turns_between(std::uint64_t first, std::uint64_t end, bool backwards) {
+  return first << 32 | end | (backwards ? backwards_bit : 0);
+}
 
 }  // namespace
 
 bool Crew::interrupted() const { return team && team->interrupted(); }
-void Crew::share(int count, Body body, const void* closure) const { team->share(count, body, closure); }
+
+void Crew::share(int count, Body body, const void* closure, bool backwards) const {
+  if (team && count > 1 && team->share(count, body, closure, backwards)) return;
+  for (int k = 0; k < count && !interrupted(); ++k) body(closure, backwards ? count - 1 - k : k, nullptr);
+}
 
 bool Team::Part::take(bool is_own, int& turn) {
   for (std::uint64_t left = turns;;) {
-    const int first = int(left >> 32), end = int(left & 0xffffffff);
+    const int first = int((left & ~backwards_bit) >> 32), end = int(left & 0xffffffff);
     if (first == end) return false;
-    turn = is_own ? first : end - 1;
-    if (turns.compare_exchange_weak(left, turns_between(first + is_own, end - !is_own))) return true;
+    const bool backwards = left & backwards_bit, from_front = is_own != backwards;
+    turn = from_front ? first : end - 1;
+    if (turns.compare_exchange_weak(left, turns_between(first + from_front, end - !from_front, backwards))) return true;
   }
 }
 
-Team::Team(int most_members, Interruption& interruption) : interruption_(interruption), parts_(new Part[most_members]) {
+Team::Team(int most_members, Interruption& interruption) : interruption_(interruption), most_members_(most_members), parts_(new Part[most_members]) {
   enlist();
 }
 
@@ -44,24 +52,22 @@ int Team::enlist() {
   return members_++;
 }
 
-void Team::share(int count, Crew::Body body, const void* closure) {
+bool Team::share(int count, Crew::Body body, const void* closure, bool backwards) {
   const std::int64_t members = members_;
   const bool is_nested = body_ != nullptr;
-  if (members == 1 || count <= 1 || is_nested) {
-    for (int turn = 0; turn < count && !interrupted(); ++turn) body(closure, turn, nullptr);
-    return;
-  }
+  if (members == 1 || is_nested) return false;
   body_ = body, closure_ = closure;
   unfinished_ = count;
   const auto start_of = [&](std::int64_t place) { return (place * count + members - 1) / members; };
   for (int place = 0; place < members; ++place)
-    parts_[place].turns.store(turns_between(start_of(place), start_of(place + 1)), std::memory_order_release);
+    parts_[place].turns.store(turns_between(start_of(place), start_of(place + 1), backwards), std::memory_order_release);
   ++loops_;
   wake_sleepers();
   take_turns(0, nullptr);
   await(false, [&] { return unfinished_ == 0; });
   body_ = nullptr;
   if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
+  return true;
 }
 
 void Team::dismiss() {
@@ -116,8 +122,8 @@ void Team::wake_sleepers() {
   changed_.notify_all();
 }
 
-Teams::Teams(int leaders, int threads, Interruption& interruption) {
-  for (int seat = 0; seat < leaders; ++seat) teams_.emplace_back(threads, interruption);
+Teams::Teams(int leaders, int most_members, Interruption& interruption) {
+  for (int seat = 0; seat < leaders; ++seat) teams_.emplace_back(most_members, interruption);
 }
 
 // Seats are taken in order, so every earlier one has a thread, and its team will be dismissed.
@@ -133,7 +139,7 @@ void Teams::help() {
     Team* smallest = nullptr;
     for (int seat = 0; seat < arrived_; ++seat) {
       Team& team = teams_[seat];
-      if (!team.is_dismissed() && (!smallest || team.members() < smallest->members())) smallest = &team;
+      if (!team.is_dismissed() && !team.is_full() && (!smallest || team.members() < smallest->members())) smallest = &team;
     }
     if (!smallest) return;
     const int place = smallest->enlist();

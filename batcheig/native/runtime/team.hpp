@@ -19,8 +19,8 @@ class Team {
  public:
   Team(int most_members, Interruption& interruption);
 
-  // For the leader.
-  void share(int count, Crew::Body body, const void* closure);
+  // For the leader. `share` returns false, with nothing done, if it has no helper or is inside a loop already.
+  bool share(int count, Crew::Body body, const void* closure, bool backwards);
   void dismiss();
 
   // Returns the new member's place. One thread at a time.
@@ -28,12 +28,13 @@ class Team {
   // Takes turns until the team is dismissed.
   void help(int place, Arena& arena);
 
+  bool is_full() const { return members_ == most_members_; }
   int members() const { return members_; }
   bool is_dismissed() const { return dismissed_; }
   bool interrupted() { return interruption_.poll(); }
 
  private:
-  // The turns [first, end) that are left of one member's part, in one word. Its owner takes the first, others the last.
+  // The turns [first, end) that are left of one member's part, in one word. Others take from the far end.
   struct alignas(128) Part {
     std::atomic<std::uint64_t> turns;
     bool take(bool is_own, int& turn);
@@ -45,6 +46,7 @@ class Team {
   void wake_sleepers();
 
   Interruption& interruption_;
+  const int most_members_;
   const std::unique_ptr<Part[]> parts_;
   std::atomic<int> members_{0};
   std::atomic<bool> dismissed_{false};
@@ -64,11 +66,11 @@ class Team {
 // The teams of one call, one for each of the pool's first seats.
 class Teams {
  public:
-  Teams(int leaders, int threads, Interruption& interruption);
+  Teams(int leaders, int most_members, Interruption& interruption);
 
   // Each thread begins with this. Returns the team that it leads, or null.
   Team* arrive(int seat);
-  // Helps the smallest team that is still at work, until none is.
+  // Helps the smallest team that is still at work and has room, until there is none.
   void help();
 
  private:

@@ -1,47 +1,101 @@
-// The Algebra of pipelines/hermitian.hpp for one medium matrix at a time, with vectors inside the matrix. Pencils and
-// matrix functions are LAPACK's and BLAS's.
+// The Algebra of pipelines/hermitian.hpp for one matrix at a time, with vectors and threads inside the matrix. Pencils,
+// graded matrices and the product for a matrix function are LAPACK's and BLAS's.
 #pragma once
 
+#include "algebras/blocked/band.hpp"
 #include "algebras/blocked/divide_and_conquer.hpp"
+#include "algebras/blocked/full_basis.hpp"
 #include "algebras/blocked/reduction.hpp"
+#include "algebras/blocked/small.hpp"
 #include "algebras/lapack/hermitian.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 
 template <class S>
-class HermitianBlocked : public HermitianLapack<S> {
+class HermitianBlocked {
  public:
   using T = Real<S>;
   Crew crew;
 
+  // Once it is reduced, a's memory holds the tridiagonal matrix's vectors.
   bool eigenpairs(const Task& task, Matrix<S>& a, Vector<T>& w, Matrix<S>& z, Arena& arena) const {
     const int n = a.n;
     Vector<T> d(n, arena), e(n, arena), position(n, arena);
-    Reflectors<S> q(n, arena);
-    if (!reduce_to_tridiagonal(a, d.data, e.data, q, crew, arena)) return false;
-    const auto divide_and_conquer = [&](auto& basis) {
-      return DivideAndConquer(n, d.data, e.data, basis, crew, arena).solve(task, w.data, position.data);
+    Matrix<T> y(n, 0, arena);
+    y.data = reinterpret_cast<T*>(a.data);
+    const auto finish = [&](const auto& q) {
+      if (!solve_tridiagonal(task, d.data, e.data, w.data, position.data, y, z, arena)) return false;
+      if (task.right_vectors) transform_back(q, y, position.data, task.count, z, crew, arena);
+      return !crew.interrupted();
     };
 
-    if (!task.right_vectors) {
-      EdgeBasis<T> edges(n, arena);
-      return divide_and_conquer(edges);
+    if (wants_two_stages(n, task.right_vectors ? task.count : 0)) {
+      TwoStages<S> q(a, task.right_vectors, crew, arena);
+      return q.reduce(d.data, e.data, crew, arena) && finish(q);
     }
-    if (task.count * few_pairs_ratio <= n) {
-      Matrix<T> vectors(n, n, arena);
-      if (!inverse_iteration_.solve(task, d.data, e.data, w.data, position.data, &vectors, arena)) return false;
-      q.multiply(vectors, position.data, task.count, z, crew, arena);
-      return !crew.interrupted();
-    }
-    FullBasis<T> basis(n, crew, arena);
-    if (!divide_and_conquer(basis)) return false;
-    q.multiply(basis.matrix(), position.data, task.count, z, crew, arena);
-    return !crew.interrupted();
+    Reflectors<S> q(n, arena);
+    if (!reduce_to_tridiagonal(a, d.data, e.data, q, crew, arena)) return false;
+    if (task.right_vectors) q.find_overlaps(crew);
+    return finish(q);
+  }
+
+  // LAPACK's routines are looked up when they are needed, since that takes as long as a small solve.
+  bool graded_eigenpairs(const Task& task, Matrix<S>& a, Vector<T>& w, Matrix<S>& z, Arena& arena) const {
+    return HermitianLapack<S>().graded_eigenpairs(task, a, w, z, arena);
+  }
+  bool cholesky(Matrix<S>& b) const { return HermitianLapack<S>().cholesky(b); }
+  void reduce(int type, const Matrix<S>& l, Matrix<S>& a) const { HermitianLapack<S>().reduce(type, l, a); }
+
+  void recover(int type, const Matrix<S>& l, Matrix<S>& z, int columns) const {
+    constexpr int slab = 128;
+    const HermitianLapack<S> lapack;
+    crew.parallel_for(groups_of(slab, columns), [&](int turn) {
+      Matrix<S> part = z;
+      part.data = &z(0, turn * slab);
+      lapack.recover(type, l, part, smaller(slab, columns - turn * slab));
+    });
+  }
+
+  void recompose(const Matrix<S>& z, const T* f, Matrix<S>& a, Arena& arena) const {
+    constexpr int panel = 96;  // columns a product, so that little of the upper triangle is computed
+    const int n = a.n;
+    const Routine<S> gemm{"gemm"};
+    crew.parallel_for(groups_of(panel, n), arena, [&](int turn, Arena& scratch) {
+      const int j = turn * panel;
+      Matrix<S> weighted(smaller(panel, n - j), n, scratch);
+      for (int k = 0; k < n; ++k)
+        for (int i = 0; i < weighted.n; ++i) weighted(i, k) = z(j + i, k) * f[k];
+      gemm('N', 'C', n - j, weighted.n, n, one<S>(), &z(j, 0), z.stride, weighted.data, weighted.stride, zero<S>(),
+           &a(j, j), a.stride);
+    });
   }
 
  private:
-  static constexpr int few_pairs_ratio = 64;
-  LapackTridiagonal<T> inverse_iteration_;
+  static constexpr int few_pairs_ratio = 64, largest_for_ql = 32;
+
+  // Two stages do not wait on memory, but transform each vector twice. The sizes were measured.
+  static bool wants_two_stages(int n, int vectors) {
+#ifdef TUNE
+    if (TUNE) return TUNE == 2;
+#endif
+    const double share = double(vectors) / n, bytes = 0.5 * n * n * sizeof(S);
+    return bytes > (2 << 20) * (1 + share * (is_complex<S> ? 20 : 6));
+  }
+
+  bool solve_tridiagonal(const Task& task, T* d, T* e, T* w, T* position, Matrix<T>& y, Matrix<S>& z,
+                         Arena& arena) const {
+    const int n = y.n;
+    if (n <= largest_for_ql)
+      return solve_small_tridiagonal(task, n, d, e, w, position, task.right_vectors ? &y : nullptr, arena);
+    const auto divide_and_conquer = [&](auto basis) {
+      return DivideAndConquer(n, d, e, basis).solve(task, w, position, crew, arena);
+    };
+    if (!task.right_vectors) return divide_and_conquer(EdgeBasis<T>(n, arena));
+    if (task.count * few_pairs_ratio <= n) return LapackTridiagonal<T>().solve(task, d, e, w, position, &y, arena);
+    const long long needed = FullBasis<T>::spare_entries(n, task.count);
+    T* const spare = needed <= z.stride * task.count ? reinterpret_cast<T*>(z.data) : take<T>(arena, needed);
+    return divide_and_conquer(FullBasis<T>(y, spare, crew));
+  }
 };
 
 }  // namespace batcheig::BATCHEIG_TARGET

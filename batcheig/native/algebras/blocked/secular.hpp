@@ -8,9 +8,22 @@
 // Needs the problem scaled to about 1 and deflated: poles ascend by more than eps, and rho |zᵢ| > eps.
 #pragma once
 
+#include "runtime/crew.hpp"
 #include "simd/segments.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
+
+// Whether all turns of a loop succeeded.
+class Verdict {
+ public:
+  void require(bool condition) {
+    if (!condition) __atomic_store_n(&failed_, true, __ATOMIC_RELAXED);
+  }
+  bool holds(const Crew& crew) const { return !failed_ && !crew.interrupted(); }
+
+ private:
+  bool failed_ = false;
+};
 
 template <class T>
 class SecularEquation {
@@ -33,19 +46,30 @@ class SecularEquation {
   int size() const { return size_; }
 
   // True if every root converged.
-  bool solve(T rho) {
+  bool solve(T rho, const Crew& crew) {
     T total = 0;
     for (int i = 0; i < size_; ++i) total += weights_[i] = rho * z_[i] * z_[i];
-    for (int first = 0; first < size_; first += lanes)
-      if (!find_roots(first, total)) return false;
-    return true;
+    Verdict converged;
+    for_groups(0, size_, crew, [&](int first) { converged.require(find_roots(first, total)); });
+    return converged.holds(crew);
+  }
+
+  // Calls visit(j) for j = first, first + lanes, … below `last`, on the crew's threads.
+  template <class Visit>
+  static void for_groups(int first, int last, const Crew& crew, Visit visit) {
+    constexpr int roots_a_turn = 32;
+    static_assert(roots_a_turn % lanes == 0);
+    crew.parallel_for(groups_of(roots_a_turn, last - first), [&](int turn) {
+      const int begin = first + turn * roots_a_turn;
+      for (int j = begin; j < smaller(begin + roots_a_turn, last); j += lanes) visit(j);
+    });
   }
 
   T root(int j) const { return entry(origins_, j) + entry(offsets_, j); }
 
   // Replaces z, up to a factor, by Löwner's formula zᵢ² = Π (xⱼ - dᵢ) / Π (dⱼ - dᵢ). Call it before `eigenvectors`.
-  void fit_z_to_roots() {
-    for (int first = 0; first < size_; first += lanes) {
+  void fit_z_to_roots(const Crew& crew) {
+    for_groups(0, size_, crew, [&](int first) {
       const V pole = from_each(first, [&](int i) { return poles_[i]; });
       V product(1);
       around(first, [&](int j, auto near) {
@@ -56,14 +80,14 @@ class SecularEquation {
       const V magnitude = sqrt(product);
       for (int i = first; i < smaller(first + lanes, size_); ++i)
         z_[i] = signed_like(lane(magnitude, i - first), z_[i]);
-    }
+    });
   }
 
-  // Calls visit(i, row i) for the eigenvectors from `first`, a multiple of `lanes`. Returns the factors that
-  // normalise them.
+  // Calls visit(i, row i) for the eigenvectors of `lanes` roots from `first`. Returns the factors that normalise them.
   template <class Visit>
   BATCHEIG_INLINE V eigenvectors(int first, Visit visit) const {
-    const V origin = origins_[first / lanes], offset = offsets_[first / lanes];
+    const V origin = from_each(first, [&](int j) { return entry(origins_, j); });
+    const V offset = from_each(first, [&](int j) { return entry(offsets_, j); });
     V squares(0);
     for (int i = 0, size = size_; i < size; ++i) {
       const V row = V(z_[i]) / ((V(poles_[i]) - origin) - offset);

@@ -1,0 +1,132 @@
+// The merges of divide and conquer. Two solved blocks and the link between them are a diagonal matrix plus one of rank
+// one. Its eigenpairs that are known to within the tolerance are deflated, and the secular equation gives the rest.
+// Nothing is moved to sort it: `order` lists each block's columns by eigenvalue.
+#pragma once
+
+#include "algebras/blocked/bases.hpp"
+
+namespace batcheig::BATCHEIG_TARGET {
+
+BATCHEIG_INLINE int middle_of(int begin, int end) { return begin + groups_of(leaf_size, end - begin) / 2 * leaf_size; }
+
+template <class T, class Basis>
+class Merger {
+ public:
+  // For blocks of up to `capacity` rows. Mergers of different blocks may work at once.
+  Merger(int capacity, T* d, const T* e, int* order, T tolerance, Basis& basis, const Crew& crew, Arena& arena)
+      : d_(d), e_(e), order_(order), tolerance_(tolerance), basis_(basis), crew_(crew), arena_(arena),
+        equation_(capacity, arena),
+        merged_(take<int>(arena, capacity)),
+        deflated_(take<int>(arena, capacity)),
+        solved_(take<int>(arena, capacity)),
+        columns_(take<PoleColumn>(arena, capacity)) {}
+
+  // Solves a block whose parts of up to `solved_size` rows are solved: all its eigenvalues, and the vectors of `count`
+  // of them, from the `first` lowest. True if it converged.
+  bool conquer(int begin, int end, int solved_size, int first, int count) {
+    if (end - begin <= solved_size) return true;
+    const int middle = middle_of(begin, end);
+    if (!conquer(begin, middle, solved_size, 0, middle - begin) || !conquer(middle, end, solved_size, 0, end - middle))
+      return false;
+
+    const Merge merge{begin, middle, end};
+    merge_sorted(order_ + begin, middle - begin, order_ + middle, end - middle, merged_);
+    const int deflated = deflate(merge), roots = equation_.size();
+    if (!equation_.solve(abs(e_[middle - 1]), crew_)) return false;
+    for (int j = 0; j < roots; ++j) {
+      solved_[j] = columns_[j].index;
+      d_[solved_[j]] = equation_.root(j);
+    }
+    merge_sorted(solved_, roots, deflated_, deflated, order_ + begin);
+
+    const auto roots_among_lowest = [&](int ranks) {
+      int j = 0;
+      for (int i = 0; i < ranks && j < roots; ++i) j += order_[begin + i] == solved_[j];
+      return j;
+    };
+    const int first_root = roots_among_lowest(first), last_root = roots_among_lowest(first + count);
+    if (first_root < last_root) {
+      equation_.fit_z_to_roots(crew_);
+      const int mark = arena_.mark();
+      basis_.multiply(merge, equation_, columns_, first_root, last_root, crew_, arena_);
+      arena_.rewind(mark);
+    }
+    return !crew_.interrupted();
+  }
+
+ private:
+  // Sorts the columns of `merged_` into the secular equation and `deflated_`, and returns the length of the latter.
+  int deflate(const Merge& merge) {
+    const T link = e_[merge.middle - 1], rho = abs(link);
+    int deflated = 0;
+    const auto set_aside = [&](int column) {
+      int i = deflated++;
+      for (; i > 0 && d_[deflated_[i - 1]] > d_[column]; --i) deflated_[i] = deflated_[i - 1];
+      deflated_[i] = column;
+    };
+    // A pole is held back until it is known to be apart from the next.
+    PoleColumn held{-1, both_halves};
+    T held_z = 0;
+    const auto keep_held = [&] {
+      columns_[equation_.size()] = held;
+      equation_.add(d_[held.index], held_z);
+    };
+
+    equation_.clear();
+    for (int i = 0; i < merge.end - merge.begin; ++i) {
+      const int column = merged_[i];
+      Halves halves = column < merge.middle ? upper_half : lower_half;
+      T z = basis_.take_link(merge, column);
+      if (halves == lower_half && link < 0) z = -z;
+      if (rho * abs(z) <= tolerance_) {
+        set_aside(column);
+        continue;
+      }
+      if (held.index >= 0) {
+        // A rotation can move the held pole's z into this one's. It leaves gap·c·s between the two.
+        const T low = d_[held.index], high = d_[column], gap = high - low, square = held_z * held_z + z * z;
+        if (gap * abs(held_z * z) <= tolerance_ * square) {
+          const T length = sqrt(square), c = z / length, s = held_z / length;
+          basis_.rotate(merge, held.index, column, c, s);
+          d_[held.index] = low + gap * s * s;
+          d_[column] = max(low, high - gap * s * s);
+          set_aside(held.index);
+          halves = Halves(halves | held.halves);
+          z = length;
+        } else {
+          keep_held();
+        }
+      }
+      held = {column, halves};
+      held_z = z;
+    }
+    if (held.index >= 0) keep_held();
+    return deflated;
+  }
+
+  // Merges two lists of columns, each in ascending order of eigenvalue.
+  void merge_sorted(const int* a, int a_size, const int* b, int b_size, int* out) const {
+    int i = 0, j = 0;
+    while (i < a_size && j < b_size) {
+      const bool from_b = d_[b[j]] < d_[a[i]];
+      *out++ = from_b ? b[j] : a[i];
+      i += !from_b;
+      j += from_b;
+    }
+    while (i < a_size) *out++ = a[i++];
+    while (j < b_size) *out++ = b[j++];
+  }
+
+  T* const d_;
+  const T* const e_;
+  int* const order_;
+  const T tolerance_;
+  Basis& basis_;
+  const Crew crew_;
+  Arena& arena_;
+  SecularEquation<T> equation_;
+  int *merged_, *deflated_, *solved_;
+  PoleColumn* columns_;
+};
+
+}  // namespace batcheig::BATCHEIG_TARGET
