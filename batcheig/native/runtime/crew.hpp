@@ -19,10 +19,16 @@ struct Crew {
   // same part of each loop. After an interruption turns are skipped, so ask before trusting what they wrote.
   //
   // The turns must be independent, and cut by the problem's size alone, so that results do not depend on the threads.
-  // Going `backwards`, each thread begins with the turn that it did last in a loop forwards, and so has in its cache.
   template <class Turn>
-  void parallel_for(int count, const Turn& turn, bool backwards = false) const {
-    share(count, [](const void* f, int i, Arena*) { (*static_cast<const Turn*>(f))(i); }, &turn, backwards);
+  void parallel_for(int count, const Turn& turn) const {
+    if (team) return share(count, call<Turn>, &turn);
+    for (int i = 0; i < count; ++i) turn(i);
+  }
+
+  // Each thread begins with the turn that it did last in a loop forwards, and so has in its cache.
+  template <class Turn>
+  void parallel_for_backwards(int count, const Turn& turn) const {
+    share_backwards(count, call<Turn>, &turn);
   }
 
   // The same for turn(i, scratch), where `scratch` is the thread's own for that turn. This thread's is `arena`.
@@ -35,11 +41,18 @@ struct Crew {
       scratch.rewind(mark);
     };
     const Body body = [](const void* f, int i, Arena* own) { (*static_cast<decltype(&with_scratch)>(f))(i, own); };
-    share(count, body, &with_scratch, false);
+    if (team) return share(count, body, &with_scratch);
+    for (int i = 0; i < count; ++i) body(&with_scratch, i, nullptr);
   }
 
   using Body = void (*)(const void* closure, int index, Arena* helpers_arena);
-  void share(int count, Body body, const void* closure, bool backwards) const;
+  void share(int count, Body body, const void* closure) const;
+  void share_backwards(int count, Body body, const void* closure) const;
+
+  template <class Turn>
+  static void call(const void* turn, int index, Arena*) {
+    (*static_cast<const Turn*>(turn))(index);
+  }
 };
 
 }  // namespace batcheig

@@ -28,9 +28,14 @@ std::uint64_t turns_between(std::uint64_t first, std::uint64_t end, bool backwar
 
 bool Crew::interrupted() const { return team && team->interrupted(); }
 
-void Crew::share(int count, Body body, const void* closure, bool backwards) const {
-  if (team && count > 1 && team->share(count, body, closure, backwards)) return;
-  for (int k = 0; k < count && !interrupted(); ++k) body(closure, backwards ? count - 1 - k : k, nullptr);
+void Crew::share(int count, Body body, const void* closure) const {
+  if (team && count > 1 && team->share(count, body, closure, false)) return;
+  for (int i = 0; i < count && !interrupted(); ++i) body(closure, i, nullptr);
+}
+
+void Crew::share_backwards(int count, Body body, const void* closure) const {
+  if (team && count > 1 && team->share(count, body, closure, true)) return;
+  for (int i = count - 1; i >= 0 && !interrupted(); --i) body(closure, i, nullptr);
 }
 
 bool Team::Part::take(bool is_own, int& turn) {

@@ -57,16 +57,20 @@ class HermitianBlocked {
   }
 
   void recompose(const Matrix<S>& z, const T* f, Matrix<S>& a, Arena& arena) const {
-    constexpr int panel = 96;  // columns a product, so that little of the upper triangle is computed
+    // Columns a product, so that little of the upper triangle is computed; and its terms, so that scratch stays small.
+    constexpr int panel = 96, most_terms = 256;
     const int n = a.n;
     const Routine<S> gemm{"gemm"};
     crew.parallel_for(groups_of(panel, n), arena, [&](int turn, Arena& scratch) {
       const int j = turn * panel;
-      Matrix<S> weighted(smaller(panel, n - j), n, scratch);
-      for (int k = 0; k < n; ++k)
-        for (int i = 0; i < weighted.n; ++i) weighted(i, k) = z(j + i, k) * f[k];
-      gemm('N', 'C', n - j, weighted.n, n, one<S>(), &z(j, 0), z.stride, weighted.data, weighted.stride, zero<S>(),
-           &a(j, j), a.stride);
+      Matrix<S> weighted(smaller(panel, n - j), smaller(most_terms, n), scratch);
+      for (int first = 0; first < n; first += most_terms) {
+        const int terms = smaller(most_terms, n - first);
+        for (int k = 0; k < terms; ++k)
+          for (int i = 0; i < weighted.n; ++i) weighted(i, k) = z(j + i, first + k) * f[first + k];
+        gemm('N', 'C', n - j, weighted.n, terms, one<S>(), &z(j, first), z.stride, weighted.data, weighted.stride,
+             first ? one<S>() : zero<S>(), &a(j, j), a.stride);
+      }
     });
   }
 

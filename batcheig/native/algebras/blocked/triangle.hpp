@@ -55,7 +55,7 @@ class PackedTriangle {
       for (int s = top_of(share); share && s < segments_; ++s) sum[s] = zero<X>();
       pass(starts[share], starts[share + 1], backwards, v, w, u, sum, upper);
     };
-    crew_.parallel_for(shares, pass_share, backwards);
+    backwards ? crew_.parallel_for_backwards(shares, pass_share) : crew_.parallel_for(shares, pass_share);
 
     const int pieces = groups_of(8, shares), piece = groups_of(pieces, segments_ - top);
     crew_.parallel_for(pieces, [&](int turn) {
@@ -113,11 +113,9 @@ class PackedTriangle {
     const auto pass_segment = [&](int s, auto keep) BATCHEIG_INLINE_LAMBDA {
       const X vi = v[s], wi = w[s], ui = u[s];
       X product = lower[s];
-#ifndef NOPF
       BATCHEIG_UNROLL for (unsigned byte = 0; byte < columns * sizeof(X); byte += 64) {
         __builtin_prefetch(reinterpret_cast<const char*>(a) + 2048 + byte);
       }
-#endif
       BATCHEIG_UNROLL for (int c = 0; c < columns; ++c) {
         const X x = keep(conj_mul_sub(vj[c], wi, conj_mul_sub(wj[c], vi, a[c])), c);
         a[c] = x;
