@@ -1,4 +1,5 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 def task(**members: float) -> bytes:
@@ -10,6 +11,12 @@ class Solver:
     def __init__(self, target: str, algorithm: str, task: bytes, threads: int, blas_threads: int) -> None: ...
     def solve(self, a: Any, b: Any, outputs: Sequence[Any], status: Any, scratch: dict[str, Any] | None, /) -> int:
         """A `backends.protocol.Solve`. It trusts the arrays' shapes and dtypes, and releases the GIL."""
+
+watch: ContextVar[Callable[[], None] | None]
+"""Called whenever a solve looks for Ctrl-C inside a matrix, on any thread. It ends the solve by raising."""
+
+def start_helpers(count: int, /) -> None:
+    """Grow the pool, for calls that will run side by side. By itself it grows only to what one call asks for."""
 
 def targets() -> list[str]:
     """The instruction sets that this build and CPU share, narrowest first."""

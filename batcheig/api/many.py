@@ -5,7 +5,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -79,7 +79,7 @@ def _in_a_trace(torch: Any, call: Call, arrays: list[Any]) -> list[Any]:
 class _Many:
     def __init__(self, call: Call, arrays: list[Any], threads: int) -> None:
         self._b, self._arrays, self._threads = call.b, arrays, threads
-        self._calls = {workers: call.with_options(workers=workers, progress=False) for workers in {1, threads}}
+        self._call_with = cache(lambda workers: call.with_options(workers=workers, progress=False))
         self.results: list[Any] = [None] * len(arrays)
 
     def solve(self, advance: Callable[[int], None]) -> None:
@@ -101,12 +101,12 @@ class _Many:
         for members, plan in on_host:
             waves = math.ceil(plan.problem.count / plan.wave * seconds / plan.seconds)
             for part in self._cut(members, waves * plan.wave * len(members) // max(1, plan.problem.count)):
-                times = (self._plan(part, workers).seconds for workers in (1, self._threads))
-                pieces.append(Piece(partial(run, part), *times))
+                one, every = (self._plan(part, workers) for workers in (1, self._threads))
+                pieces.append(Piece(partial(run, part), one.seconds, every.seconds, not every.threads_in_lockstep))
         run_balanced(pieces, self._threads)
 
     def _adapter(self, a: Any) -> Any:
-        return adapter_for(self._calls[1].on(a, self._b))
+        return adapter_for(self._call_with(1).on(a, self._b))
 
     def _groups(self) -> Iterable[list[int]]:
         """The positions of the arrays that can be stacked."""
@@ -128,10 +128,10 @@ class _Many:
         a = self._arrays[members[0]]
         with _blaming(members[0]):
             stack = a if len(members) == 1 else np.broadcast_to(a, (len(members), *a.shape))
-            return job_for(numpy_adapter.unwrapped(self._calls[workers].on(stack, self._b))).plan
+            return job_for(numpy_adapter.unwrapped(self._call_with(workers).on(stack, self._b))).plan
 
     def _solve_together(self, members: list[int], workers: int) -> None:
-        call, arrays = self._calls[workers], [self._arrays[k] for k in members]
+        call, arrays = self._call_with(workers), [self._arrays[k] for k in members]
         adapter, operation = self._adapter(arrays[0]), call.operation
         if len(members) > 1:
             try:

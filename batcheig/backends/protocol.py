@@ -55,11 +55,19 @@ class Cost:
     max_threads: int = 1 << 30
     """The most CPU threads that can share the groups; 1 on a GPU."""
     parallel_fraction: float = 0.0
-    """How much of one matrix's solve spreads over threads, if that is what the backend uses them for."""
+    """How much of one matrix's solve spreads over threads, if the backend uses any inside a matrix."""
+    largest_team: int = 0
+    """If its threads take a matrix each, and then those that find none left help the others: the most on one matrix,
+    at least 2. All count toward `max_threads`. With 0, a `parallel_fraction` puts all threads on each matrix in turn."""
     contention: float = 0.0
     """How much each further thread slows all of them, through shared cores, caches, memory and locks."""
     link: Link | None = None
     """Given by a backend that is `on_device`. A host backend pays the same link for arrays that are on the device."""
+
+    @property
+    def threads_in_lockstep(self) -> bool:
+        """Whether they are a BLAS's, which wait for each other at every step and spin long after a call."""
+        return self.parallel_fraction > 0 and not self.largest_team
 
 
 class Backend(ABC):

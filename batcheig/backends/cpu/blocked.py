@@ -9,7 +9,9 @@ from batcheig.backends.protocol import HERMITIAN, RIGHT_EIG, Backend, Cost, Solv
 from batcheig.core import Problem
 from batcheig.operations import Eig
 
-_LARGEST_N = 2048
+# As in native/workers/algorithms.cpp and native/runtime/solver.cpp.
+_TEAMS_FROM_N = 160
+_ROWS_A_MEMBER = 64
 _COSTS = CpuCosts("cpu-blocked", width_powers=(0, -0.3, -0.8, 0), reduction=0.75, restoration=0.3)
 
 
@@ -19,13 +21,11 @@ class BlockedBackend(Backend):
     fallback = "cpu-pool"
     takes = HERMITIAN | {Eig: ("left", *RIGHT_EIG[Eig])}
 
-    def limit(self, problem: Problem) -> str | None:
-        if problem.operation.is_hermitian and problem.n > _LARGEST_N:
-            return f"the blocked solver works from the CPU's caches, and takes Hermitian n up to {_LARGEST_N:,}"
-        return None
-
     def built_in_cost(self, problem: Problem) -> Cost:
         cost = Cost(per_call=8e-6, per_group=_COSTS.seconds(problem, instruction_set()), contention=0.1)
+        if problem.n >= _TEAMS_FROM_N:
+            team = problem.n // _ROWS_A_MEMBER
+            cost = replace(cost, largest_team=team, parallel_fraction=_parallel_fraction(problem))
         operation = problem.operation
         calls_blas = operation.is_hermitian and not {"vectors", "lower", "order"}.issuperset(operation.chosen_options())
         return replace(cost, max_threads=MOST_CALLERS) if calls_blas else cost
@@ -36,3 +36,8 @@ class BlockedBackend(Backend):
     def prepare(self, problem: Problem, threads: int) -> Solve:
         load_lapack()
         return native_solver("blocked", problem, threads)
+
+
+def _parallel_fraction(problem: Problem) -> float:
+    """Fitted to two threads, and to the serial shares of docs/blocked.md."""
+    return 0.97 * (problem.n - 100) / (problem.n + 30)

@@ -42,15 +42,15 @@ class Sweep(Enum):
     A BLAS's threads spin long after a call, which would slow the pool; and a GPU's compiler must not starve the rest.
     """
 
-    ACROSS_MATRICES = 3
-    INSIDE_A_MATRIX = 1
+    ON_THE_POOL = 3
+    IN_LOCKSTEP = 1
     ON_DEVICE = 4
 
     @classmethod
     def of(cls, backend: Backend, cost: Cost) -> "Sweep":
         if backend.on_device:
             return cls.ON_DEVICE
-        return cls.INSIDE_A_MATRIX if cost.parallel_fraction else cls.ACROSS_MATRICES
+        return cls.IN_LOCKSTEP if cost.threads_in_lockstep else cls.ON_THE_POOL
 
 
 class Schedule:
@@ -111,7 +111,7 @@ class Schedule:
         return heat
 
     def _trials(self, backend: Backend, problem: Problem) -> Iterator[Trial]:
-        """One matrix; full groups; and with threads, a short stack for their waking and a long one for their speed."""
+        """One matrix and full groups. With threads: one matrix, a long stack, and a short one for their waking."""
         cost = backend.built_in_cost(problem)
         most = max(1, _MOST_BYTES // (problem.n**2 * problem.dtype.itemsize))
 
@@ -123,7 +123,9 @@ class Schedule:
 
         yield Trial(backend, problem, 1)
         yield stack(_STEADY_SECONDS, 1)
-        if cost.parallel_fraction:
+        if cost.largest_team:
+            yield Trial(backend, problem, min(self._workers, cost.largest_team))
+        if cost.threads_in_lockstep:
             yield from (Trial(backend, problem, threads) for threads in {self._workers, min(self._workers, 4)})
         elif (threads := min(self._workers, cost.max_threads, most // cost.group)) > 1:
             yield stack(_STEADY_SECONDS, threads)

@@ -8,8 +8,8 @@ from batcheig.core import Problem
 
 _WAKE_SHARE = 0.25
 """What each further helper thread adds to the time of waking the first."""
-_LEAST_GAIN_INSIDE = 1.2
-"""Threads inside a matrix wait for each other at every step, so one busy core can slow them a hundredfold."""
+_LEAST_GAIN_IN_LOCKSTEP = 1.2
+"""One busy core can slow such threads a hundredfold."""
 
 
 class Correction(NamedTuple):
@@ -47,32 +47,40 @@ def wake_seconds(correction: Correction, threads: int) -> float:
 
 
 def call_seconds(cost: Cost, correction: Correction, count: int, threads: int) -> float:
-    busy = busy_seconds(cost, correction, count, threads)
-    if threads > 1:
-        busy *= 1 - _parallel_fraction(cost, correction) * (1 - 1 / threads)
-        busy *= 1 + _contention(cost, correction) * (min(threads, correction.most_threads) - 1)
+    if cost.largest_team:
+        # The matrices that make no whole wave divide the threads among them.
+        rest = count % threads
+        busy = _crowded_seconds(cost, correction, count - rest, threads) if count > rest else 0.0
+        if rest:
+            team = min(threads / rest, cost.largest_team)
+            busy += _crowded_seconds(cost, correction, rest, rest) * _amdahl(cost, correction, team)
+    else:
+        busy = _crowded_seconds(cost, correction, count, threads) * _amdahl(cost, correction, threads)
     return cost.per_call * correction.per_call + wake_seconds(correction, threads) + busy
 
 
 def best_threads(cost: Cost, correction: Correction, count: int, workers: int) -> tuple[float, int]:
     """The least time with up to `workers` threads, and the threads for it."""
     alone = call_seconds(cost, correction, count, 1)
-    groups = -(-count // cost.group)
-    most = workers if cost.parallel_fraction else min(workers, cost.max_threads, groups)
-    if most == 1 or alone < correction.wake:
+    if workers == 1 or alone < correction.wake:
         return alone, 1
-    # Gains fall as 1/threads and losses rise linearly, so the sum is least at a square root.
-    shared = _parallel_fraction(cost, correction) if cost.parallel_fraction else 1.0
-    gain, loss = alone * shared, correction.wake * _WAKE_SHARE
-    threads = min(most, 2 + int(math.sqrt(gain / loss)))
-    if threads <= correction.most_threads:  # past them, contention has stopped growing
-        threads = min(most, 2 + int(math.sqrt(gain / (loss + (alone - gain) * _contention(cost, correction)))))
-    if not cost.parallel_fraction:
-        waves = -(-groups // threads)
+    best = alone, 1
+    if not cost.threads_in_lockstep:
+        groups = -(-count // cost.group)
+        waves = -(-groups // min(workers, cost.max_threads, groups, _worth_waking(correction, alone)))
         threads = -(-groups // waves)  # more would only wait for the last wave
-    together = call_seconds(cost, correction, count, threads)
-    least_gain = _LEAST_GAIN_INSIDE if cost.parallel_fraction else 1
-    return (together, threads) if together * least_gain < alone else (alone, 1)
+        best = min(best, (call_seconds(cost, correction, count, threads), threads))
+    if cost.parallel_fraction:
+        gain = alone * _parallel_fraction(cost, correction)
+        threads = min(workers, _worth_waking(correction, gain))
+        if cost.largest_team:
+            threads = min(threads, cost.max_threads, count * cost.largest_team)
+        elif threads <= correction.most_threads:  # past them, contention has stopped growing
+            threads = min(workers, _worth_waking(correction, gain, (alone - gain) * _contention(cost, correction)))
+        together = call_seconds(cost, correction, count, threads)
+        if together * (_LEAST_GAIN_IN_LOCKSTEP if cost.threads_in_lockstep else 1) < best[0]:
+            best = together, threads
+    return best
 
 
 def transfer_seconds(link: Link, problem: Problem) -> float:
@@ -80,6 +88,20 @@ def transfer_seconds(link: Link, problem: Problem) -> float:
     inputs = problem.n**2 * problem.result_dtype.itemsize * (2 if "b" in problem.operation.chosen_options() else 1)
     outputs = sum(math.prod(shape) * dtype.itemsize for shape, dtype in problem.outputs(()))
     return link.per_call + link.per_byte * problem.count * (inputs + outputs)
+
+
+def _worth_waking(correction: Correction, gain: float, other_loss: float = 0.0) -> int:
+    """Gains fall as 1/threads and losses rise linearly, so the sum is least at a square root."""
+    return 2 + int(math.sqrt(gain / (correction.wake * _WAKE_SHARE + other_loss)))
+
+
+def _crowded_seconds(cost: Cost, correction: Correction, count: int, threads: int) -> float:
+    slowdown = 1 + _contention(cost, correction) * (min(threads, correction.most_threads) - 1)
+    return busy_seconds(cost, correction, count, threads) * slowdown
+
+
+def _amdahl(cost: Cost, correction: Correction, threads: float) -> float:
+    return 1 - _parallel_fraction(cost, correction) * (1 - 1 / threads)
 
 
 def _contention(cost: Cost, correction: Correction) -> float:

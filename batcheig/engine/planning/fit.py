@@ -49,6 +49,11 @@ class _Sample(NamedTuple):
     threads: int
     seconds: float
 
+    @property
+    def is_inside(self) -> bool:
+        """Whether all its threads worked on one matrix at a time."""
+        return self.matrices == 1 if self.cost.largest_team else self.cost.parallel_fraction > 0
+
 
 class Fit:
     """One backend at one kind. Each stage explains what the stages before it leave over."""
@@ -92,11 +97,14 @@ class Fit:
         self._lone = Curve(map(ratio, [s for s in samples if s.matrices == 1] or samples))
 
     def _fit_threads(self, samples: list[_Sample]) -> None:
-        # Inside a matrix, the fewest threads show best how much is parallel, and the most what they cost.
-        inside = sorted((s for s in samples if s.cost.parallel_fraction), key=lambda s: -s.threads)
+        # In lockstep, the fewest threads show best how much is parallel, and the most what they cost. A team has no
+        # contention in the model, so there the most threads must show both.
+        inside = [s for s in samples if s.is_inside]
+        inside.sort(key=lambda s: s.threads if s.cost.largest_team else -s.threads)
         self._parallel = Curve((s.n, self._parallel_shift(s)) for s in inside).without_spikes()
+        samples = [s for s in samples if not (s.is_inside and s.cost.largest_team)]
 
-        short = [s for s in samples if not s.cost.parallel_fraction and self._busy(s) < _SHORT_IN_WAKES * BUILT_IN.wake]
+        short = [s for s in samples if not s.is_inside and self._busy(s) < _SHORT_IN_WAKES * BUILT_IN.wake]
         if short:
             late = _median([self._excess(s) / wake_seconds(BUILT_IN, s.threads) for s in short])
             self._wake *= min(max(1 + late, 0.3), 3)
@@ -106,7 +114,8 @@ class Fit:
 
     def _parallel_shift(self, s: _Sample) -> float:
         alone = call_seconds(s.cost, self.at(s.n), s.matrices, 1)
-        fraction = (1 - (s.seconds - wake_seconds(BUILT_IN, s.threads)) / alone) / (1 - 1 / s.threads)
+        team = min(s.threads, s.cost.largest_team or s.threads)
+        fraction = (1 - (s.seconds - wake_seconds(BUILT_IN, s.threads)) / alone) / (1 - 1 / team)
         return min(1.0, max(0.0, fraction)) - s.cost.parallel_fraction
 
     def _contention_shift(self, s: _Sample) -> float:

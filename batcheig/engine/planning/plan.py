@@ -43,6 +43,8 @@ class Plan:
     seconds: float
     wave: int
     """How many matrices keep every lane of every thread busy."""
+    threads_in_lockstep: bool
+    """Whether they are a BLAS's, which calls that run at the same time cannot divide among them."""
     profile: str
     if_started: Candidate | None
     """A backend that lost only by its cold start."""

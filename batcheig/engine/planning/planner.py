@@ -32,8 +32,10 @@ def make_plan(
     best = contest.winner()
     cost, _ = contest.terms(BACKENDS[best.backend])
     wave = cost.group * min(best.threads, cost.max_threads)
-    if_started = contest.held_back_by_start(best)
-    return Plan(problem, best.backend, best.threads, best.seconds, wave, profile.origin, if_started, contest.survey)
+    in_lockstep, if_started = cost.threads_in_lockstep, contest.held_back_by_start(best)
+    return Plan(
+        problem, best.backend, best.threads, best.seconds, wave, in_lockstep, profile.origin, if_started, contest.survey
+    )
 
 
 @lru_cache(maxsize=256)

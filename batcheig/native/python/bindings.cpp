@@ -12,6 +12,7 @@
 #include "algebras/lapack/routines.hpp"
 #include "python/numpy_views.hpp"
 #include "runtime/blas_threads.hpp"
+#include "runtime/pool.hpp"
 #include "runtime/solver.hpp"
 
 namespace nb = nanobind;
@@ -37,10 +38,17 @@ void restore_gil(PyThreadState* state) {
   guard.restored = true;
 }
 
-// Runs Python's signal handlers, from a call that has released the GIL. True if one of them raised.
+nb::handle watch_variable;  // never released
+
+bool watch_raised() {
+  const nb::object watch = nb::steal(PyObject_CallMethod(watch_variable.ptr(), "get", nullptr));
+  return !watch.is_valid() || (!watch.is_none() && !nb::steal(PyObject_CallNoArgs(watch.ptr())).is_valid());
+}
+
+// Runs Python's signal handlers and the context's watch, from a call that has released the GIL. True if one raised.
 bool signal_raised(void* state) {
   restore_gil(static_cast<PyThreadState*>(state));
-  const bool raised = PyErr_CheckSignals() != 0;
+  const bool raised = PyErr_CheckSignals() != 0 || watch_raised();
   PyEval_SaveThread();
   return raised;
 }
@@ -127,6 +135,10 @@ NB_MODULE(_native, m) {
   nb::class_<Solver>(m, "Solver")
       .def("__init__", make_solver, "target"_a, "algorithm"_a, "task"_a, "threads"_a, "blas_threads"_a)
       .def("solve", solve, "a"_a, "b"_a.none(), "outputs"_a, "status"_a, "scratch"_a.none());
+
+  watch_variable = nb::module_::import_("contextvars").attr("ContextVar")("watch", "default"_a = nb::none()).release();
+  m.attr("watch") = watch_variable;
+  m.def("start_helpers", [](int count) { run_on_pool(count + 1, [](int) {}); });
 
   m.def("targets", [] {
     nb::list names;

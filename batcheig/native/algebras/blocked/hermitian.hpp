@@ -11,7 +11,14 @@
 
 namespace batcheig::BATCHEIG_TARGET {
 
-template <class S>
+enum class Stage { other, reduction, tridiagonal, back_transformation };
+
+// An `Observer` is told which stage begins. bench/serial_shares.cpp has one.
+struct Unobserved {
+  static void enter(Stage) {}
+};
+
+template <class S, class Observer = Unobserved>
 class HermitianBlocked {
  public:
   using T = Real<S>;
@@ -24,11 +31,15 @@ class HermitianBlocked {
     Matrix<T> y(n, 0, arena);
     y.data = reinterpret_cast<T*>(a.data);
     const auto finish = [&](const auto& q) {
+      Observer::enter(Stage::tridiagonal);
       if (!solve_tridiagonal(task, d.data, e.data, w.data, position.data, y, z, arena)) return false;
+      Observer::enter(Stage::back_transformation);
       if (task.right_vectors) transform_back(q, y, position.data, task.count, z, crew, arena);
+      Observer::enter(Stage::other);
       return !crew.interrupted();
     };
 
+    Observer::enter(Stage::reduction);
     if (wants_two_stages(n, task.right_vectors ? task.count : 0)) {
       TwoStages<S> q(a, task.right_vectors, crew, arena);
       return q.reduce(d.data, e.data, crew, arena) && finish(q);

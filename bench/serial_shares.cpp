@@ -1,0 +1,119 @@
+// How much of each stage of one float64 `eigh` on cpu-blocked is outside its loops, and the time that this predicts
+// for a team. It needs one core: it times every turn, and deals each loop's turns out to imagined threads.
+// docs/blocked.md has the command. Arguments: n, threads, and 0 for values alone.
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <random>
+#include <vector>
+
+#include "algebras/blocked/hermitian.hpp"
+#include "workers/hermitian_worker.hpp"
+
+namespace batcheig {
+
+constexpr double seconds_a_loop = 3e-6;  // assumed, to open it and to wait for its end
+
+constexpr int stage_count = 4;
+
+struct Times {
+  double whole = 0, in_loops = 0, loops_on_team = 0;
+  int loops = 0;
+
+  double predicted() const { return whole - in_loops + loops_on_team + loops * seconds_a_loop; }
+};
+
+double now() { return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count(); }
+
+class Team {
+ public:
+  int members;
+  Times times[stage_count] = {};
+  int stage = 0;
+  double stage_began = now();
+
+  void enter(int next) {
+    times[stage].whole += now() - stage_began;
+    stage = next, stage_began = now();
+  }
+
+  void share(int count, Crew::Body body, const void* closure, bool backwards) {
+    if (count <= 1) return count ? body(closure, 0, nullptr) : void();
+    double busy_until[256] = {}, start = now();
+    for (int k = 0; k < count; ++k) {
+      body(closure, backwards ? count - 1 - k : k, nullptr);
+      const double end = now();
+      *std::min_element(busy_until, busy_until + members) += end - start;
+      times[stage].in_loops += end - start;
+      start = end;
+    }
+    times[stage].loops_on_team += *std::max_element(busy_until, busy_until + members);
+    ++times[stage].loops;
+  }
+};
+
+Worker::Worker() = default;
+Worker::~Worker() = default;
+bool Crew::interrupted() const { return false; }
+void Crew::share(int count, Body body, const void* closure) const { team->share(count, body, closure, false); }
+void Crew::share_backwards(int count, Body body, const void* closure) const { team->share(count, body, closure, true); }
+
+namespace BATCHEIG_TARGET {
+
+struct Stopwatch {
+  static inline Team* team;
+  static void enter(Stage stage) { team->enter(int(stage)); }
+};
+
+Team solve_once(int n, int members, bool vectors) {
+  std::vector<double> a(1LL * n * n), w(n), v(a.size());
+  std::generate(a.begin(), a.end(), [random = std::mt19937(0)]() mutable { return random() * 0x1p-31 - 1; });
+  char status = 0;
+  const auto array = [&](void* data) {
+    Array x{static_cast<char*>(data), {'f', 8, false}, 8LL * n, 8, true};
+    return x;
+  };
+  const Array input = array(a.data());
+  const Batch batch{1, {&input, 1}, {}, {array(w.data()), array(v.data())}, array(&status)};
+  Task task{};
+  task.n = task.count = n;
+  task.right_vectors = vectors;
+
+  Team team{members};
+  const Crew crew{Stopwatch::team = &team};
+  {
+    HermitianWorker<double, int, HermitianBlocked<double, Stopwatch>> worker(task, n);
+    worker.crew = &crew;
+    if (worker.solve(batch, 0, 1)) std::abort();
+  }
+  team.enter(int(Stage::other));
+  return team;
+}
+
+}  // namespace BATCHEIG_TARGET
+}  // namespace batcheig
+
+int main(int count, char** arguments) {
+  using namespace batcheig;
+  const auto argument = [&](int k, int otherwise) { return k < count ? std::atoi(arguments[k]) : otherwise; };
+  const int n = std::max(argument(1, 1000), 160), members = std::clamp(argument(2, 16), 1, std::min(n / 64, 256));
+  Times best[stage_count], all;
+  for (int round = 0; round < 3; ++round) {
+    const Team team = BATCHEIG_TARGET::solve_once(n, members, argument(3, 1));
+    for (int s = 0; s < stage_count; ++s)
+      if (!round || team.times[s].predicted() < best[s].predicted()) best[s] = team.times[s];
+  }
+  const auto print = [&](const char* name, const Times& t) {
+    std::printf("%-20s %8.1f ms, %5.1f%% serial, %5d loops; predicted for %d threads: %7.1f ms, %4.1fx\n", name,
+                1e3 * t.whole, 100 * (1 - t.in_loops / t.whole), t.loops, members, 1e3 * t.predicted(),
+                t.whole / t.predicted());
+  };
+  const char* const names[] = {"load, scale, store", "reduction", "divide and conquer", "back-transformation"};
+  for (int s = 0; s < stage_count; ++s) {
+    print(names[s], best[s]);
+    all.whole += best[s].whole, all.in_loops += best[s].in_loops;
+    all.loops_on_team += best[s].loops_on_team, all.loops += best[s].loops;
+  }
+  print("all", all);
+}
