@@ -8,6 +8,8 @@ from batcheig.api.hermitian import eigh, eigvalsh
 from batcheig.api.many import solve_many
 from batcheig.api.patch import patch, unpatch
 from batcheig.api.schur import schur
+from batcheig.api.singular import polar, svd, svdvals
+from batcheig.api.track import track
 from batcheig.core import BackendError, BatchError, Packed, Result, Status
 from batcheig.core.options import get_num_threads, options, set_num_threads
 from batcheig.engine.planning.plan import Plan
@@ -33,8 +35,12 @@ __all__ = [
     "get_num_threads",
     "options",
     "patch",
+    "polar",
     "schur",
     "set_num_threads",
     "solve_many",
+    "svd",
+    "svdvals",
+    "track",
     "unpatch",
 ]

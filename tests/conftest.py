@@ -13,7 +13,7 @@ from batcheig.backends.registry import BACKENDS
 from batcheig.core.devices import namespace
 from batcheig.core.problem import Problem
 from batcheig.engine.execution.job import forget_plans
-from batcheig.operations import Eig, Eigh, Schur
+from batcheig.operations import Eig, Eigh, Schur, Svd
 from tests.backends.cuda.fake import fake_gpu
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -142,3 +142,8 @@ def pencil_backend(request, monkeypatch):
 @pytest.fixture(params=_variants(Schur))
 def schur_backend(request, monkeypatch):
     return _activate(request, monkeypatch, Schur())
+
+
+@pytest.fixture(params=_variants(Svd))
+def singular_backend(request, monkeypatch):
+    return _activate(request, monkeypatch, Svd())

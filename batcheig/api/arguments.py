@@ -8,13 +8,16 @@ from typing import Any, TypedDict, TypeVar, get_args
 
 from batcheig.core import OnError, Options, Precision
 from batcheig.core.options import checked_backend, checked_workers
-from batcheig.operations import Eig, Eigh
+from batcheig.operations import Eig, Eigh, Polar, Svd
 from batcheig.operations.funmh import FUNCTION_NAMES, Funmh
+from batcheig.operations.polar import SIDES
 from batcheig.operations.schur import REGIONS, Schur
 from batcheig.operations.steps import ORDERS
+from batcheig.operations.svd import Driver
 
 _STANDARD_DRIVERS = "ev", "evd", "evr", "evx"
 _PENCIL_DRIVERS = "gv", "gvd", "gvx"
+_SVD_DRIVERS = get_args(Driver)
 _T = TypeVar("_T")
 
 
@@ -124,6 +127,18 @@ def schur_of(output: Any, sort: Any) -> Schur:
     if not isinstance(sort, str | None) or sort not in REGIONS:
         raise ValueError(f"`sort` must be a callable or one of {', '.join(map(repr, REGIONS))}, not {sort!r}")
     return Schur("real" if one_of("output", output, ("real", "complex", "r", "c"))[0] == "r" else "complex", sort)
+
+
+@_remembered
+def svd_of(compute_uv: Any, full_matrices: Any, driver: Any) -> Svd:
+    if not isinstance(driver, str):
+        raise TypeError(f"`lapack_driver` must be a string, not {driver!r}")
+    return Svd(bool(compute_uv), bool(full_matrices or not compute_uv), one_of("lapack_driver", driver, _SVD_DRIVERS))
+
+
+@_remembered
+def polar_of(side: Any, rotation: Any) -> Polar:
+    return Polar(one_of("side", side, SIDES), bool(rotation))
 
 
 def one_of(name: str, value: Any, choices: tuple[Any, ...]) -> Any:

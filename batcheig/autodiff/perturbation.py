@@ -41,18 +41,23 @@ def vector_overlaps(framework: Framework, v: Array, gv: Array, fixed_length: boo
     """The gradient by C."""
     if fixed_length:
         gv = gv - v * (v.conj() * gv).real.sum(axis=-2, keepdims=True)
-    return product(adjoint(v), _through_phase_rule(framework, v, gv))
+    return product(adjoint(v), through_phase_rule(framework, v, gv))
+
+
+def tie_width(xp: Any, w: Array) -> Array:
+    """The largest gap that is rounding error, with the axes of a stack of matrices."""
+    rounding = _TIE_EPSILONS * math.sqrt(w.shape[-1]) * float(xp.finfo(w.dtype).eps)
+    return rounding * xp.amax(xp.abs(w), axis=-1, keepdims=True)[..., None]
 
 
 def reciprocal_gaps(xp: Any, w: Array) -> tuple[Array, Array]:
     """1 / (w[j] - w[i]), but zero where the two are tied; and where that is."""
     gaps = differences(w)
-    rounding = _TIE_EPSILONS * math.sqrt(w.shape[-1]) * float(xp.finfo(w.dtype).eps)
-    tied = xp.abs(gaps) <= rounding * xp.amax(xp.abs(w), axis=-1, keepdims=True)[..., None]
+    tied = xp.abs(gaps) <= tie_width(xp, w)
     return xp.where(tied, 0, 1 / xp.where(tied, 1, gaps)), tied
 
 
-def _through_phase_rule(framework: Framework, v: Array, gv: Array) -> Array:
+def through_phase_rule(framework: Framework, v: Array, gv: Array) -> Array:
     """A change that would make a vector's pivot complex turns the whole vector back instead."""
     if not is_complex(v):
         return gv

@@ -19,6 +19,7 @@ class Problem:
     operation: Any
     """An `operations.protocol.Operation`, settled for this size."""
     n: int
+    """The matrices' shorter side."""
     count: int
     dtype: DType
     """Of the arithmetic: float32, float64, complex64 or complex128."""
@@ -36,6 +37,17 @@ class Problem:
         return self.dtype.char in "fF"
 
     @property
+    def shape(self) -> tuple[int, int]:
+        """Of one matrix."""
+        rows, columns = self.operation.shape(self.n)
+        return rows, columns
+
+    @property
+    def entries(self) -> int:
+        """Of the largest array, input or output, that one matrix has."""
+        return max(map(math.prod, [self.shape, *(shape for shape, _ in self.outputs(()))]))
+
+    @property
     def kind(self) -> str:
         """What a profile files its timings under."""
         return f"{self.operation.timed_as[0]} {self.dtype}"
@@ -48,7 +60,7 @@ class Problem:
         return [((*batch, *shape), dtype) for shape, dtype in self.operation.outputs(self.n, self.result_dtype)]
 
     def __str__(self) -> str:
-        stack = f"{self.operation.name} of {self.count:,} × {self.n}×{self.n} {self.dtype}"
+        stack = f"{self.operation.name} of {self.count:,} × {'×'.join(map(str, self.shape))} {self.dtype}"
         return ", ".join(
             [stack, *self.operation.details(self.n), *[f"on cuda:{self.device}"] * (self.device is not None)]
         )
@@ -56,18 +68,24 @@ class Problem:
 
 def describe(call: Call, a: Spec, b: Spec | None = None) -> tuple[Problem, Shape]:
     """The problem and the shape of its batch, by SciPy's rules for shapes and dtypes."""
-    dtype, n, batch = _solver_dtype("a", a[1]), _size("a", a[0]), a[0][:-2]
+    operation, dtype, batch = call.operation, solver_dtype("a", a[1]), a[0][:-2]
+    if operation.is_square:
+        n = _size("a", a[0])
+    elif len(a[0]) < 2:
+        raise ValueError(f"`a` must be a matrix or a stack of them, (..., m, n), but has shape {a[0]}")
+    else:
+        n, operation = min(a[0][-2:]), replace(operation, extra_rows=a[0][-2] - a[0][-1])
     if b is not None:
-        dtype = np.result_type(dtype, _solver_dtype("b", b[1]))
+        dtype = np.result_type(dtype, solver_dtype("b", b[1]))
         if _size("b", b[0]) != n:
             raise ValueError(f"the matrices of `b` must be {n}×{n} like those of `a`, but `b` has shape {b[0]}")
         try:
             batch = broadcast_shape(batch, b[0][:-2])
         except ValueError:
             raise ValueError(f"the stacks `a` of shape {a[0]} and `b` of shape {b[0]} do not broadcast") from None
-    dtype = call.operation.arithmetic(dtype, a[1])
+    dtype = operation.arithmetic(dtype, a[1])
     widened = np.result_type(dtype, np.float64) if call.options.precision == "double" else dtype
-    return Problem(call.operation.settled(n), n, math.prod(batch), widened, dtype, call.device), batch
+    return Problem(operation.settled(n), n, math.prod(batch), widened, dtype, call.device), batch
 
 
 def spec_of(x: Any) -> Any:
@@ -89,7 +107,7 @@ def check_mask(shape: Shape, dtype: DType, batch: Shape) -> None:
         raise ValueError(f"`where` of shape {shape} does not broadcast to the batch's shape {batch}")
 
 
-def _solver_dtype(name: str, dtype: DType) -> DType:
+def solver_dtype(name: str, dtype: DType) -> DType:
     if dtype.kind == "c":
         return np.dtype(np.complex64 if dtype.itemsize == 8 else np.complex128)
     if dtype.kind not in "biuf":

@@ -62,10 +62,15 @@ if(wide IN_LIST BATCHEIG_TARGETS)
   add_instruction_set(wide 64 OFF)
 endif()
 
+# `track` uses the kernels at width 1, so one copy serves every CPU.
+target_sources(core PRIVATE tracking/paths.cpp)
+set_source_files_properties(tracking/paths.cpp PROPERTIES COMPILE_DEFINITIONS BATCHEIG_TARGET=tracking
+  COMPILE_OPTIONS "-ffp-contract=off;-fno-math-errno;$<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-bitwise-instead-of-logical>")
+
 if(BATCHEIG_MODULE)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(nanobind CONFIG REQUIRED)
-  nanobind_add_module(_native NOMINSIZE python/bindings.cpp)
+  nanobind_add_module(_native NOMINSIZE python/bindings.cpp python/track.cpp)
   # The bindings set a task's members by name, and take the names from its declaration.
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/batcheig.h)
   file(READ include/batcheig.h header)

@@ -30,7 +30,11 @@ class Operation(ABC):
 
     is_hermitian: ClassVar[bool] = False
     """Whether it reads one triangle of its matrices, which its field `lower` names."""
+    is_square: ClassVar[bool] = True
+    """If not, it has `extra_rows` as a field, which is filled in before it is settled."""
     result: ClassVar[type[Result]] = Result
+    extra_rows = 0
+    """How many more rows than columns its matrices have; negative if they are wide. Everywhere, n is the shorter side."""
 
     @property
     def name(self) -> str:
@@ -60,6 +64,10 @@ class Operation(ABC):
     def sample(self, a: Array) -> list[Array]:
         """Its `a`, and its `b` if it has one, made from a random stack."""
         return [a + a.conj().swapaxes(-1, -2) if self.is_hermitian else a]
+
+    def shape(self, n: int) -> tuple[int, int]:
+        """Of one matrix."""
+        return (n + self.extra_rows, n) if self.extra_rows >= 0 else (n, n - self.extra_rows)
 
     def chosen_options(self) -> list[str]:
         """Those that differ from their defaults, which a backend must know."""

@@ -5,9 +5,9 @@ from typing import NoReturn
 
 from batcheig.autodiff.divided_differences import RECOMPOSITION, UNTRACKED_RECOMPOSITION
 from batcheig.autodiff.framework import Arrays, Framework, Rule
-from batcheig.autodiff.rules import eig, eigh, funmh
+from batcheig.autodiff.rules import eig, eigh, funmh, polar, svd
 from batcheig.core import Call
-from batcheig.operations import Eig, Eigh, Funmh
+from batcheig.operations import Eig, Eigh, Funmh, Polar, Svd
 
 
 def _refuse(framework: Framework, call: Call, *_: Arrays) -> NoReturn:
@@ -16,7 +16,7 @@ def _refuse(framework: Framework, call: Call, *_: Arrays) -> NoReturn:
 
 REFUSAL = Rule("refusal", eig.RULE.forward, lambda inputs, outputs: outputs[-1:], _refuse, None, ())
 RULES = {
-    rule.name: rule for rule in (REFUSAL, eig.RULE, eigh.RULE, eigh.BARE_RULE, RECOMPOSITION, UNTRACKED_RECOMPOSITION)
+    rule.name: rule for rule in (REFUSAL, eig.RULE, eigh.RULE, eigh.BARE_RULE, RECOMPOSITION, UNTRACKED_RECOMPOSITION, polar.RULE, svd.RULE)
 }
-DIFFERENTIABLE: dict[type, Callable[..., Arrays]] = {Eig: eig.solve, Eigh: eigh.solve, Funmh: funmh.solve}
+DIFFERENTIABLE: dict[type, Callable[..., Arrays]] = {Eig: eig.solve, Eigh: eigh.solve, Funmh: funmh.solve, Polar: polar.solve, Svd: svd.solve}
 """(framework, call, a, b, where) -> the outputs and then the status"""

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from batcheig.backends.cpu.cost_tables import NANOSECONDS
+from batcheig.backends.cpu.oblong_costs import oblong_seconds
 from batcheig.core import Problem
 
 _FITTED_VECTOR_BYTES = 32
@@ -33,6 +34,9 @@ class CpuCosts(NamedTuple):
         """For one group."""
         width = _VECTOR_BYTES[instruction_set] / _FITTED_VECTOR_BYTES
         task = problem.operation.task(problem.n, problem.dtype)
+        if not problem.operation.is_square:
+            square = self._polynomial(problem.kind, problem.n, width) * (1 + _FUNCTION * bool(task.get("polar")))
+            return square + oblong_seconds(problem, task, self.table == "cpu-simd")
         solvers = ("eigvalsh", "eigh") if problem.operation.is_hermitian else ("eigvals", "eig")
         values, whole = (self._polynomial(f"{solver} {problem.dtype}", problem.n, width) for solver in solvers)
         pencil, left, function = (bool(task.get(member)) for member in ("pencil", "left_vectors", "function"))

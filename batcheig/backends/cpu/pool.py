@@ -5,7 +5,7 @@ from dataclasses import replace
 from batcheig.backends.cpu.costs import CpuCosts
 from batcheig.backends.cpu.extension import native, native_solver
 from batcheig.backends.cpu.scipy_lapack import MOST_CALLERS, load_lapack, too_large
-from batcheig.backends.protocol import HERMITIAN, RIGHT_EIG, SCHUR, Backend, Cost, Solve
+from batcheig.backends.protocol import HERMITIAN, RIGHT_EIG, SCHUR, SINGULAR, Backend, Cost, Solve
 from batcheig.core import Problem
 from batcheig.operations import Eig
 
@@ -15,7 +15,7 @@ _COSTS = CpuCosts("cpu-pool", width_powers=(0, 0, -0.6, 0), reduction=0.3, resto
 class PoolBackend(Backend):
     name = "cpu-pool"
     family = "cpu"
-    takes = HERMITIAN | SCHUR | {Eig: ("b", "left", *RIGHT_EIG[Eig])}
+    takes = HERMITIAN | SCHUR | SINGULAR | {Eig: ("b", "left", *RIGHT_EIG[Eig])}
 
     def limit(self, problem: Problem) -> str | None:
         return too_large(problem)

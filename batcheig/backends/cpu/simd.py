@@ -3,12 +3,13 @@
 from batcheig.backends.cpu.costs import CpuCosts
 from batcheig.backends.cpu.extension import group_size, instruction_set, native_solver
 from batcheig.backends.cpu.scipy_lapack import load_lapack
-from batcheig.backends.protocol import HERMITIAN, RIGHT_EIG, SCHUR, Backend, Cost, Solve
+from batcheig.backends.protocol import HERMITIAN, RIGHT_EIG, SCHUR, SINGULAR, Backend, Cost, Solve
 from batcheig.core import Problem
 from batcheig.operations import Eig
 
 _LARGEST_CLAIMED_N = 8
 _LARGEST_N_IN_CACHE = 350
+_LONGEST_SIDE = 4096
 _LARGEST_WORKSPACE = 4 << 30
 # A wider group holds more matrices in nearly the same time, until it outgrows the cache.
 _COSTS = CpuCosts("cpu-simd", width_powers=(0, 0.1, 0.1, 0.5), reduction=0.55, restoration=0.3)
@@ -18,18 +19,19 @@ class SimdBackend(Backend):
     name = "cpu-simd"
     family = "cpu"
     fallback = "cpu-pool"
-    takes = HERMITIAN | SCHUR | {Eig: ("b", "left", *RIGHT_EIG[Eig])}
+    takes = HERMITIAN | SCHUR | SINGULAR | {Eig: ("b", "left", *RIGHT_EIG[Eig])}
 
     def limit(self, problem: Problem) -> str | None:
-        if 8 * problem.n**2 * problem.dtype.itemsize * group_size("lanes", problem) > _LARGEST_WORKSPACE:
-            return (
-                f"a vector of {problem.n:,}×{problem.n:,} matrices needs over {_LARGEST_WORKSPACE >> 30} GiB a thread"
-            )
+        rows, columns = problem.shape
+        if 8 * problem.entries * problem.dtype.itemsize * group_size("lanes", problem) > _LARGEST_WORKSPACE:
+            return f"a vector of {rows:,}×{columns:,} matrices needs over {_LARGEST_WORKSPACE >> 30} GiB a thread"
+        if max(rows, columns) > _LONGEST_SIDE:
+            return f"its sums would lose accuracy along a side of over {_LONGEST_SIDE:,}"
         return None
 
     def claims(self, problem: Problem) -> bool:
         # So that a stack of tiny matrices equals a loop over them, bit for bit.
-        return problem.n <= _LARGEST_CLAIMED_N
+        return max(problem.shape) <= _LARGEST_CLAIMED_N
 
     def built_in_cost(self, problem: Problem) -> Cost:
         seconds = _COSTS.seconds(problem, instruction_set()) * max(1, problem.n / _LARGEST_N_IN_CACHE)

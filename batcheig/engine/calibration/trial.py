@@ -71,9 +71,9 @@ class Runner:
 
 def random_stack(problem: Problem) -> list[Array]:
     """Its `a`, and its `b` if it has one."""
-    n, random = problem.n, np.random.default_rng(problem.n)
-    distinct = min(problem.count, 16 + _DISTINCT_ENTRIES // n**2)
-    parts = random.random((distinct, n, n * (1 + problem.is_complex)), np.finfo(problem.dtype).dtype)
+    (rows, columns), random = problem.shape, np.random.default_rng(problem.n)
+    distinct = min(problem.count, 16 + _DISTINCT_ENTRIES // (rows * columns))
+    parts = random.random((distinct, rows, columns * (1 + problem.is_complex)), np.finfo(problem.dtype).dtype)
     parts -= 0.5
     inputs = problem.operation.sample(parts.view(problem.dtype))
-    return [np.resize(x, (problem.count, n, n)) for x in inputs]
+    return [np.resize(x, (problem.count, rows, columns)) for x in inputs]

@@ -91,7 +91,7 @@ def _second_try(job: Job, a: Source, b: Source | None, outputs: Sequence[Array],
     fallback = backends()[plan.backend].fallback
     if fallback is None:
         return
-    unconverged, step = np.flatnonzero(status == Status.NOT_CONVERGED), 1 + _SECOND_TRY_ENTRIES // plan.problem.n**2
+    unconverged, step = np.flatnonzero(status == Status.NOT_CONVERGED), 1 + _SECOND_TRY_ENTRIES // plan.problem.entries
     for start in range(0, len(unconverged), step):
         chosen = unconverged[start : start + step]
         index = np.unravel_index(chosen, status.shape) if status.ndim else np.newaxis

@@ -84,7 +84,8 @@ def _job(operation: Any, options: Options, a: Spec, b: Spec | None, device: int 
     plan = _plan(problem, options, defaults)
     if logging := sys.modules.get("logging"):  # else nobody is listening, and it is slow to import
         logging.getLogger("batcheig").debug("%r", plan)
-    solve = solver_for(plan.backend, problem, plan.threads) if problem.n and problem.count else lambda *_: 0
+    is_empty = not (problem.entries and problem.count)
+    solve = (lambda *_: 0) if is_empty else solver_for(plan.backend, problem, plan.threads)
     solve = cold_start.until_started(plan, solve, backends(), forget_plans)
     waves = int(problem.count / plan.wave * _RANGE_SECONDS / plan.seconds)
     range_size = max(1, waves) * plan.wave

@@ -85,7 +85,8 @@ def best_threads(cost: Cost, correction: Correction, count: int, workers: int) -
 
 def transfer_seconds(link: Link, problem: Problem) -> float:
     """To take the inputs across, and the outputs back."""
-    inputs = problem.n**2 * problem.result_dtype.itemsize * (2 if "b" in problem.operation.chosen_options() else 1)
+    matrices = 2 if "b" in problem.operation.chosen_options() else 1
+    inputs = matrices * math.prod(problem.shape) * problem.result_dtype.itemsize
     outputs = sum(math.prod(shape) * dtype.itemsize for shape, dtype in problem.outputs(()))
     return link.per_call + link.per_byte * problem.count * (inputs + outputs)
 

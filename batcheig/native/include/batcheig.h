@@ -14,7 +14,7 @@ enum batcheig_status {
   BATCHEIG_SKIPPED
 };
 
-enum batcheig_operation { BATCHEIG_EIGH, BATCHEIG_EIG, BATCHEIG_SCHUR, BATCHEIG_OPERATION_COUNT };
+enum batcheig_operation { BATCHEIG_EIGH, BATCHEIG_EIG, BATCHEIG_SCHUR, BATCHEIG_SVD, BATCHEIG_OPERATION_COUNT };
 
 enum batcheig_order {
   BATCHEIG_UNORDERED,
@@ -41,6 +41,8 @@ enum batcheig_region {
   BATCHEIG_OUTSIDE_CIRCLE
 };
 
+enum batcheig_polar { BATCHEIG_NO_POLAR, BATCHEIG_RIGHT_POLAR, BATCHEIG_LEFT_POLAR };
+
 typedef struct batcheig_task {
   int version;
   int operation;
@@ -61,6 +63,12 @@ typedef struct batcheig_task {
   double exponent; /* of BATCHEIG_POWER */
   double floor;    /* eigenvalues are raised to this before the function is applied */
   double rounding; /* a negative eigenvalue this small beside the largest has the root zero */
+  /* Of BATCHEIG_SVD, where n is the shorter side and `right_vectors` asks for both factors. */
+  int extra_rows; /* rows less columns */
+  int full_matrices;
+  int qr_iteration; /* LAPACK is not to divide and conquer */
+  int polar;        /* the outputs are the polar factors, with the Hermitian one on this side */
+  int rotation;     /* the other one has the determinant 1 */
 } batcheig_task;
 
 #ifdef __cplusplus

@@ -1,7 +1,6 @@
 // The module batcheig._native. Its stub, _native.pyi, documents each name.
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/pair.h>
-#include <unistd.h>
 
 #include <cstdint>
 #include <cstring>
@@ -10,6 +9,7 @@
 #include <string>
 
 #include "algebras/lapack/routines.hpp"
+#include "python/gil.hpp"
 #include "python/numpy_views.hpp"
 #include "runtime/blas_threads.hpp"
 #include "runtime/pool.hpp"
@@ -19,24 +19,14 @@ namespace nb = nanobind;
 using namespace nb::literals;
 
 namespace batcheig {
+
+void bind_track(nb::module_& m);
+
 namespace {
 
 struct BoundWorkers {
   Workers workers;
 };
-
-// At exit Python ends a daemon thread that asks for the GIL, by an unwinding that would abort the process once it
-// reached nanobind. Such a thread sleeps instead, as it does from Python 3.14 on.
-void restore_gil(PyThreadState* state) {
-  struct SleepIfUnwound {
-    bool restored = false;
-    ~SleepIfUnwound() {
-      while (!restored) pause();
-    }
-  } guard;
-  PyEval_RestoreThread(state);
-  guard.restored = true;
-}
 
 nb::handle watch_variable;  // never released
 
@@ -139,6 +129,7 @@ NB_MODULE(_native, m) {
   watch_variable = nb::module_::import_("contextvars").attr("ContextVar")("watch", "default"_a = nb::none()).release();
   m.attr("watch") = watch_variable;
   m.def("start_helpers", [](int count) { run_on_pool(count + 1, [](int) {}); });
+  bind_track(m);
 
   m.def("targets", [] {
     nb::list names;

@@ -15,6 +15,8 @@ Worker* general_lapack(const Task& task);
 Worker* schur_lanes(const Task& task);
 Worker* schur_lapack(const Task& task);
 Worker* general_blocked(const Task& task);
+Worker* singular_lanes(const Task& task);
+Worker* singular_lapack(const Task& task);
 
 constexpr int vectors_in_flight = 2;
 template <class T>

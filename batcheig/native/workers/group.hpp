@@ -33,8 +33,15 @@ class Group {
     }
   }
 
-  // `sweeps` is about the fewest that the solve will take.
-  BATCHEIG_INLINE void plan_prefetch(const Batch& batch, int sweeps, Prefetcher& prefetcher) const {
+  // Fills the first columns of a, which need not be square.
+  template <class S>
+  void load_columns(const Array& array, Matrix<S>& a, int columns) const {
+    Transfer<S>::read(starts_in(array).of, array.encoding, array.row_stride, array.column_stride, Part::whole, a.data,
+                      a.stride, a.n, columns);
+  }
+
+  // `sweeps` is about the fewest that the solve will take. The first output is fetched, and one other.
+  BATCHEIG_INLINE void plan_prefetch(const Batch& batch, int sweeps, Prefetcher& prefetcher, int other = 1) const {
     const auto plan = [&](int stream, const Array& array, Index first) {
       const Index bytes = lanes * array.dense_step;
       // More would leave the cache before its turn.
@@ -43,7 +50,7 @@ class Group {
     };
     plan(0, batch.a.parts[0], index_[0] + lanes);
     plan(1, batch.outputs[0], index_[0]);
-    plan(2, batch.outputs[1], index_[0]);
+    plan(2, batch.outputs[other], index_[0]);
   }
 
   // Updates `starts` to where each lane's matrix begins, and returns whether any has moved.
@@ -143,7 +150,7 @@ class Group {
     const Array& array = source.parts[0];
     const Index down = source.adjoint ? array.column_stride : array.row_stride;
     const Index across = source.adjoint ? array.row_stride : array.column_stride;
-    Transfer<S>::read(starts_in(array).of, array.encoding, down, across, part, data, stride, n);
+    Transfer<S>::read(starts_in(array).of, array.encoding, down, across, part, data, stride, n, n);
   }
 
   template <class S>

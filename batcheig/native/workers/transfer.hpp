@@ -55,13 +55,14 @@ struct Transfer {
 
   // Fills at least `part` of the column-major `data`. Entry (i, j) is at i * down + j * across.
   static BATCHEIG_STAGE void read(char* const* starts, const Encoding encoding, Index down, Index across, Part part,
-                                  S* data, Index stride, int n) {
+                                  S* data, Index stride, int rows, int columns) {
     if constexpr (lanes > 1) {
-      if (is_native(encoding) && n >= shortest_run && (across == size || down == size)) {
-        const bool by_rows = across == size;
+      const bool by_rows = across == size && columns >= shortest_run;
+      if (is_native(encoding) && (by_rows || (down == size && rows >= shortest_run))) {
+        const int lines = by_rows ? rows : columns, n = by_rows ? columns : rows;
         for (int l = 0; l < lanes; l += Band<S>::lanes) {
           const Band<S> band(starts, l);
-          for (int k = 0; k < n; ++k) {
+          for (int k = 0; k < lines; ++k) {
             const int needed = part == Part::whole ? n : by_rows ? k + 1 : n - k;
             const int length = needed < shortest_run ? shortest_run : needed, skip = by_rows ? 0 : n - length;
             const Line line = by_rows ? Line{data + k, stride} : Line{data + k * stride + skip, 1};
@@ -70,13 +71,13 @@ struct Transfer {
         }
         return;
       }
-    } else if (is_native(encoding) && can_tile(across, n, n)) {
-      return for_each_tile(*starts, down, part, n, n, [=](char* tile, int i, int j) {
+    } else if (is_native(encoding) && can_tile(across, rows, columns)) {
+      return for_each_tile(*starts, down, part, rows, columns, [=](char* tile, int i, int j) {
         Tile::copy(tile, down, data + i + j * stride, stride * size);
       });
     }
-    for (int i = 0; i < n; ++i)
-      for (int j = 0; j < (part == Part::lower ? i + 1 : n); ++j)
+    for (int i = 0; i < rows; ++i)
+      for (int j = 0; j < (part == Part::lower ? i + 1 : columns); ++j)
         read_entry(starts, i * down + j * across, encoding, data[i + j * stride]);
   }
 
@@ -92,10 +93,14 @@ struct Transfer {
                                    V addend) {
     const Index down = out.row_stride, across = out.column_stride;
     if constexpr (lanes > 1) {
-      if (is_native(out.encoding) && across == size && columns >= shortest_run) {
+      const bool by_rows = across == size && columns >= shortest_run;
+      if (is_native(out.encoding) && (by_rows || (down == size && rows >= shortest_run))) {
         for (int l = 0; l < lanes; l += Band<S>::lanes) {
           const Band<S> band(starts, l);
-          for (int i = 0; i < rows; ++i) band.write(i * down, columns, Line{data + i, stride}, addend);
+          if (by_rows)
+            for (int i = 0; i < rows; ++i) band.write(i * down, columns, Line{data + i, stride}, addend);
+          else
+            for (int j = 0; j < columns; ++j) band.write(j * across, rows, Line{data + j * stride, 1}, addend);
         }
         return;
       }
@@ -107,6 +112,10 @@ struct Transfer {
       return for_each_tile(*starts, down, Part::whole, rows, columns, [=](char* tile, int i, int j) {
         Tile::copy(data + i + j * stride, stride * size, tile, down);
       });
+    }
+    if (lanes == 1 && down == size) {
+      for (int j = 0; j < columns; ++j) __builtin_memcpy(*starts + j * across, data + j * stride, Index(rows) * size);
+      return;
     }
     write_entries<T>(starts, down, across, data, stride, rows, columns);
   }

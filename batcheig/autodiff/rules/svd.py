@@ -1,0 +1,77 @@
+"""The derivative of `svd`.
+
+With dU = U C and dV = V D inside the thin factors, C + D goes as 1 / (s[j] - s[i]) and C - D as 1 / (s[j] + s[i]). As in
+`perturbation`, a turn whose denominator is rounding error is dropped, and so is any among the columns that complete a
+basis.
+"""
+
+from dataclasses import replace
+
+from batcheig.autodiff.algebra import differences, identity, is_complex, product, spread
+from batcheig.autodiff.framework import Arrays, Framework, Rule, solved
+from batcheig.autodiff.perturbation import reciprocal_gaps, through_phase_rule, tie_width, without_skipped
+from batcheig.core import Array, Call
+from batcheig.operations.steps import adjoint
+
+
+def solve(framework: Framework, call: Call, *inputs: Array | None) -> Arrays:
+    if call.operation.compute_uv:
+        return framework.apply(RULE, call, *inputs)
+    thin = Call(replace(call.operation, compute_uv=True, full_matrices=False), call.options)
+    return framework.apply(RULE, thin, *inputs)[1::2]
+
+
+def _pullback(framework: Framework, call: Call, saved: Arrays, gradients: Arrays) -> dict[int, Array]:
+    xp, (u, s, vh, status), k = framework.xp, saved, saved[1].shape[-1]
+    if k == 0:
+        return {}
+    u, s, vh, gu, gs, gvh = framework.laid_out(s, u, s, vh, *gradients)
+    if gu is None and gvh is None:
+        gradient = product(u[..., :k] * gs[..., None, :], vh[..., :k, :])
+    else:
+        gu, gs, gvh = (xp.zeros_like(x) if g is None else g for x, g in ((u, gu), (s, gs), (vh, gvh)))
+        gradient = _by_all(framework, *_thin(framework, u, gu, k), s, gs, *_thin(framework, adjoint(vh), adjoint(gvh), k))
+    if framework.tracks(s):
+        gradient = gradient * spread(_one_without_derivative_at_ties(framework, s), gradient)
+    return {0: without_skipped(xp, call, status, gradient)}
+
+
+def _thin(framework: Framework, x: Array, gradient: Array, k: int) -> tuple[Array, Array]:
+    """The first k columns. The others move just enough to stay orthogonal to them."""
+    if x.shape[-1] == k:
+        return x, gradient
+    first, rest = x[..., :k], x[..., k:]
+    by_rest = through_phase_rule(framework, rest, gradient[..., k:])
+    return first, gradient[..., :k] - product(rest, product(adjoint(by_rest), first))
+
+
+def _by_all(framework: Framework, u: Array, gu: Array, s: Array, gs: Array, v: Array, gv: Array) -> Array:
+    xp = framework.xp
+    if is_complex(v):  # a left vector turns with its right one
+        turn = v * (1j * (u.conj() * gu).imag.sum(axis=-2, keepdims=True))
+        gv = through_phase_rule(framework, v, gv + turn) - turn
+    left, right, rounding = product(adjoint(u), gu), product(adjoint(v), gv), tie_width(xp, s)
+
+    def over(x: Array) -> Array:
+        return xp.where(x <= rounding, 0, 1 / xp.where(x <= rounding, 1, x))
+
+    together, apart = left + right, left - right
+    inner = (together - adjoint(together)) * (0.5 * reciprocal_gaps(xp, s)[0])
+    inner = inner + (apart - adjoint(apart)) * (0.5 * over(s[..., None, :] + s[..., :, None]))
+    half = product(u, inner + identity(framework, s) * gs[..., None, :])
+    if u.shape[-2] > s.shape[-1]:
+        half = half + (gu - product(u, left)) * over(s[..., None, :])
+    gradient = product(half, adjoint(v))
+    if v.shape[-2] > s.shape[-1]:
+        gradient = gradient + product(u * over(s[..., None, :]), adjoint(gv - product(v, right)))
+    return gradient
+
+
+def _one_without_derivative_at_ties(framework: Framework, s: Array) -> Array:
+    """Second derivatives would need the dropped turns. A zero is tied with its own negative."""
+    xp, gaps = framework.xp, framework.xp.where(identity(framework, s), s[..., None, :], differences(s))
+    is_tied = (xp.abs(gaps) <= float(xp.finfo(s.dtype).eps) ** (2 / 3) * s[..., :1, None]).any((-2, -1))
+    return xp.where(is_tied, 1 + xp.sqrt(xp.where(is_tied, 0 * s[..., 0], 1)), 1)
+
+
+RULE = Rule("svd", solved, lambda inputs, outputs: outputs, _pullback, None, ())

@@ -1,0 +1,125 @@
+// Householder reduction of a matrix with no more columns than rows to a real upper bidiagonal, A = Q B Pᵀ (Golub and Van
+// Loan, 5.4.8). Q's reflectors are left in the columns and P's in the rows. With the plain transpose, a row is treated
+// just as a column is.
+//
+// Entries may span the whole range: each reflector scales its own squares, and drops nothing.
+#pragma once
+
+#include "algebras/lanes/householder.hpp"
+#include "simd/scaling.hpp"
+
+namespace batcheig::BATCHEIG_TARGET {
+
+// A long sum is taken in runs, or its rounding would grow with the height of the matrix.
+constexpr int summed_run = 64;
+
+// H = I - tau v vᴴ, kept in the row or column that it cleared. v[0] is 1, whatever is stored there.
+template <class S>
+struct LineReflector {
+  using V = Real<S>;
+  S* v;
+  long long step;
+  int length;
+
+  // Replaces the line x by v, and returns beta: Hᴴ x = beta e₁.
+  BATCHEIG_INLINE V make(S& tau) const {
+    tau = zero<S>();
+    if (is_identity()) return real(v[0]);
+    V tail(0), squares(0);
+    for (int i = 1; i < length; ++i) tail = max(tail, largest_part(v[i * step]));
+    const V scale = inverse_binade(max(max(tail, largest_part(v[0])), V(Limits<V>::tiny)));
+    for (int begin = 1; begin < length; begin += summed_run) {
+      V run(0);
+      for (int i = begin; i < end_of_run(begin); ++i) run = add_abs2(v[i * step] * scale, run);
+      squares = squares + run;
+    }
+    const V least = select(tail > V(0), V(2 * Limits<V>::tiny / Limits<V>::eps), V(0));
+    const Reflector<S> reflector(v[0] * scale, max(squares, least));
+    for (int i = 1; i < length; ++i) v[i * step] = (v[i * step] * scale) * reflector.scale;
+    tau = reflector.tau;
+    return reflector.beta * inverse_binade(scale);
+  }
+
+  // Multiplies `Lines` lines by H. Entry i of line c is x[i * along + c * across].
+  template <int Lines>
+  BATCHEIG_INLINE void apply(const S& tau, S* x, long long along, long long across) const {
+    if (is_identity()) return;
+    S weight[Lines], run[Lines];
+    for (int c = 0; c < Lines; ++c) weight[c] = x[c * across];
+    for (int begin = 1; begin < length; begin += summed_run) {
+      for (int c = 0; c < Lines; ++c) run[c] = conj(v[begin * step]) * x[begin * along + c * across];
+      for (int i = begin + 1; i < end_of_run(begin); ++i) {
+        const S vi = in_register(v[i * step]);
+        for (int c = 0; c < Lines; ++c) run[c] = conj_mul_add(vi, x[i * along + c * across], run[c]);
+      }
+      for (int c = 0; c < Lines; ++c) weight[c] = weight[c] + run[c];
+    }
+    for (int c = 0; c < Lines; ++c) {
+      weight[c] = weight[c] * tau;
+      x[c * across] = x[c * across] - weight[c];
+    }
+    for (int i = 1; i < length; ++i) {
+      const S vi = v[i * step];
+      for (int c = 0; c < Lines; ++c) x[i * along + c * across] = mul_sub(vi, weight[c], x[i * along + c * across]);
+    }
+  }
+
+ private:
+  BATCHEIG_INLINE bool is_identity() const { return !is_complex<S> && length == 1; }
+  BATCHEIG_INLINE int end_of_run(int begin) const { return begin + summed_run < length ? begin + summed_run : length; }
+};
+
+template <class S, class Size>
+struct Bidiagonalization {
+  using V = Real<S>;
+  Matrix<S, Size>& a;
+  const Size n;  // columns
+  Vector<S, Size> left_tau, right_tau;
+
+  // B has the diagonal d, and e[k] beside d[k].
+  BATCHEIG_INLINE Bidiagonalization(Matrix<S, Size>& matrix, Size columns, V* d, V* e, Arena& arena)
+      : a(matrix), n(columns), left_tau(n, arena), right_tau(n, arena) {
+    for_each_index(n, [&](int k) BATCHEIG_INLINE_LAMBDA {
+      d[k] = left(k).make(left_tau[k]);
+      if (k + 1 == n) return;
+      for_blocks<block>(k + 1, n, [&](auto size, int j) BATCHEIG_INLINE_LAMBDA {
+        left(k).template apply<decltype(size)::value>(conj(left_tau[k]), &a(k, j), 1, a.stride);
+      });
+      e[k] = right(k).make(right_tau[k]);
+      for_blocks<block>(k + 1, a.n, [&](auto size, int i) BATCHEIG_INLINE_LAMBDA {
+        right(k).template apply<decltype(size)::value>(conj(right_tau[k]), &a(i, k + 1), a.stride, 1);
+      });
+    });
+  }
+
+  // u ← Q u, for its first `columns` columns, and w ← P w.
+  BATCHEIG_INLINE void restore(Matrix<S, Size>& u, Size columns, Matrix<S, Size>& w) const {
+    for_blocks<block>(0, columns, [&](auto size, int j) BATCHEIG_INLINE_LAMBDA {
+      for_each_index(n, [&](int done) BATCHEIG_INLINE_LAMBDA {
+        const int k = n - 1 - done;
+        left(k).template apply<decltype(size)::value>(left_tau[k], &u(k, j), 1, u.stride);
+      });
+    });
+    for_blocks<block>(0, n, [&](auto size, int j) BATCHEIG_INLINE_LAMBDA {
+      for_each_index(n, [&](int done) BATCHEIG_INLINE_LAMBDA {
+        const int k = n - 2 - done;
+        if (k >= 0) right(k).template apply<decltype(size)::value>(right_tau[k], &w(k + 1, j), 1, w.stride);
+      });
+    });
+  }
+
+  // det Q · det P, if they are real.
+  BATCHEIG_INLINE V orientation() const {
+    V sign(1);
+    for (int k = 0; k < n; ++k) sign = select(real(left_tau[k]) != V(0), -sign, sign);
+    for (int k = 0; k + 1 < n; ++k) sign = select(real(right_tau[k]) != V(0), -sign, sign);
+    return sign;
+  }
+
+ private:
+  static constexpr int block = reflector_block<S, Size>;
+  BATCHEIG_INLINE LineReflector<S> left(int k) const { return {&a(k, k), 1, a.n - k}; }
+  BATCHEIG_INLINE LineReflector<S> right(int k) const { return {&a(k, k + 1), a.stride, n - 1 - k}; }
+};
+
+}  // namespace batcheig::BATCHEIG_TARGET

@@ -1,0 +1,152 @@
+// A singular value or polar decomposition from start to finish: screen, scale, solve, apply the phase rule or multiply
+// the factors. It is written A = U diag(s) Wᵀ, with W the conjugate of V, so that a wide matrix is solved as its plain
+// transpose and U and W change places. The O(n³) steps come from an `Algebra`:
+//
+//   SingularOutcome decompose(task, a, system, arena);   a is destroyed; s descends; vectors if the task wants them
+//   void multiply(x, y, terms, z);                       z = x yᵀ, from their first `terms` columns
+//   int headroom;                                        the exponent of the largest entry that it is given
+//
+// A lane that fails carries a zero matrix through the iterations, and its outputs are meaningless.
+#pragma once
+
+#include "pipelines/steps/matrix_function.hpp"
+#include "pipelines/steps/phase.hpp"
+#include "pipelines/steps/status.hpp"
+
+namespace batcheig::BATCHEIG_TARGET {
+
+template <class V>
+struct SingularOutcome {
+  Mask<V> converged;
+  V orientation;  // det U · det W, if the task wants a rotation
+};
+
+// The factors of a matrix with `rows` ≥ n. A fixed size is square.
+template <class S, class Size>
+struct SingularSystem {
+  using Factor = Matrix<S, Size>;
+  const bool transposed;
+  const Size u_columns;
+  Factor u, w;
+  Vector<Real<S>, Size> s;
+
+  BATCHEIG_INLINE SingularSystem(const Task& task, Size rows, Size n, Arena& arena)
+      : transposed(task.extra_rows < 0),
+        u_columns(task.full_matrices ? rows : n),
+        u(rows, task.right_vectors ? int(u_columns) : 0, arena),
+        w(n, task.right_vectors ? int(n) : 0, arena),
+        s(n, arena) {}
+
+  // Those of the caller's matrix.
+  BATCHEIG_INLINE Factor& left() { return !is_fixed<Size> && transposed ? w : u; }
+  BATCHEIG_INLINE Factor& right() { return !is_fixed<Size> && transposed ? u : w; }
+  BATCHEIG_INLINE Size left_columns() const { return transposed ? w.n : u_columns; }
+  BATCHEIG_INLINE Size right_columns() const { return transposed ? u_columns : w.n; }
+};
+
+template <class T>
+BATCHEIG_INLINE void exchange(T& x, T& y) {
+  const T kept = x;
+  x = y, y = kept;
+}
+
+template <class S, class Size>
+BATCHEIG_INLINE void transpose(Matrix<S, Size>& square) {
+  for (int j = 0; j < square.n; ++j)
+    for (int i = 0; i < j; ++i) exchange(square(i, j), square(j, i));
+}
+
+// Multiplies a by the power of two that takes its largest entry to 2^headroom, and returns that power. A lane that is
+// not finite becomes a zero matrix.
+template <class S, class Size, class V>
+BATCHEIG_INLINE V scale_to_headroom(int headroom, Matrix<S, Size>& a, Size columns, LaneStatus<V>& status) {
+  V largest(0);
+  Mask<V> finite(true);
+  for (int j = 0; j < columns; ++j) {
+    for (int i = 0; i < a.n; ++i) {
+      largest = max(largest, largest_part(a(i, j)));
+      finite = finite & is_finite(real(a(i, j)));
+      if constexpr (is_complex<S>) finite = finite & is_finite(a(i, j).im);
+    }
+  }
+  status.require(finite, BATCHEIG_NOT_FINITE);
+  const V factor = power_of_two(clamp_exponent(V(headroom) - exponent_of(select(finite, largest, V(1)))));
+  for (int j = 0; j < columns; ++j)
+    for (int i = 0; i < a.n; ++i) a(i, j) = select(finite, a(i, j) * factor, zero<S>());
+  return factor;
+}
+
+// The rule holds for the right vectors, which their left ones follow, and for the columns that complete a basis.
+template <class S, class Size>
+BATCHEIG_INLINE void fix_singular_phases(SingularSystem<S, Size>& system) {
+  using V = Real<S>;
+  Matrix<S, Size>&left = system.left(), &right = system.right();
+  for (int j = 0; j < system.w.n; ++j) {
+    S* const x = &right(0, j);
+    const S pivot = phase_pivot(right.n, x, largest_square(right.n, x));
+    if constexpr (is_complex<S>) {
+      const V inverse = V(1) / sqrt(abs2(pivot));
+      for (int i = 0; i < right.n; ++i) x[i] = against_pivot(x[i], pivot) * inverse;
+      for (int i = 0; i < left.n; ++i) left(i, j) = left(i, j) * (pivot * inverse);
+    } else {
+      const V sign = signed_like(V(1), pivot);
+      for (int i = 0; i < right.n; ++i) x[i] = x[i] * sign;
+      for (int i = 0; i < left.n; ++i) left(i, j) = left(i, j) * sign;
+    }
+  }
+  if constexpr (!is_fixed<Size>)
+    for (int j = system.w.n; j < system.u_columns; ++j) fix_phase(system.u.n, &system.u(0, j));
+}
+
+// `unitary` gets U Vᴴ, and `hermitian` gets `restore` times V diag(s) Vᴴ, or U diag(s) Uᴴ on the left side.
+template <class S, class Size, class Algebra>
+BATCHEIG_INLINE void multiply_polar_factors(const Task& task, Algebra& algebra, SingularSystem<S, Size>& system,
+                                            const Real<S>& orientation, const Real<S>& restore,
+                                            Matrix<S, Size>& unitary, Matrix<S, Size>& hermitian, Arena& arena) {
+  const Size n = system.w.n;
+  if (task.rotation) {  // a mirror is undone along the direction that matters least
+    system.s[n - 1] = system.s[n - 1] * orientation;
+    for (int i = 0; i < n; ++i) system.u(i, n - 1) = system.u(i, n - 1) * orientation;
+  }
+  algebra.multiply(system.left(), system.right(), n, unitary);
+
+  const bool on_the_left = task.polar == BATCHEIG_LEFT_POLAR;
+  Matrix<S, Size>& basis = on_the_left ? system.left() : system.right();
+  Matrix<S, Size> weighted(basis.n, n, arena);
+  for (int j = 0; j < n; ++j) {
+    for (int i = 0; i < basis.n; ++i) {
+      if (!on_the_left) basis(i, j) = conj(basis(i, j));
+      weighted(i, j) = conj(basis(i, j)) * system.s[j];
+    }
+  }
+  algebra.multiply(basis, weighted, n, hermitian);
+  for_each_entry<Part::lower>(hermitian, [&](S& x) { x = x * restore; });
+  mirror_lower(hermitian);
+}
+
+// The result is `system` or, for a polar task, `unitary` and `hermitian`, which have the shapes of the outputs.
+template <class S, class Size, class Algebra>
+BATCHEIG_INLINE LaneStatus<Real<S>> solve_singular(const Task& task, Algebra& algebra, Matrix<S, Size>& a,
+                                                   SingularSystem<S, Size>& system, Matrix<S, Size>& unitary,
+                                                   Matrix<S, Size>& hermitian, Arena& arena) {
+  using V = Real<S>;
+  const Size n = system.w.n;
+  LaneStatus<V> status;
+  // High in the range, which leaves the most room for small entries.
+  const V factor = scale_to_headroom(Algebra::headroom, a, n, status);
+  if (!any(status.ok())) return status;
+
+  const SingularOutcome<V> outcome = algebra.decompose(task, a, system, arena);
+  status.require(outcome.converged, BATCHEIG_NOT_CONVERGED);
+  if (!any(status.ok())) return status;
+  if (task.polar) {
+    multiply_polar_factors(task, algebra, system, outcome.orientation, inverse_binade(factor), unitary, hermitian,
+                           arena);
+  } else {
+    for (int j = 0; j < n; ++j) system.s[j] = system.s[j] * inverse_binade(factor);
+    if (task.right_vectors) fix_singular_phases(system);
+  }
+  return status;
+}
+
+}  // namespace batcheig::BATCHEIG_TARGET
