@@ -27,7 +27,7 @@ endif()
 
 find_package(Threads REQUIRED)
 include_directories(${CMAKE_CURRENT_SOURCE_DIR})
-file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.cpp)
+file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.cpp entry/*.cpp)
 add_library(core STATIC ${runtime_sources} algebras/lapack/routines.cpp)
 target_compile_options(core PRIVATE -Wall -Wextra)
 target_include_directories(core INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
@@ -70,7 +70,7 @@ set_source_files_properties(tracking/paths.cpp PROPERTIES COMPILE_DEFINITIONS BA
 if(BATCHEIG_MODULE)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(nanobind CONFIG REQUIRED)
-  nanobind_add_module(_native NOMINSIZE python/bindings.cpp python/track.cpp)
+  nanobind_add_module(_native NOMINSIZE python/bindings.cpp python/entry.cpp python/track.cpp)
   # The bindings set a task's members by name, and take the names from its declaration.
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/batcheig.h)
   file(READ include/batcheig.h header)

@@ -78,4 +78,8 @@ using Status = batcheig_status;
 }  // namespace batcheig
 #endif
 
+#ifndef BATCHEIG_TARGET /* which batcheig's own kernels define */
+#include "batcheig_api.h"
+#endif
+
 #endif

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "algebras/lapack/routines.hpp"
+#include "python/entry.hpp"
 #include "python/gil.hpp"
 #include "python/numpy_views.hpp"
 #include "runtime/blas_threads.hpp"
@@ -160,4 +161,5 @@ NB_MODULE(_native, m) {
       "get_shared"_a = 0, "set_shared"_a = 0, "get_local"_a = 0, "set_local"_a = 0, "exchange_local"_a = 0);
   m.def("blas_threads", shared_blas_threads);
   m.def("defer_blas_threads", defer_shared_blas_threads);
+  bind_entry(m);
 }

@@ -1,0 +1,111 @@
+#include "entry/layout.hpp"
+
+#include <cmath>
+#include <stdexcept>
+#include <string>
+
+namespace batcheig {
+namespace {
+
+void require(bool holds, const char* rule) {
+  if (!holds) throw std::invalid_argument(std::string("bad task: ") + rule);
+}
+
+bool within(int value, int least, int most) { return least <= value && value <= most; }
+
+Operand numbers(const char* name, const Task& task, bool is_complex, int rank, Index first, Index second) {
+  return {name, is_complex ? 'c' : 'f', (task.single_output ? 4 : 8) * (is_complex ? 2 : 1), rank, {first, second}};
+}
+
+Operand vector(const char* name, const Task& task, bool is_complex, Index length) {
+  return numbers(name, task, is_complex, 1, length, 0);
+}
+
+Operand matrix(const char* name, const Task& task, bool is_complex, Index rows, Index columns) {
+  return numbers(name, task, is_complex, 2, rows, columns);
+}
+
+Operand square(const char* name, const Task& task, bool is_complex) {
+  return matrix(name, task, is_complex, task.n, task.n);
+}
+
+void add_square_inputs(const Task& task, Layout& layout) {
+  layout.inputs.add(square("a", task, task.is_complex));
+  if (task.pencil) layout.inputs.add(square("b", task, task.is_complex));
+}
+
+void funmh(const Task& task, Layout& layout) {
+  require(within(task.function, BATCHEIG_SQRT, BATCHEIG_POWER), "`function` is unknown");
+  require(task.right_vectors && task.count == task.n, "a `function` needs `right_vectors`, and `count` equal to `n`");
+  require(!task.pencil && task.order <= BATCHEIG_ASCENDING, "a `function` takes no `pencil` or `order`");
+  require(std::isfinite(task.exponent), "`exponent` must be finite");
+  require(task.floor < HUGE_VAL, "`floor` must be a number below infinity");
+  require(task.rounding >= 0 && task.rounding < HUGE_VAL, "`rounding` must be finite and not negative");
+  layout.outputs.add(square("the function", task, task.is_complex));
+}
+
+void eigh(const Task& task, Layout& layout) {
+  require(within(task.pencil, 0, 3), "`pencil` must be from 0 to 3");
+  require(within(task.first, 0, task.n) && within(task.count, task.n > 0, task.n - task.first),
+          "`first` and `count` must select at least one of the `n` eigenvalues");
+  require(!task.left_vectors && !task.homogeneous, "BATCHEIG_EIGH takes no `left_vectors` or `homogeneous`");
+  add_square_inputs(task, layout);
+  if (task.function) return funmh(task, layout);
+  layout.outputs.add(vector("w", task, false, task.count));
+  if (task.right_vectors) layout.outputs.add(matrix("v", task, task.is_complex, task.n, task.count));
+}
+
+void eig(const Task& task, Layout& layout) {
+  require(within(task.pencil, 0, 1), "`pencil` must be 0 or 1 for BATCHEIG_EIG");
+  require(task.first == 0 && task.count == task.n, "BATCHEIG_EIG needs `first` = 0 and `count` equal to `n`");
+  require(!task.upper && !task.function, "BATCHEIG_EIG takes no `upper` or `function`");
+  add_square_inputs(task, layout);
+  layout.outputs.add(task.homogeneous ? matrix("w", task, true, 2, task.n) : vector("w", task, true, task.n));
+  if (task.left_vectors) layout.outputs.add(square("vl", task, true));
+  if (task.right_vectors) layout.outputs.add(square("vr", task, true));
+}
+
+// By operation: checks the members that are its own, and lists its arrays.
+constexpr void (*operations[])(const Task&, Layout&) = {eigh, eig};
+static_assert(sizeof operations / sizeof *operations == BATCHEIG_OPERATION_COUNT);
+
+Layout from_decomposition(const Task& task) {
+  layout_of(task);
+  const bool is_general = task.operation == BATCHEIG_EIG, is_complex = task.is_complex || is_general;
+  Layout layout;
+  layout.inputs.add(square("v", task, is_complex));
+  layout.inputs.add(vector("w", task, is_general, task.n));
+  layout.inputs.add(task.function ? vector("parameters", task, false, 2) : vector("gw", task, is_general, task.n));
+  layout.outputs.add(square("the result", task, is_complex));
+  return layout;
+}
+
+}  // namespace
+
+Layout layout_of(const Task& task) {
+  require(task.version == BATCHEIG_TASK_VERSION, "this batcheig does not know its `version`");
+  require(within(task.operation, 0, BATCHEIG_OPERATION_COUNT - 1), "`operation` is unknown");
+  require(task.n >= 0, "`n` is negative");
+  const int flags = task.is_complex | task.is_single | task.single_output | task.upper | task.left_vectors |
+                    task.right_vectors | task.homogeneous;
+  require(within(flags, 0, 1), "a flag is neither 0 nor 1");
+  require(task.single_output || !task.is_single, "`is_single` needs `single_output`");
+  require(within(task.order, BATCHEIG_UNORDERED, BATCHEIG_LARGEST_FIRST), "`order` is unknown");
+  Layout layout;
+  operations[task.operation](task, layout);
+  return layout;
+}
+
+Layout function_layout(const Task& task) {
+  require(task.function, "`function` is missing");
+  return from_decomposition(task);
+}
+
+Layout pullback_layout(const Task& task) {
+  Layout layout = from_decomposition(task);
+  if (task.right_vectors) layout.inputs.add(square("the gradient", task, layout.inputs.items[0].kind == 'c'));
+  layout.is_gradient = true;
+  return layout;
+}
+
+}  // namespace batcheig

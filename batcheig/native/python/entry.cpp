@@ -1,0 +1,158 @@
+// Where compiled callers meet Python: the C table, Numba's remembered plans, and the bindings of both.
+#include "python/entry.hpp"
+
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <cstring>
+#include <map>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "entry/plan.hpp"
+#include "entry/xla.hpp"
+#include "python/gil.hpp"
+
+namespace nb = nanobind;
+
+namespace batcheig {
+namespace {
+
+// Calls `ask` with the GIL, and turns what Python raises into an exception that needs none.
+template <class Ask>
+Plan from_python(Ask ask) {
+  const nb::gil_scoped_acquire gil;
+  try {
+    return nb::cast<Plan>(ask());
+  } catch (const nb::python_error& error) {
+    const std::string text = nb::str(error.value()).c_str();
+    if (error.matches(PyExc_ValueError)) throw std::invalid_argument(text);
+    throw std::runtime_error(nb::repr(error.value()).c_str());
+  }
+}
+
+int c_plan(const Task* task, ptrdiff_t count, int threads, Plan** plan) noexcept try {
+  if (plan) *plan = nullptr;
+  if (!task || !plan) throw std::invalid_argument("`task` and `plan` must not be NULL");
+  if (count < 0 || threads < 0) throw std::invalid_argument("`count` and `threads` must not be negative");
+  layout_of(*task);
+  *plan = new Plan(from_python([&] {
+    nb::dict members;
+#define MEMBER(member) members[#member] = task->member;
+#include "task_members.inc"
+#undef MEMBER
+    return nb::module_::import_("batcheig.engine.execution.compiled").attr("plan_task")(members, count, threads);
+  }));
+  return 0;
+} catch (...) {
+  return caught();
+}
+
+ptrdiff_t c_solve(const Plan* plan, const batcheig_array* inputs, int input_count, const batcheig_array* outputs,
+                  int output_count, const batcheig_array* where) noexcept try {
+  if (!plan) throw std::invalid_argument("`plan` must not be NULL");
+  return plan->solve(inputs, input_count, outputs, output_count, where);
+} catch (...) {
+  return caught();
+}
+
+const batcheig_api c_api{BATCHEIG_API_VERSION, c_plan, c_solve, [](Plan* plan) { delete plan; }, last_message};
+
+// The plan for a call from Numba: a request that is fixed at compilation, and the numbers that are not. Python is asked
+// once a thread. `shapes` gets those of the outputs and the status, end to end. The plan lasts until the next call.
+const Plan* recall(const char* request, const Index* numbers, int count, Index* shapes) noexcept try {
+  struct Known {
+    Plan plan;
+    std::vector<Index> shapes;
+  };
+  thread_local struct {
+    std::map<std::string, Known> known;
+    std::string key;
+    unsigned changes = 0;
+  } memory;
+  auto& [known, key, changes] = memory;
+  const auto make_key = [&](std::string& text) {
+    text.assign(reinterpret_cast<const char*>(numbers), count * sizeof *numbers).append(request);
+  };
+  if (const unsigned now = settings.changes; std::exchange(changes, now) != now || known.size() > 1024) known.clear();
+  make_key(key);
+  auto found = known.find(key);
+  if (found == known.end()) {
+    std::vector<Index> lengths;
+    const Plan plan = from_python([&] {
+      const nb::object answer = nb::module_::import_("batcheig.api.numba")
+                                    .attr("plan_request")(request, std::vector<Index>(numbers, numbers + count));
+      lengths = nb::cast<std::vector<Index>>(answer[1]);
+      return nb::object(answer[0]);
+    });
+    make_key(key);  // again, since a signal's handler may have called us meanwhile
+    found = known.insert_or_assign(key, Known{plan, lengths}).first;
+  }
+  std::copy(found->second.shapes.begin(), found->second.shapes.end(), shapes);
+  return &found->second.plan;
+} catch (...) {
+  caught();
+  return nullptr;
+}
+
+void make_plan(Plan* self, std::string_view algorithm, std::string_view fallback, const nb::bytes& packed, int threads,
+               int blas_threads, bool follows_limit) {
+  Task task;
+  if (packed.size() != sizeof task) throw std::invalid_argument("not a task");
+  std::memcpy(&task, packed.data(), sizeof task);
+  new (self) Plan(task, {algorithm, fallback, threads, blas_threads, follows_limit});
+}
+
+using HostArray = nb::ndarray<nb::ro, nb::device::cpu>;
+
+Index solve(const Plan& plan, const std::vector<HostArray>& inputs, const std::vector<HostArray>& outputs,
+            const HostArray& where) {
+  std::vector<std::vector<ptrdiff_t>> numbers;
+  std::vector<batcheig_array> arrays;
+  const auto describe = [&](const HostArray& array) {
+    const int rank = int(array.ndim());
+    ptrdiff_t* const shape = numbers.emplace_back(2 * rank).data();
+    for (int k = 0; k < rank; ++k) shape[k] = array.shape(k), shape[rank + k] = array.stride(k) * array.itemsize();
+    const int kind = array.dtype().code < 7 ? "iuf??cb"[array.dtype().code] : '?';  // by DLPack's codes
+    arrays.push_back({const_cast<void*>(array.data()), kind, int(array.itemsize()), rank, shape, shape + rank});
+  };
+  for (const HostArray& array : inputs) describe(array);
+  for (const HostArray& array : outputs) describe(array);
+  describe(where);
+
+  struct WithoutGil {
+    PyThreadState* const state = PyEval_SaveThread();
+    ~WithoutGil() { restore_gil(state); }
+  } const released;
+  return plan.solve(arrays.data(), int(inputs.size()), &arrays[inputs.size()], int(outputs.size()), &arrays.back());
+}
+
+}  // namespace
+
+void bind_entry(nb::module_& m) {
+  nb::class_<Plan>(m, "Plan").def("__init__", make_plan).def("solve", solve);
+  m.def("route_of", [](const Solver& solver) {
+    return nb::make_tuple(solver.algorithm->name, solver.threads, solver.blas_threads);
+  });
+  m.def("use_target", [](std::string_view name) {
+    for (const Target* target = supported_targets(); target->name; ++target)
+      if (name == target->name) settings.target = target;
+  });
+  m.def("forget_plans", [](int thread_limit) {
+    settings.thread_limit = thread_limit;
+    ++settings.changes;
+  });
+  m.def("last_message", last_message);
+
+  m.attr("c_api") = nb::capsule(&c_api, "batcheig._native.c_api");
+  m.attr("xla_handler") = nb::capsule(reinterpret_cast<void*>(xla::handle));
+  nb::dict symbols;
+  symbols["batcheig_recall"] = reinterpret_cast<std::uintptr_t>(recall);
+  symbols["batcheig_solve"] = reinterpret_cast<std::uintptr_t>(c_solve);
+  m.attr("symbols") = symbols;
+}
+
+}  // namespace batcheig

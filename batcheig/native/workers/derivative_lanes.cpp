@@ -1,0 +1,27 @@
+#include "algebras/lanes/derivatives.hpp"
+#include "workers/derivative_factories.hpp"
+#include "workers/derivative_worker.hpp"
+#include "workers/factories.hpp"
+
+namespace batcheig::BATCHEIG_TARGET {
+
+namespace {
+
+Worker* make(const Task& task, bool pulls) {
+  return with_number_type<InLanes>(task, [&](auto tag) -> Worker* {
+    using S = typename decltype(tag)::Type;
+    using C = Complex<Real<S>>;
+    if (task.operation == BATCHEIG_EIG) return new DerivativeWorker<C, C, int, DerivativeLanes>(task, task.n, pulls);
+    // Only these have rows too short to be loaded by transposition.
+    return with_size<is_complex<S> ? 0 : 3>(task.n, [&](auto n) -> Worker* {
+      return new DerivativeWorker<S, Real<S>, decltype(n), DerivativeLanes>(task, n, pulls);
+    });
+  });
+}
+
+}  // namespace
+
+Worker* function_lanes(const Task& task) { return make(task, false); }
+Worker* pullback_lanes(const Task& task) { return make(task, true); }
+
+}  // namespace batcheig::BATCHEIG_TARGET

@@ -1,0 +1,24 @@
+#include "algebras/lapack/derivatives.hpp"
+#include "workers/derivative_factories.hpp"
+#include "workers/derivative_worker.hpp"
+#include "workers/factories.hpp"
+
+namespace batcheig::BATCHEIG_TARGET {
+
+namespace {
+
+Worker* make(const Task& task, bool pulls) {
+  return with_number_type<Alone>(task, [&](auto tag) -> Worker* {
+    using S = typename decltype(tag)::Type;
+    using C = Complex<Real<S>>;
+    if (task.operation == BATCHEIG_EIG) return new DerivativeWorker<C, C, int, DerivativeLapack>(task, task.n, pulls);
+    return new DerivativeWorker<S, Real<S>, int, DerivativeLapack>(task, task.n, pulls);
+  });
+}
+
+}  // namespace
+
+Worker* function_lapack(const Task& task) { return make(task, false); }
+Worker* pullback_lapack(const Task& task) { return make(task, true); }
+
+}  // namespace batcheig::BATCHEIG_TARGET

@@ -1,0 +1,85 @@
+// The loops over saved decompositions, for autodiff: f(a) from one, or the gradient by a. The inputs are v; w; the
+// gradient by w, or a function's exponent and floor; and the gradient by v or by f(a), if there is one.
+#pragma once
+
+#include "entry/operands.hpp"
+#include "pipelines/derivatives.hpp"
+#include "runtime/worker.hpp"
+#include "workers/group.hpp"
+
+namespace batcheig::BATCHEIG_TARGET {
+
+// W is the type of the eigenvalues, which are complex for a general matrix.
+template <class S, class W, class Size, template <class, class> class Algebra>
+class DerivativeWorker final : public Worker {
+ public:
+  DerivativeWorker(const Task& task, Size n, bool pulls) : task_(task), n_(n), pulls_(pulls) {}
+
+  Index solve(const Batch& batch, Index begin, Index end) override {
+    const Operands& operands = static_cast<const Operands&>(batch);
+    Index failures = 0;
+    while (begin < end) {
+      const Index stop = task_.function ? read_parameters(operands.inputs[2], begin, end) : end;
+      for (Group<V> group; group.gather(batch.status, begin, stop);) failures += solve_group(operands, group);
+    }
+    return failures;
+  }
+
+ private:
+  using V = Real<S>;
+
+  // Returns where the matrices that share the parameters of the first end.
+  Index read_parameters(const Array& parameters, Index begin, Index end) {
+    const char* const start = locate(parameters, begin);
+    task_.exponent = read_number(start, parameters.encoding).re;
+    task_.floor = read_number(start + parameters.column_stride, parameters.encoding).re;
+    if (parameters.evenly_spaced && !parameters.step) return end;
+    while (begin < end && locate(parameters, begin) == start) ++begin;
+    return begin;
+  }
+
+  BATCHEIG_STAGE void load(const Group<V>& group, const Array& array, Matrix<S, Size>& a) const {
+    group.template load<Part::whole>({&array, 1, nullptr, false}, a);
+  }
+
+  BATCHEIG_STAGE void load(const Group<V>& group, const Array& array, Vector<W, Size>& x) const {
+    const char* starts[width<V>] = {};
+    group.moved({&array, 1, nullptr, false}, starts);
+    for (int i = 0; i < n_; ++i)
+      Transfer<W>::read_entry(const_cast<char**>(starts), i * array.column_stride, array.encoding, x[i]);
+  }
+
+  int solve_group(const Operands& batch, const Group<V>& group) {
+    if constexpr (!is_fixed<Size>) arena_.rewind(0);
+    Matrix<S, Size> v(n_, n_, arena_), g(n_, n_, arena_), work(n_, n_, arena_);
+    Vector<W, Size> w(n_, arena_), f(n_, arena_), d(n_, arena_);
+    load(group, batch.inputs[0], v);
+    load(group, batch.inputs[1], w);
+    if (!task_.function) load(group, batch.inputs[2], d);
+    if (pulls_ && task_.right_vectors) load(group, batch.inputs[3], g);
+
+    LaneStatus<V> status;
+    if constexpr (is_complex<W>) {
+      status.require(pull_eig(algebra_, w.data, v, d.data, task_.right_vectors, g, work, arena_), BATCHEIG_NOT_FINITE);
+    } else if (task_.function) {
+      for (int i = 0; i < n_; ++i) f[i] = w[i];
+      status.require(apply_function(task_, n_, f.data), BATCHEIG_OUT_OF_DOMAIN);
+      for (int i = 0; pulls_ && i < n_; ++i) d[i] = slope_of(task_, w[i], f[i]);
+      pulls_ ? pull_function(algebra_, w.data, f.data, d.data, v, g, work)
+             : from_eigenbasis(algebra_, v, f.data, g, work);
+    } else {
+      task_.right_vectors ? pull_eigh(algebra_, w.data, v, d.data, g, work)
+                          : from_eigenbasis(algebra_, v, d.data, g, work);
+    }
+    group.store(batch.outputs[0], g.data, g.stride, n_, n_, status.ok());
+    return group.report(batch.status, status);
+  }
+
+  Task task_;
+  const Size n_;
+  const bool pulls_;
+  Arena arena_;
+  Algebra<S, Size> algebra_;
+};
+
+}  // namespace batcheig::BATCHEIG_TARGET
