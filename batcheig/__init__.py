@@ -5,6 +5,7 @@ from batcheig.api.explain import available_backends, explain
 from batcheig.api.functions import funmh
 from batcheig.api.general import eig, eigvals
 from batcheig.api.hermitian import eigh, eigvalsh
+from batcheig.api.include import get_include
 from batcheig.api.many import solve_many
 from batcheig.api.patch import patch, unpatch
 from batcheig.api.schur import schur
@@ -32,6 +33,7 @@ __all__ = [
     "eigvalsh",
     "explain",
     "funmh",
+    "get_include",
     "get_num_threads",
     "options",
     "patch",

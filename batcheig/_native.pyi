@@ -50,3 +50,27 @@ def blas_threads() -> tuple[int, int]:
 
 def defer_blas_threads(threads: int, /) -> bool:
     """If one of our calls is limiting the shared count, set the count that is to follow, and return True."""
+
+class Plan:
+    """A checked task and its route (native/entry/plan.hpp). It checks the arrays too, and gives a second try."""
+
+    def __init__(
+        self, algorithm: str, fallback: str, task: bytes, threads: int, blas_threads: int, follows_limit: bool, /
+    ) -> None: ...
+    def solve(self, inputs: Sequence[Any], outputs: Sequence[Any], where: Any, /) -> int: ...
+
+def route_of(solver: Solver, /) -> tuple[str, int, int]:
+    """Its algorithm, threads and BLAS threads."""
+
+def use_target(target: str, /) -> None:
+    """The instruction set of the plans that follow."""
+
+def forget_plans(thread_limit: int, /) -> None:
+    """Drop the plans that Numba's calls remember, and set the limit that the others follow."""
+
+def last_message() -> str:
+    """Of this thread's latest error in the C entry point."""
+
+xla_handler: object
+symbols: dict[str, int]
+"""The addresses of the functions that Numba's code calls."""

@@ -2,7 +2,7 @@
 
 import operator
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -68,7 +68,7 @@ def limit_threads(threads: int) -> None:
         _limits[get_ident()] = threads
     else:
         _limits.pop(get_ident(), None)
-    _process_defaults.cache_clear()
+    announce_change()
 
 
 @cache
@@ -76,7 +76,16 @@ def _process_defaults() -> Defaults:
     return checked_backend(os.environ.get("BATCHEIG_BACKEND")), limited_threads()[0]
 
 
-os.register_at_fork(after_in_child=_process_defaults.cache_clear)
+ON_CHANGE: list[Callable[[], None]] = [_process_defaults.cache_clear]
+"""Whoever keeps something that depends on the process's defaults, or on what the planner knows."""
+
+
+def announce_change() -> None:
+    for forget in ON_CHANGE:
+        forget()
+
+
+os.register_at_fork(after_in_child=announce_change)
 
 
 def current_defaults() -> Defaults:
@@ -102,7 +111,7 @@ def set_num_threads(threads: int) -> None:
     global _process_threads
     _process_threads = checked_workers(threads, "threads")
     _limits.clear()
-    _process_defaults.cache_clear()
+    announce_change()
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from batcheig.backends.cpu import extension, threadpools  # noqa: F401  # needed
 from batcheig.backends.protocol import Backend, Solve
 from batcheig.core import BackendError, Call, Options, Problem, Shape, Spec, describe, namespace
 from batcheig.core.cpus import usable_cpus
-from batcheig.core.options import Defaults, current_defaults, scoped_options, thread_count
+from batcheig.core.options import Defaults, announce_change, current_defaults, scoped_options, thread_count
 from batcheig.engine.execution.staging import staged
 from batcheig.engine.planning import cold_start
 from batcheig.engine.planning.plan import Plan
@@ -63,6 +63,7 @@ def thread_limit(workers: int | None = None, defaults: Defaults | None = None) -
 def forget_plans() -> None:
     """For when what the planner knows has changed."""
     _job.cache_clear()
+    announce_change()
 
 
 def _plan(problem: Problem, options: Options, defaults: Defaults) -> Plan:

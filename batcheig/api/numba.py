@@ -1,0 +1,151 @@
+"""The solvers inside `numba.njit`. Numba loads this module through its entry point.
+
+A call is split into a request, which is text and is fixed at compilation, and numbers, which are not: the shapes, and
+the arguments that may vary. Each thread has Python plan a pair of those once.
+"""
+
+import inspect
+import json
+from collections.abc import Sequence
+from functools import cache
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.core import cgutils
+from numba.core.errors import TypingError
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin
+
+from batcheig import engine
+from batcheig.api.solvers import SOLVERS, bind
+from batcheig.arrays.numba import allocated, array_types, recall, solve
+from batcheig.backends.cpu.extension import native
+from batcheig.core import Array, Call, Spec, describe
+from batcheig.engine.execution.compiled import lasting_route
+
+_NAMES = "eigh", "eigvalsh", "eig", "eigvals"
+_VARIABLE = "lower", "type", "subset_by_index", "workers", "overwrite_a", "overwrite_b", "check_finite"
+"""These are integers that do not change the result's type. Any other argument must be a constant."""
+_UNSUPPORTED = "subset_by_value", "where", "out", "progress"
+_NO_MEMORY = -2
+
+
+@cache
+def register() -> None:
+    for name in _NAMES:
+        _register(name)
+
+
+def _register(name: str) -> None:
+    signature = inspect.signature(SOLVERS[name])
+    flat = signature.replace(parameters=[p.replace(kind=p.POSITIONAL_OR_KEYWORD) for p in signature.parameters.values()])
+
+    @infer_global(SOLVERS[name])
+    class Typing(AbstractTemplate):
+        prefer_literal = True
+
+        def generic(self, arguments: Any, keywords: Any) -> Any:
+            try:
+                given = signature.bind(*arguments, **keywords).arguments
+                kinds = [given.get(key, types.Omitted(p.default)) for key, p in flat.parameters.items()]
+                *outputs, _ = array_types(json.dumps(_request(name, kinds)))
+            except (TypeError, ValueError) as error:
+                raise TypingError(f"batcheig.{name}: {error}") from None
+            return (types.Tuple(outputs) if outputs[1:] else outputs[0])(*kinds).replace(pysig=flat)
+
+    @lower_builtin(SOLVERS[name], types.VarArg(types.Any))
+    def lower(context: Any, builder: Any, typed: Any, values: Any) -> Any:
+        request, given = _request(name, typed.args), dict(zip(flat.parameters, zip(typed.args, values, strict=True), strict=True))
+        numbers = []
+        for kind, value in map(given.__getitem__, request["arrays"]):
+            numbers += cgutils.unpack_tuple(builder, context.make_array(kind)(context, builder, value).shape)
+        for kind, value in map(given.__getitem__, request["variables"]):
+            parts = zip(kind, cgutils.unpack_tuple(builder, value), strict=True) if _length(kind) else [(kind, value)]
+            numbers += [context.cast(builder, x, part, types.intp) for part, x in parts]
+
+        text = types.literal(json.dumps(request))
+        kinds, arrays = zip(*map(given.__getitem__, request["arrays"]), strict=True)
+        outputs = types.Tuple(array_types(text.literal_value)[:-1])
+        inner = outputs(text, types.Tuple(kinds), types.UniTuple(types.intp, len(numbers)), types.boolean)
+        arguments = [
+            context.get_constant(text, text.literal_value),
+            context.make_tuple(builder, inner.args[1], arrays),
+            context.make_tuple(builder, inner.args[2], numbers),
+            context.get_constant(types.boolean, request["constants"].get("on_error") != "nan"),
+        ]
+        results = context.compile_internal(builder, _compiled_call, inner, arguments)
+        return results if len(outputs) > 1 else builder.extract_value(results, 0)
+
+
+def _request(name: str, kinds: Sequence[Any]) -> dict[str, Any]:
+    """From Numba's types of all the parameters."""
+    request: dict[str, Any] = {"name": name, "arrays": {}, "variables": {}, "constants": {}}
+    for (key, parameter), kind in zip(inspect.signature(SOLVERS[name]).parameters.items(), kinds, strict=True):
+        value = None if kind == types.none else getattr(kind, "literal_value", getattr(kind, "value", ...))
+        if value is parameter.default:
+            continue
+        if key in _UNSUPPORTED:
+            raise TypeError(f"`{key}` is not supported in Numba")
+        if key in ("a", "b"):
+            if not isinstance(kind, types.Array) or kind.ndim < 2 or not isinstance(kind.dtype, types.Number | types.Boolean):
+                raise TypeError(f"`{key}` must be an array of numbers with at least two axes, not {kind}")
+            request["arrays"][key] = kind.ndim, str(kind.dtype)
+        elif key in _VARIABLE and not isinstance(kind, types.Omitted | types.NoneType):
+            if not all(isinstance(x, types.Integer | types.Boolean) for x in (kind if _length(kind) else [kind])):
+                raise TypeError(f"`{key}` must be an integer or a boolean, or a tuple of them, not {kind}")
+            request["variables"][key] = _length(kind)
+        elif isinstance(value, str | int | tuple | None):
+            request["constants"][key] = value
+        else:
+            raise TypeError(f"`{key}` must be a constant in Numba, but is a variable of type {kind}")
+    call = bind(SOLVERS[name], **dict.fromkeys(request["arrays"], ()), **request["constants"])
+    problem, batch = describe(call, *[((0,) * rank, np.dtype(dtype)) for rank, dtype in request["arrays"].values()])
+    outputs = [(len(shape), dtype.name) for shape, dtype in problem.outputs(batch)]
+    return request | {"outputs": [*outputs, (len(batch), "int8")]}
+
+
+def _length(kind: Any) -> int:
+    """Of a tuple; 0 for anything else."""
+    return len(kind) if isinstance(kind, types.BaseTuple) else 0
+
+
+def _compiled_call(request: str, inputs: Any, numbers: Any, raises: bool) -> Any:
+    plan, shapes = recall(request, numbers)
+    if plan == 0:
+        raise _Error(request, numbers, 0)
+    arrays = allocated(request, shapes)
+    failures = solve(plan, inputs, arrays)
+    if failures < 0:
+        raise _Error(request, numbers, failures)
+    if failures > 0 and raises:
+        raise _Error(request, numbers, failures, arrays[-1], inputs)
+    return arrays[:-1]
+
+
+def _bound(text: str, numbers: Sequence[int]) -> tuple[Call, Spec, Spec | None]:
+    request, rest = json.loads(text), iter(numbers)
+    specs = {key: (tuple(islice(rest, rank)), np.dtype(dtype)) for key, (rank, dtype) in request["arrays"].items()}
+    variables = {key: tuple(islice(rest, size)) if size else next(rest) for key, size in request["variables"].items()}
+    return bind(SOLVERS[request["name"]], **specs, **variables, **request["constants"]), specs["a"], specs.get("b")
+
+
+def plan_request(request: str, numbers: Sequence[int]) -> tuple[native.Plan, list[int]]:
+    """For `recall` in native/python/entry.cpp."""
+    problem, batch = describe(*(bound := _bound(request, numbers)))
+    shapes = [*(shape for shape, _ in problem.outputs(batch)), batch]
+    return native.Plan(*lasting_route(*bound)), [length for shape in shapes for length in shape]
+
+
+class _Error(Exception):
+    """Compiled code can only call an exception's class. This one answers with what a call from Python would raise."""
+
+    def __new__(cls, request: str, numbers: Sequence[int], code: int, status: Array = None, inputs: Any = ()) -> Any:
+        try:
+            plan_request(request, numbers)
+            if code > 0:
+                engine.raise_failures(_bound(request, numbers)[0].on(*inputs), status)
+        except ValueError as error:
+            return error.with_traceback(None)
+        return (MemoryError if code == _NO_MEMORY else RuntimeError)(native.last_message())
