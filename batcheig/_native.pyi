@@ -71,6 +71,9 @@ def forget_plans(thread_limit: int, /) -> None:
 def last_message() -> str:
     """Of this thread's latest error in the C entry point."""
 
+def last_failure() -> tuple[bytes, list[int], int]:
+    """Of this thread's latest call from Numba that is to raise: the statuses, their shape, and how many inputs."""
+
 xla_handler: object
 symbols: dict[str, int]
 """The addresses of the functions that Numba's code calls."""

@@ -18,18 +18,16 @@ from numba.core.errors import TypingError
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
-from batcheig import engine
 from batcheig.api.solvers import SOLVERS, bind
-from batcheig.arrays.numba import allocated, array_types, recall, solve
+from batcheig.arrays.numba import array_types, compiled_call
 from batcheig.backends.cpu.extension import native
-from batcheig.core import Array, Call, Spec, describe
+from batcheig.core import describe
 from batcheig.engine.execution.compiled import lasting_route
 
 _NAMES = "eigh", "eigvalsh", "eig", "eigvals"
 _VARIABLE = "lower", "type", "subset_by_index", "workers", "overwrite_a", "overwrite_b", "check_finite"
 """These are integers that do not change the result's type. Any other argument must be a constant."""
 _UNSUPPORTED = "subset_by_value", "where", "out", "progress"
-_NO_MEMORY = -2
 
 
 @cache
@@ -40,7 +38,9 @@ def register() -> None:
 
 def _register(name: str) -> None:
     signature = inspect.signature(SOLVERS[name])
-    flat = signature.replace(parameters=[p.replace(kind=p.POSITIONAL_OR_KEYWORD) for p in signature.parameters.values()])
+    flat = signature.replace(
+        parameters=[p.replace(kind=p.POSITIONAL_OR_KEYWORD) for p in signature.parameters.values()]
+    )
 
     @infer_global(SOLVERS[name])
     class Typing(AbstractTemplate):
@@ -57,7 +57,10 @@ def _register(name: str) -> None:
 
     @lower_builtin(SOLVERS[name], types.VarArg(types.Any))
     def lower(context: Any, builder: Any, typed: Any, values: Any) -> Any:
-        request, given = _request(name, typed.args), dict(zip(flat.parameters, zip(typed.args, values, strict=True), strict=True))
+        request, given = (
+            _request(name, typed.args),
+            dict(zip(flat.parameters, zip(typed.args, values, strict=True), strict=True)),
+        )
         numbers = []
         for kind, value in map(given.__getitem__, request["arrays"]):
             numbers += cgutils.unpack_tuple(builder, context.make_array(kind)(context, builder, value).shape)
@@ -75,7 +78,7 @@ def _register(name: str) -> None:
             context.make_tuple(builder, inner.args[2], numbers),
             context.get_constant(types.boolean, request["constants"].get("on_error") != "nan"),
         ]
-        results = context.compile_internal(builder, _compiled_call, inner, arguments)
+        results = context.compile_internal(builder, compiled_call, inner, arguments)
         return results if len(outputs) > 1 else builder.extract_value(results, 0)
 
 
@@ -89,7 +92,11 @@ def _request(name: str, kinds: Sequence[Any]) -> dict[str, Any]:
         if key in _UNSUPPORTED:
             raise TypeError(f"`{key}` is not supported in Numba")
         if key in ("a", "b"):
-            if not isinstance(kind, types.Array) or kind.ndim < 2 or not isinstance(kind.dtype, types.Number | types.Boolean):
+            if (
+                not isinstance(kind, types.Array)
+                or kind.ndim < 2
+                or not isinstance(kind.dtype, types.Number | types.Boolean)
+            ):
                 raise TypeError(f"`{key}` must be an array of numbers with at least two axes, not {kind}")
             request["arrays"][key] = kind.ndim, str(kind.dtype)
         elif key in _VARIABLE and not isinstance(kind, types.Omitted | types.NoneType):
@@ -111,41 +118,12 @@ def _length(kind: Any) -> int:
     return len(kind) if isinstance(kind, types.BaseTuple) else 0
 
 
-def _compiled_call(request: str, inputs: Any, numbers: Any, raises: bool) -> Any:
-    plan, shapes = recall(request, numbers)
-    if plan == 0:
-        raise _Error(request, numbers, 0)
-    arrays = allocated(request, shapes)
-    failures = solve(plan, inputs, arrays)
-    if failures < 0:
-        raise _Error(request, numbers, failures)
-    if failures > 0 and raises:
-        raise _Error(request, numbers, failures, arrays[-1], inputs)
-    return arrays[:-1]
-
-
-def _bound(text: str, numbers: Sequence[int]) -> tuple[Call, Spec, Spec | None]:
+def plan_request(text: str, numbers: Sequence[int]) -> tuple[native.Plan, list[int]]:
+    """For `recall` in native/python/entry.cpp."""
     request, rest = json.loads(text), iter(numbers)
     specs = {key: (tuple(islice(rest, rank)), np.dtype(dtype)) for key, (rank, dtype) in request["arrays"].items()}
     variables = {key: tuple(islice(rest, size)) if size else next(rest) for key, size in request["variables"].items()}
-    return bind(SOLVERS[request["name"]], **specs, **variables, **request["constants"]), specs["a"], specs.get("b")
-
-
-def plan_request(request: str, numbers: Sequence[int]) -> tuple[native.Plan, list[int]]:
-    """For `recall` in native/python/entry.cpp."""
-    problem, batch = describe(*(bound := _bound(request, numbers)))
+    call = bind(SOLVERS[request["name"]], **specs, **variables, **request["constants"])
+    problem, batch = describe(call, call.a, call.b)
     shapes = [*(shape for shape, _ in problem.outputs(batch)), batch]
-    return native.Plan(*lasting_route(*bound)), [length for shape in shapes for length in shape]
-
-
-class _Error(Exception):
-    """Compiled code can only call an exception's class. This one answers with what a call from Python would raise."""
-
-    def __new__(cls, request: str, numbers: Sequence[int], code: int, status: Array = None, inputs: Any = ()) -> Any:
-        try:
-            plan_request(request, numbers)
-            if code > 0:
-                engine.raise_failures(_bound(request, numbers)[0].on(*inputs), status)
-        except ValueError as error:
-            return error.with_traceback(None)
-        return (MemoryError if code == _NO_MEMORY else RuntimeError)(native.last_message())
+    return native.Plan(*lasting_route(call, call.a, call.b)), [length for shape in shapes for length in shape]

@@ -27,6 +27,23 @@ class Rule(NamedTuple):
     """(framework, call, saved as constants) -> what the derivative of `pullback` misses"""
     matrices: tuple[int, ...]
     """The positions of the inputs by which it misses something."""
+    kernel: Callable[[Call, Arrays], Callable[..., dict[int, Array]] | None] = lambda call, saved: None
+    """(call, saved) -> a quicker `pullback` for the CPU that has no derivative, if there is one"""
+
+
+class Shortcut(NamedTuple):
+    """A call with one output, whose value and first derivative are kernels on the CPU.
+
+    Its inputs are `a`, parameters or None, and `where`. The parameters have the batch's rank, and one more axis.
+    """
+
+    name: str
+    forward: Callable[..., Arrays]
+    """(framework, call, *inputs) -> the output, the status, and what else to save"""
+    derivative: Callable[["Framework", Call, Array | None, Arrays, Array], Array]
+    """(framework, call, parameters, the status and the rest, x) -> a self-adjoint map of x, so it serves both modes"""
+    reference: Callable[..., Arrays]
+    """(framework, call, *inputs) -> the output and the status by rules, which have every derivative"""
 
 
 class Curvature(Protocol):
@@ -65,6 +82,16 @@ class Framework(Protocol):
 
     def apply(self, rule: Rule, call: Call, *inputs: Array | None) -> Arrays:
         """The outputs of a rule, differentiable."""
+
+    def shorten(
+        self, shortcut: Shortcut, call: Call, a: Array, parameters: Array | None, where: Array | None
+    ) -> Arrays:
+        """The output and the status, differentiable. By the reference where the kernels cannot serve."""
+
+    def kernel(self, name: str, call: Call, where: Array, *inputs: Array) -> Arrays:
+        """A result and a status from native/workers/derivative_worker.hpp. `where` is a mask, or an earlier status."""
+
+    def numbers(self, values: Sequence[float], like: Array) -> Array: ...
 
     def checked(self, call: Call, status: Array) -> Array:
         """The same status, after raising its failures if the call wants that and the framework can."""

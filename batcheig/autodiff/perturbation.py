@@ -17,10 +17,13 @@ from batcheig.operations.steps import NEARLY_LARGEST, adjoint
 _TIE_EPSILONS = 8
 
 
+def dropped(call: Call, status: Array) -> Array:
+    """The matrices whose NaN the caller asked for get no gradient. A failure that could not be raised stays NaN."""
+    return status != Status.OK.value if call.options.on_error == "nan" else status == Status.SKIPPED.value
+
+
 def without_skipped(xp: Any, call: Call, status: Array, gradient: Array) -> Array:
-    """Zero for the matrices whose NaN the caller asked for. A failure that could not be raised stays NaN."""
-    dropped = status != Status.OK.value if call.options.on_error == "nan" else status == Status.SKIPPED.value
-    return xp.where(spread(dropped, gradient), 0, gradient)
+    return xp.where(spread(dropped(call, status), gradient), 0, gradient)
 
 
 def decomposition_rule(name: str, solve: Callable[..., Arrays], gradients_of: Callable[..., Arrays], ties: Any) -> Rule:

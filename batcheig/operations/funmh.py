@@ -37,14 +37,19 @@ class Funmh(Operation):
     def exponent(self) -> float | None:
         return _EXPONENTS.get(self.func) if isinstance(self.func, str) else self.func
 
+    @property
+    def parameters(self) -> tuple[float, float]:
+        """The exponent and the floor, as a task has them."""
+        return self.exponent or 0.0, -math.inf if self.floor is None else self.floor
+
     def outputs(self, n: int, dtype: DType) -> list[Spec]:
         return [((n, n), dtype)]
 
     def task(self, n: int, dtype: DType) -> dict[str, float]:
         return self.decomposition.task(n, dtype) | {
             "function": 1 + (FUNCTION_NAMES.index(self.func) if isinstance(self.func, str) else len(FUNCTION_NAMES)),
-            "exponent": self.exponent or 0,
-            "floor": -math.inf if self.floor is None else self.floor,
+            "exponent": self.parameters[0],
+            "floor": self.parameters[1],
             "rounding": _rounding(n, float(np.finfo(dtype).eps)),
         }
 
@@ -66,9 +71,31 @@ class Funmh(Operation):
         if exponent is None:
             return getattr(xp, str(self.func))(x)
         if exponent > 0 and exponent % 1:
-            largest = xp.maximum(xp.abs(w[..., :1]), xp.abs(w[..., -1:]))
-            x = xp.where((x <= 0) & (x >= -_rounding(w.shape[-1], eps) * largest), 0, x)
+            x = xp.where(_counts_as_zero(xp, x, w, eps), 0, x)
         return x**exponent
+
+
+class VariableFunction:
+    """The function of a call whose exponent or floor is a framework's array, and so cannot be in the operation."""
+
+    def __init__(self, xp: Any, func: Any, exponent: Array, floor: Array) -> None:
+        """`func` is a name, a callable, or any float for a power."""
+        self.xp, self.func, self.exponent, self.floor = xp, func, exponent, floor
+
+    def __call__(self, w: Array) -> Array:
+        xp, x = self.xp, self.xp.where(w > self.floor, w, self.floor)
+        if callable(self.func):
+            return self.func(x)
+        if self.func in ("log", "exp"):
+            return getattr(xp, self.func)(x)
+        is_root = (self.exponent > 0) & (self.exponent % 1 != 0)
+        is_zero = is_root & _counts_as_zero(xp, x, w, float(xp.finfo(w.dtype).eps))
+        return xp.where(is_zero, 0, xp.where(is_zero, 1, x) ** self.exponent)  # no derivative meets the infinite slope
+
+
+def _counts_as_zero(xp: Any, x: Array, w: Array, eps: float) -> Array:
+    largest = xp.maximum(xp.abs(w[..., :1]), xp.abs(w[..., -1:]))
+    return (x <= 0) & (x >= -_rounding(w.shape[-1], eps) * largest)
 
 
 def _rounding(n: int, eps: float) -> float:

@@ -1,6 +1,7 @@
 """The shared derivative rules as `jax.custom_jvp` functions, and the rest of what they need from JAX."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -8,12 +9,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from batcheig.arrays.jax import linear
+from batcheig.arrays.jax.foreign import run_kernel
 from batcheig.arrays.jax.memory import numpy_dtype, solve_in_program
 from batcheig.arrays.jax.sharding import varying_like
+from batcheig.arrays.jax.shortcuts import Use, take_shortcut
 from batcheig.arrays.jax.terms import Step, bound
 from batcheig.autodiff import traced
 from batcheig.autodiff.algebra import fitted, is_complex
-from batcheig.autodiff.framework import Arrays, Rule
+from batcheig.autodiff.framework import Arrays, Rule, Shortcut
 from batcheig.autodiff.portable import decoded, encoded
 from batcheig.autodiff.second_order import PUSH, WATCH
 from batcheig.core import Array, Call
@@ -25,6 +29,7 @@ class _Jax:
     constant = staticmethod(jax.lax.stop_gradient)
     as_gradient = staticmethod(jnp.conj)
     vjp = staticmethod(jax.vjp)
+    kernel = staticmethod(run_kernel)
 
     def solve(self, call: Call, a: Array, b: Array | None, where: Array | None) -> Arrays:
         return solve_in_program(call, a, b, where)
@@ -32,6 +37,15 @@ class _Jax:
     def apply(self, rule: Rule, call: Call, *inputs: Array | None) -> Arrays:
         outputs: Arrays = _compiled_rule(rule, encoded(call), *varying_like(inputs, inputs))
         return outputs
+
+    def shorten(self, shortcut: Shortcut, call: Call, *inputs: Array | None) -> Arrays:
+        if jax.default_backend() != "cpu":
+            return shortcut.reference(self, call, *inputs)
+        outputs: Arrays = take_shortcut(Use(self, shortcut, encoded(call)), *varying_like(inputs, inputs))
+        return outputs[:2]
+
+    def numbers(self, values: Sequence[float], like: Array) -> Array:
+        return jnp.asarray(values, like.dtype)
 
     def checked(self, call: Call, status: Array) -> Array:
         return status
@@ -73,6 +87,27 @@ def _solve_named_jvp(call: str, inputs: Any, tangents: Any) -> Any:
     return jax.jvp(lambda a, b: traced.differentiable(JAX, decoded(call), a, b, where), (a, b), tangents[:2])
 
 
+@dataclass(frozen=True)
+class _RuleDerivative(linear.Derivative):
+    """Only a rule with a kernel is pushed and pulled as a `Derivative`, and has just the gradient by its first input."""
+
+    rule: Rule
+    call: str
+
+    def by_input(self, saved: Arrays, cotangents: Arrays, inputs: Arrays, by_kernel: bool = False) -> dict[int, Array]:
+        call = decoded(self.call)
+        pullback = (by_kernel and self.rule.kernel(call, saved)) or self.rule.pullback
+        # JAX's cotangent is the conjugate of the rules' gradient.
+        gradients = pullback(JAX, call, saved, [None if x is None else x.conj() for x in cotangents])
+        return {k: fitted(x.conj(), inputs[k].shape, is_complex(inputs[k])) for k, x in gradients.items()}
+
+    def pull(self, saved: Arrays, cotangents: Arrays, likes: Arrays, by_kernel: bool) -> Arrays:
+        return [self.by_input(saved, cotangents, likes, by_kernel)[0]]
+
+    def push(self, saved: Arrays, changes: Arrays, likes: Arrays, by_kernel: bool) -> Arrays:
+        return list(jax.linear_transpose(lambda *x: self.pull(saved, x, changes, False), *likes)(list(changes)))
+
+
 @partial(jax.custom_jvp, nondiff_argnums=(0, 1))
 def _rule(rule: Rule, call: str, *inputs: Array | None) -> Arrays:
     with jax.default_matmul_precision("highest"):  # a GPU's default is ten bits
@@ -82,19 +117,18 @@ def _rule(rule: Rule, call: str, *inputs: Array | None) -> Arrays:
 @_rule.defjvp
 def _rule_jvp(rule: Rule, call: str, inputs: Any, tangents: Any) -> Any:
     outputs = _rule(rule, call, *inputs)
-    smooth = [x for x in outputs if x.dtype != np.int8]
-
-    def pull(*cotangents: Array) -> dict[int, Array]:
-        # JAX's cotangent is the conjugate of the rules' gradient.
-        gradients = rule.pullback(JAX, decoded(call), rule.saved(inputs, outputs), [x.conj() for x in cotangents])
-        return {k: fitted(x.conj(), inputs[k].shape, is_complex(inputs[k])) for k, x in gradients.items()}
-
-    with jax.default_matmul_precision("highest"):
-        changes = {k: tangents[k] for k in jax.eval_shape(pull, *smooth)}
-        pushed = jax.linear_transpose(pull, *smooth)(changes)
+    smooth, saved = [x for x in outputs if x.dtype != np.int8], rule.saved(inputs, outputs)
+    derivative = _RuleDerivative(rule, call)
+    if rule.kernel(decoded(call), saved):
+        changes = {0: tangents[0]}
+        pushed = linear.pushed(derivative, saved, tangents[:1], smooth)
+    else:
+        with jax.default_matmul_precision("highest"):
+            changes = {k: tangents[k] for k in jax.eval_shape(lambda: derivative.by_input(saved, smooth, inputs))}
+            pushed = jax.linear_transpose(lambda *x: derivative.by_input(saved, x, inputs), *smooth)(changes)
     statuses = outputs[len(smooth) :]
     if rule.curvature is not None and changes and smooth[0].size:
-        curvature, saved = partial(rule.curvature, JAX, decoded(call)), rule.saved(inputs, outputs)
+        curvature = partial(rule.curvature, JAX, decoded(call))
         flag = jnp.zeros_like(saved[-1], smooth[0].real.dtype)
         flag, *zeros = bound(Step(curvature, WATCH), saved, [], [inputs[k] for k in changes], [flag, *smooth])
         matrices = [inputs[k] for k in rule.matrices if k in changes]
@@ -103,6 +137,6 @@ def _rule_jvp(rule: Rule, call: str, inputs: Any, tangents: Any) -> Any:
     return [*smooth, *statuses], [*pushed, *jax.custom_derivatives.zero_from_primal(statuses)]
 
 
-# Without these, each `vmap` or `grad` outside a `jit` would compile its callback anew.
+# Without these, each `vmap` or `grad` outside a `jit` would compile anew.
 solve_named = jax.jit(_solve_named, static_argnums=0)
 _compiled_rule = jax.jit(_rule, static_argnums=(0, 1))

@@ -1,4 +1,4 @@
-"""Handing the memory of JAX arrays to the engine: directly, or from a compiled program that calls back."""
+"""Handing the memory of JAX arrays to the engine: directly, or from a compiled program, which calls back for a GPU."""
 
 from functools import partial
 from typing import Any
@@ -9,10 +9,13 @@ from jax.experimental.buffer_callback import buffer_callback
 
 from batcheig import engine
 from batcheig.arrays.accelerators import cupy_on, reaches_cuda, warn_of_round_trip
-from batcheig.arrays.jax.sharding import varying_like
+from batcheig.arrays.jax.foreign import foreign_call, in_one_call, planned_batch
 from batcheig.arrays.numpy import as_array, as_numbers
+from batcheig.autodiff.framework import Arrays
 from batcheig.autodiff.traced import specs_of
 from batcheig.core import Array, Call, DType, Packed, Source, Triangle, arrays_in, describe, namespace, nan_of, to_host
+from batcheig.core.problem import broadcast_shape
+from batcheig.engine.execution.compiled import route_for
 
 
 def numpy_dtype(x: Array) -> DType:
@@ -73,29 +76,32 @@ def solve_in_memory(call: Call) -> list[Array]:
     return run(np.asarray)
 
 
-def solve_in_program(call: Call, a: Array, b: Array | None, where: Array | None) -> list[Array]:
-    """The same in a trace. A `vmap` adds an axis in front of every operand, so it stays one call."""
+def solve_in_program(call: Call, a: Array, b: Array | None, where: Array | None) -> Arrays:
+    """The same in a trace."""
     call.operation.require_fixed_shapes("in a trace")
-    specs = specs_of(numpy_dtype, a, b)
-    engine.plan_for(call, *specs)  # a forced backend's refusal can be raised now, and not later
-    problem, batch = describe(call, *specs)
-    outputs = [*problem.outputs(batch), (batch, np.int8)]
-    shapes = [jax.ShapeDtypeStruct(shape, jax.dtypes.canonicalize_dtype(dtype)) for shape, dtype in outputs]
-    call = call.with_options(on_error="nan")
+    return in_one_call(partial(_by_platform, call.with_options(on_error="nan")), a, b, where)
 
-    def in_place(callback: Any) -> Any:
-        return buffer_callback(partial(callback, call), shapes, vmap_method="expand_dims")
+
+def _by_platform(call: Call, a: Array, b: Array | None, where: Array | None) -> Arrays:
+    problem, batch = describe(call, *specs_of(numpy_dtype, a, b))
+    batch = broadcast_shape(batch, () if where is None else where.shape)  # `vmap` may have batched the mask alone
+    outputs = [*problem.outputs(batch), (batch, np.dtype(np.int8))]
+    shapes = [jax.ShapeDtypeStruct(shape, jax.dtypes.canonicalize_dtype(dtype)) for shape, dtype in outputs]
+    route = route_for(
+        call, ((*planned_batch(batch), *a.shape[-2:]), a.dtype), b if b is None else (b.shape[-2:], b.dtype)
+    )
 
     def by_copy(*inputs: Array | None) -> Any:
-        return jax.pure_callback(partial(_on_copies, call), shapes, *inputs, vmap_method="broadcast_all")
+        return jax.pure_callback(partial(_on_copies, call, shapes), shapes, *inputs)
 
-    routes = {"cpu": in_place(_on_host)}
+    ways = {"cpu": partial(foreign_call, route, outputs) if route else buffer_callback(partial(_on_host, call), shapes)}
     if jax.default_backend() == "gpu" and reaches_cuda():
-        routes["cuda"] = in_place(_on_cuda)
-    return list(varying_like(jax.lax.platform_dependent(a, b, where, default=by_copy, **routes), (a, b, where)))
+        ways["cuda"] = buffer_callback(partial(_on_cuda, call), shapes)
+    return list(jax.lax.platform_dependent(a, b, where, default=by_copy, **ways))
 
 
 def _on_host(call: Call, context: Any, results: list[Any], *inputs: Any) -> None:
+    """For a GPU backend that is forced on arrays of the host, or for copies."""
     _fill(call, None, *jax.tree.map(np.asarray, (results, *inputs)))
 
 
@@ -111,7 +117,7 @@ def _fill(call: Call, device: int | None, results: list[Array], a: Array, b: Arr
         where = to_host(where)
         for output in outputs:
             output[...] = nan_of(output.dtype)
-    a = xp.broadcast_to(a, status.shape + a.shape[-2:])  # `vmap` may have batched the mask alone
+    a = xp.broadcast_to(a, status.shape + a.shape[-2:])
     # Unless it is told otherwise, JAX narrows 64-bit integers.
     targets = [None if x.dtype == np.int32 else x for x in outputs]
     for result, target, solved in zip(
@@ -121,9 +127,7 @@ def _fill(call: Call, device: int | None, results: list[Array], a: Array, b: Arr
             result[...] = xp.asarray(solved)
 
 
-def _on_copies(call: Call, *inputs: Array | None) -> list[Array]:
+def _on_copies(call: Call, shapes: list[Any], *inputs: Array | None) -> list[Array]:
     warn_of_round_trip(_kind_of(jax.devices()[0]))
-    a, b, where = jax.tree.map(np.asarray, inputs)
-    return [
-        x.astype(jax.dtypes.canonicalize_dtype(x.dtype), copy=False) for x in engine.solve(call.on(a, b, None, where))
-    ]
+    _on_host(call, None, results := [np.empty(x.shape, x.dtype) for x in shapes], *inputs)
+    return results

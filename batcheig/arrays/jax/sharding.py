@@ -1,4 +1,4 @@
-"""JAX's types say how an array is spread over devices, and a callback's results say nothing."""
+"""JAX's types say how an array is spread over devices, and a foreign call's results say nothing."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from batcheig.core import Array
 
 
 def gathered(x: Array) -> Array:
-    """Whole on every device, as XLA makes a callback's operands anyway."""
+    """Whole on every device, as XLA makes a foreign call's operands anyway."""
     sharding = jax.typeof(x).sharding
     return jax.reshard(x, sharding.update(spec=PartitionSpec())) if any(sharding.spec) else x
 

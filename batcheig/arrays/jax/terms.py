@@ -1,6 +1,7 @@
 """The zeros of `second_order` as a primitive: a `custom_jvp` of tangents loses its rule when it is transposed."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -57,10 +58,10 @@ def _transpose(cotangents: Any, *operands: Any, step: Step, tree: Any) -> Any:
     return [x if ad.is_undefined_primal(operand) else None for x, operand in zip(padded, operands, strict=True)]
 
 
-def _batch(operands: Any, axes: Any, **parameters: Any) -> Any:
+def batched(primitive: Primitive, operands: Any, axes: Any, **parameters: Any) -> Any:
     pairs = list(zip(operands, axes, strict=True))
     size = next(x.shape[axis] for x, axis in pairs if axis is not None)
-    results = _TERM.bind(*(batching.bdim_at_front(x, axis, size) for x, axis in pairs), **parameters)
+    results = primitive.bind(*(batching.bdim_at_front(x, axis, size) for x, axis in pairs), **parameters)
     return results, [0] * len(results)
 
 
@@ -71,4 +72,4 @@ _TERM.def_abstract_eval(lambda *operands, step, tree: tree.unflatten(operands)[-
 mlir.register_lowering(_TERM, mlir.lower_fun(_evaluate))
 ad.primitive_jvps[_TERM] = _jvp
 ad.primitive_transposes[_TERM] = _transpose
-batching.primitive_batchers[_TERM] = _batch
+batching.primitive_batchers[_TERM] = partial(batched, _TERM)

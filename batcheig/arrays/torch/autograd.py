@@ -1,6 +1,6 @@
 """The shared derivative rules as an autograd function, and the rest of what they need from PyTorch."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
@@ -12,10 +12,11 @@ from torch.autograd import forward_ad
 
 from batcheig.arrays.torch import operators
 from batcheig.arrays.torch.memory import numpy_dtype, torch_dtype
+from batcheig.arrays.torch.shortcuts import ShortcutFunction, is_last_derivative
 from batcheig.autodiff.algebra import LARGEST_TINY_N, fitted
-from batcheig.autodiff.framework import Arrays, Rule
+from batcheig.autodiff.framework import Arrays, Rule, Shortcut
 from batcheig.autodiff.portable import call_of, constants_of, encoded
-from batcheig.autodiff.rules import RULES
+from batcheig.autodiff.rules import RULES, SHORTCUTS
 from batcheig.autodiff.second_order import PULL, PUSH, WATCH, Term
 from batcheig.core import Call
 
@@ -29,6 +30,15 @@ class _Torch:
 
     def apply(self, rule: Rule, call: Call, *inputs: Tensor | None) -> Arrays:
         return apply_rule(rule.name, constants_of(call), *inputs)
+
+    def shorten(self, shortcut: Shortcut, call: Call, *inputs: Tensor | None) -> Arrays:
+        return apply_shortcut(shortcut.name, constants_of(call), *inputs)
+
+    def kernel(self, name: str, call: Call, where: Tensor, *inputs: Tensor) -> Arrays:
+        return tuple(operators.kernel(name, encoded(call), where, list(inputs)))
+
+    def numbers(self, values: Sequence[float], like: Tensor) -> Tensor:
+        return like.new_tensor(values)
 
     def checked(self, call: Call, status: Tensor) -> Tensor:
         return check_status(constants_of(call), status)
@@ -86,6 +96,16 @@ def apply_rule(name: str, constants: tuple[Any, ...], *inputs: Tensor | None) ->
     use = _Use(rule, call_of(constants), may_pull, len(_echoed(rule, inputs)))
     outputs: Arrays = _Function.apply(use, *inputs)
     return use.parted(outputs)[0]
+
+
+def apply_shortcut(name: str, constants: tuple[Any, ...], a: Tensor, *others: Tensor | None) -> Arrays:
+    shortcut, call = SHORTCUTS[name], call_of(constants)
+    if not a.is_cpu or TORCH.tracks(*others):  # which it does inside torch.func, and in forward mode
+        return shortcut.reference(TORCH, call, a, *others)
+    if not TORCH.tracks(a):
+        return shortcut.forward(TORCH, call, a, *others)[:2]
+    outputs: Arrays = ShortcutFunction.apply(TORCH, shortcut, call, a, *others)
+    return outputs[:2]
 
 
 def _echoed(rule: Rule, inputs: Arrays) -> Arrays:
@@ -249,8 +269,10 @@ def _primal(x: Tensor) -> Tensor:
 
 
 def _pull(ctx: Any, saved: Arrays, gradients: Arrays) -> dict[int, Tensor]:
+    rule, call = ctx.use.rule, ctx.use.call
+    pullback = (is_last_derivative(TORCH, *saved, *gradients) and rule.kernel(call, saved)) or rule.pullback
     with _without_autocast(ctx.device):
-        by_input = ctx.use.rule.pullback(TORCH, ctx.use.call, saved, gradients)
+        by_input = pullback(TORCH, call, saved, gradients)
     return {k: fitted(x, ctx.inputs[k][0], ctx.inputs[k][1].is_complex).contiguous() for k, x in by_input.items()}
 
 

@@ -10,7 +10,14 @@ from batcheig.autodiff.portable import call_of, constants_of
 from batcheig.core import Call
 
 torch.compiler.allow_in_graph(
-    [opaque.checked_operands, opaque.solve_named, opaque.unpacked, autograd.apply_rule, autograd.check_status]
+    [
+        opaque.checked_operands,
+        opaque.solve_named,
+        opaque.unpacked,
+        autograd.apply_rule,
+        autograd.apply_shortcut,
+        autograd.check_status,
+    ]
 )
 
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -10,14 +11,17 @@ from batcheig import engine
 from batcheig.arrays.torch.memory import numpy_dtype, solve_in_memory, torch_dtype
 from batcheig.autodiff.portable import decoded
 from batcheig.autodiff.traced import specs_of
-from batcheig.core import Call, describe
+from batcheig.backends.cpu.extension import native
+from batcheig.core import Call, Problem, describe
+from batcheig.engine.execution.compiled import kernel_route
 
 # `torch.library.custom_op` would load the compiler at the first call, which takes seconds.
 _library = torch.library.Library("batcheig", "DEF")
 _TAGS = (torch.Tag.cudagraph_unsafe,)  # they read the status on the host
 _library.define("solve(str request, Tensor a, Tensor? b, Tensor? where) -> Tensor[]", tags=_TAGS)
 _library.define("checked(str request, Tensor status) -> Tensor", tags=_TAGS)
-solve, checked = torch.ops.batcheig.solve.default, torch.ops.batcheig.checked.default
+_library.define("kernel(str name, str request, Tensor where, Tensor[] inputs) -> Tensor[]", tags=_TAGS)
+solve, checked, kernel = (getattr(torch.ops.batcheig, name).default for name in ("solve", "checked", "kernel"))
 
 
 def _call(request: str, a: Tensor, b: Tensor | None, where: Tensor | None) -> Call:
@@ -61,11 +65,28 @@ def _checked_batched(info: Any, axes: tuple[None, int], request: str, status: Te
     return checked(request, status.movedim(axes[1], 0)), 0
 
 
+def _kernel(name: str, request: str, where: Tensor, inputs: list[Tensor]) -> list[Tensor]:
+    call, (mask, v, *others) = decoded(request), [x.numpy(force=True) for x in (where, *inputs)]
+    problem = Problem(call.operation, v.shape[-1], mask.size, v.dtype, v.dtype)
+    outputs = np.empty(v.shape, v.dtype), np.empty(mask.shape, np.int8)
+    native.Plan(*kernel_route(name, problem, call.options.workers)).solve([v, *others], outputs, mask)
+    if name == "function":  # here, since a compiler would drop a check that the result does not depend on
+        engine.raise_failures(call, outputs[1])
+    return [torch.from_numpy(x) for x in outputs]
+
+
+def _kernel_shapes(name: str, request: str, where: Tensor, inputs: list[Tensor]) -> list[Tensor]:
+    return [inputs[0].new_empty(inputs[0].shape), where.new_empty(where.shape, dtype=torch.int8)]
+
+
 for _name, _real, _shapes, _batched in [
     ("solve", _solve, _solve_shapes, _solve_batched),
     ("checked", _checked, lambda request, status: torch.empty_like(status), _checked_batched),
+    ("kernel", _kernel, _kernel_shapes, None),
 ]:
     _library.impl(_name, _real, "CompositeExplicitAutograd")
     torch.library.register_fake(f"batcheig::{_name}", _shapes, lib=_library)
-    torch.library.register_vmap(f"batcheig::{_name}", _batched, lib=_library)
-torch.library.register_autograd("batcheig::solve", _solve_backward, lib=_library)
+    if _batched:
+        torch.library.register_vmap(f"batcheig::{_name}", _batched, lib=_library)
+for _operator in solve, kernel:
+    torch.library.register_autograd(_operator, _solve_backward, lib=_library)

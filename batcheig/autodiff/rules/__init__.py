@@ -20,3 +20,4 @@ RULES = {
 }
 DIFFERENTIABLE: dict[type, Callable[..., Arrays]] = {Eig: eig.solve, Eigh: eigh.solve, Funmh: funmh.solve, Polar: polar.solve, Svd: svd.solve}
 """(framework, call, a, b, where) -> the outputs and then the status"""
+SHORTCUTS = {funmh.NAMED.name: funmh.NAMED}

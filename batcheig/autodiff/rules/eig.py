@@ -1,9 +1,12 @@
 """The derivative of `eig`."""
 
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from batcheig.autodiff.algebra import identity, product
 from batcheig.autodiff.framework import Arrays, Framework
+from batcheig.autodiff.kernels import pull_decomposition
 from batcheig.autodiff.perturbation import decomposition_rule, reciprocal_gaps, vector_overlaps
 from batcheig.autodiff.ties import Ties
 from batcheig.core import Array, Call
@@ -53,4 +56,11 @@ class _Ties(Ties):
         return parts[0] if b is None else parts[0] - parts[1] * w[..., None, :]
 
 
+def _kernel(call: Call, saved: Arrays) -> Any:
+    if not {"order"}.issuperset(call.operation.chosen_options()) or saved[1].shape[-1] == 0:
+        return None
+    return partial(pull_decomposition, Eig(right=False), Eig())
+
+
 RULE = decomposition_rule("eig", lambda framework, *arguments: framework.solve(*arguments), _gradients, _Ties)
+RULE = RULE._replace(kernel=_kernel)

@@ -1,9 +1,12 @@
 """The derivative of `eigh`: the full decomposition, then the subset in the framework's own operations."""
 
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from batcheig.autodiff.algebra import hermitian_part, identity, product
 from batcheig.autodiff.framework import Arrays, Framework
+from batcheig.autodiff.kernels import pull_decomposition
 from batcheig.autodiff.perturbation import decomposition_rule, reciprocal_gaps, vector_overlaps
 from batcheig.autodiff.ties import Ties
 from batcheig.core import Array, Call
@@ -85,6 +88,12 @@ def _whole(framework: Framework, call: Call, *inputs: Array | None) -> Arrays:
     return framework.solve(Call(call.operation.settled(0), call.options), *inputs)
 
 
-RULE = decomposition_rule("eigh", _whole, _gradients, _Ties)
+def _kernel(call: Call, saved: Arrays) -> Any:
+    if call.operation.b or saved[1].shape[-1] == 0:
+        return None
+    return partial(pull_decomposition, Eigh(vectors=False), Eigh())
+
+
+RULE = decomposition_rule("eigh", _whole, _gradients, _Ties)._replace(kernel=_kernel)
 BARE_RULE = RULE._replace(name="bare eigh", curvature=None)
 """For a caller that sees to close eigenvalues itself."""

@@ -6,12 +6,40 @@ from typing import Any
 
 from batcheig.autodiff.algebra import identity, is_complex, spread
 from batcheig.autodiff.divided_differences import RECOMPOSITION, UNTRACKED_RECOMPOSITION, crowded
-from batcheig.autodiff.framework import Arrays, Framework
+from batcheig.autodiff.framework import Arrays, Framework, Shortcut
+from batcheig.autodiff.kernels import decomposed_function, function_derivative
 from batcheig.autodiff.rules.eigh import BARE_RULE
 from batcheig.core import Array, Call, Status
+from batcheig.operations.funmh import Funmh, VariableFunction
 
 
 def solve(framework: Framework, call: Call, a: Array, _: None, where: Array | None) -> Arrays:
+    function, parameters = call.function, None
+    if isinstance(function, VariableFunction) and not callable(function.func):
+        real = framework.constant(a).real.dtype
+        pair = framework.xp.stack([framework.cast(x, real) for x in (function.exponent, function.floor)])
+        call, parameters = (
+            Call(Funmh(function.func, None, call.operation.lower), call.options),
+            pair[(None,) * (a.ndim - 2)],
+        )
+    elif function is not None or a.shape[-1] == 0:
+        return _by_rules(framework, call, a, where)
+    return framework.shorten(NAMED, call, a, parameters, where)
+
+
+def _named(framework: Framework, call: Call, a: Array, parameters: Array | None, where: Array | None) -> Arrays:
+    """With parameters, as a callable, since the framework can differentiate that by them."""
+    if parameters is not None:
+        function = VariableFunction(framework.xp, call.operation.func, parameters[..., :1], parameters[..., 1:])
+        call = Call(Funmh(lower=call.operation.lower), call.options, function=function)
+    return _by_rules(framework, call, a, where)
+
+
+NAMED = Shortcut("funmh", decomposed_function, function_derivative, _named)
+"""The parameters are the exponent and the floor."""
+
+
+def _by_rules(framework: Framework, call: Call, a: Array, where: Array | None) -> Arrays:
     xp, function, plain = framework.xp, call.function, Call(call.operation.decomposition, call.options)
     w, v, status = framework.apply(BARE_RULE, plain.with_options(on_error="nan"), a, None, where)
 

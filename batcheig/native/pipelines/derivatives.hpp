@@ -7,7 +7,7 @@
 #pragma once
 
 #include "pipelines/steps/matrix_function.hpp"
-#include "simd/scaling.hpp"
+#include "pipelines/steps/phase.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 
@@ -49,7 +49,7 @@ BATCHEIG_INLINE void through_phase_rule(int n, const Complex<V>* v, Complex<V>* 
     largest = max(largest, abs2(v[i]));
     turn = turn + (conj(gv[i]) * v[i]).im;
   }
-  const V near = largest * V(Element<V>(0.999 * 0.999));
+  const V near = largest * V(Element<V>(near_largest_square));
   Mask<V> passed(false);
   for (int i = 0; i < n && any(!passed); ++i) {
     const Mask<V> is_pivot = (abs2(v[i]) >= near) & !passed;

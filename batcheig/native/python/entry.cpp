@@ -6,7 +6,9 @@
 #include <nanobind/stl/vector.h>
 
 #include <cstring>
+#include <functional>
 #include <map>
+#include <numeric>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -61,9 +63,10 @@ ptrdiff_t c_solve(const Plan* plan, const batcheig_array* inputs, int input_coun
 
 const batcheig_api c_api{BATCHEIG_API_VERSION, c_plan, c_solve, [](Plan* plan) { delete plan; }, last_message};
 
-// The plan for a call from Numba: a request that is fixed at compilation, and the numbers that are not. Python is asked
-// once a thread. `shapes` gets those of the outputs and the status, end to end. The plan lasts until the next call.
-const Plan* recall(const char* request, const Index* numbers, int count, Index* shapes) noexcept try {
+// The address of the plan for a call from Numba, or an error. The request is fixed at compilation, and the numbers are
+// not. Python is asked once a thread. `shapes` gets those of the outputs and the status, end to end.
+// The plan lasts until the thread's next call.
+std::intptr_t recall(const char* request, const Index* numbers, int count, Index* shapes) noexcept try {
   struct Known {
     Plan plan;
     std::vector<Index> shapes;
@@ -74,28 +77,44 @@ const Plan* recall(const char* request, const Index* numbers, int count, Index* 
     unsigned changes = 0;
   } memory;
   auto& [known, key, changes] = memory;
-  const auto make_key = [&](std::string& text) {
-    text.assign(reinterpret_cast<const char*>(numbers), count * sizeof *numbers).append(request);
-  };
   if (const unsigned now = settings.changes; std::exchange(changes, now) != now || known.size() > 1024) known.clear();
-  make_key(key);
+  key.assign(reinterpret_cast<const char*>(numbers), count * sizeof *numbers).append(request);
   auto found = known.find(key);
   if (found == known.end()) {
+    const std::string kept = key;  // a signal's handler may call us while Python runs
     std::vector<Index> lengths;
     const Plan plan = from_python([&] {
-      const nb::object answer = nb::module_::import_("batcheig.api.numba")
-                                    .attr("plan_request")(request, std::vector<Index>(numbers, numbers + count));
+      const nb::object ask = nb::module_::import_("batcheig.api.numba").attr("plan_request");
+      const nb::object answer = ask(request, std::vector<Index>(numbers, numbers + count));
       lengths = nb::cast<std::vector<Index>>(answer[1]);
       return nb::object(answer[0]);
     });
-    make_key(key);  // again, since a signal's handler may have called us meanwhile
-    found = known.insert_or_assign(key, Known{plan, lengths}).first;
+    found = known.insert_or_assign(kept, Known{plan, lengths}).first;
   }
   std::copy(found->second.shapes.begin(), found->second.shapes.end(), shapes);
-  return &found->second.plan;
+  return reinterpret_cast<std::intptr_t>(&found->second.plan);
 } catch (...) {
-  caught();
-  return nullptr;
+  return caught();
+}
+
+// Numba's code cannot give arrays to an exception, which therefore fetches them from here.
+thread_local struct {
+  std::string status;
+  std::vector<ptrdiff_t> shape;
+  int input_count;
+} failure;
+
+ptrdiff_t solve_for_numba(const Plan* plan, const batcheig_array* inputs, int input_count,
+                          const batcheig_array* outputs, int output_count, int raises) noexcept try {
+  const Index failures = plan->solve(inputs, input_count, outputs, output_count, nullptr);
+  if (!failures || !raises) return 0;
+  const batcheig_array& status = outputs[output_count - 1];
+  const Index count = std::accumulate(status.shape, status.shape + status.rank, Index(1), std::multiplies<>());
+  failure = {
+      std::string(static_cast<char*>(status.data), count), {status.shape, status.shape + status.rank}, input_count};
+  return failures;
+} catch (...) {
+  return caught();
 }
 
 void make_plan(Plan* self, std::string_view algorithm, std::string_view fallback, const nb::bytes& packed, int threads,
@@ -146,12 +165,15 @@ void bind_entry(nb::module_& m) {
     ++settings.changes;
   });
   m.def("last_message", last_message);
+  m.def("last_failure", [] {
+    return nb::make_tuple(nb::bytes(failure.status.data(), failure.status.size()), failure.shape, failure.input_count);
+  });
 
   m.attr("c_api") = nb::capsule(&c_api, "batcheig._native.c_api");
   m.attr("xla_handler") = nb::capsule(reinterpret_cast<void*>(xla::handle));
   nb::dict symbols;
   symbols["batcheig_recall"] = reinterpret_cast<std::uintptr_t>(recall);
-  symbols["batcheig_solve"] = reinterpret_cast<std::uintptr_t>(c_solve);
+  symbols["batcheig_solve"] = reinterpret_cast<std::uintptr_t>(solve_for_numba);
   m.attr("symbols") = symbols;
 }
 
