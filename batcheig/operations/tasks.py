@@ -6,8 +6,11 @@ from typing import Any
 from batcheig.operations.eig import Eig
 from batcheig.operations.eigh import Eigh
 from batcheig.operations.funmh import FUNCTION_NAMES, Funmh
+from batcheig.operations.polar import SIDES, Polar
 from batcheig.operations.protocol import Operation
+from batcheig.operations.schur import REGIONS, Schur
 from batcheig.operations.steps import ORDERS
+from batcheig.operations.svd import Driver, Svd
 
 
 def _eigh(task: Any) -> Operation:
@@ -22,5 +25,16 @@ def _eig(task: Any) -> Operation:
     return Eig(*flags, order=ORDERS[task.order])
 
 
-FROM_TASK: list[Callable[[Any], Operation]] = [_eigh, _eig]
+def _schur(task: Any) -> Operation:
+    return Schur(sort=REGIONS[task.region])
+
+
+def _svd(task: Any) -> Operation:
+    if task.polar:
+        return Polar(SIDES[task.polar - 1], bool(task.rotation), task.extra_rows)
+    driver: Driver = "gesvd" if task.qr_iteration else "gesdd"
+    return Svd(bool(task.right_vectors), bool(task.full_matrices), driver, task.extra_rows)
+
+
+FROM_TASK: list[Callable[[Any], Operation]] = [_eigh, _eig, _schur, _svd]
 """By the operation's code. Each takes a task that native/entry/layout.cpp has checked, with attributes for members."""

@@ -74,8 +74,9 @@ def plan_task(members: dict[str, float], count: int, threads: int) -> native.Pla
     """`batcheig_api.plan`, once it has checked the task."""
     task = SimpleNamespace(**members)
     options = Options("double" if task.single_output > task.is_single else None, workers=threads or None)
-    a = (count, task.n, task.n), np.dtype("dfDF"[2 * task.is_complex + task.single_output])
-    route = lasting_route(Call(FROM_TASK[task.operation](task), options), a, a if task.pencil else None)
+    operation = FROM_TASK[task.operation](task)
+    a = (count, *operation.shape(task.n)), np.dtype("dfDF"[2 * task.is_complex + task.single_output])
+    route = lasting_route(Call(operation, options), a, a if task.pencil else None)
     return native.Plan(*route._replace(task=native.task(**members)))
 
 

@@ -1,5 +1,7 @@
 #include "entry/layout.hpp"
 
+#include <algorithm>
+#include <climits>
 #include <cmath>
 #include <stdexcept>
 #include <string>
@@ -48,7 +50,6 @@ void eigh(const Task& task, Layout& layout) {
   require(within(task.pencil, 0, 3), "`pencil` must be from 0 to 3");
   require(within(task.first, 0, task.n) && within(task.count, task.n > 0, task.n - task.first),
           "`first` and `count` must select at least one of the `n` eigenvalues");
-  require(!task.left_vectors && !task.homogeneous, "BATCHEIG_EIGH takes no `left_vectors` or `homogeneous`");
   add_square_inputs(task, layout);
   if (task.function) return funmh(task, layout);
   layout.outputs.add(vector("w", task, false, task.count));
@@ -57,16 +58,61 @@ void eigh(const Task& task, Layout& layout) {
 
 void eig(const Task& task, Layout& layout) {
   require(within(task.pencil, 0, 1), "`pencil` must be 0 or 1 for BATCHEIG_EIG");
-  require(task.first == 0 && task.count == task.n, "BATCHEIG_EIG needs `first` = 0 and `count` equal to `n`");
-  require(!task.upper && !task.function, "BATCHEIG_EIG takes no `upper` or `function`");
+  require(task.count == task.n, "BATCHEIG_EIG needs `count` equal to `n`");
   add_square_inputs(task, layout);
   layout.outputs.add(task.homogeneous ? matrix("w", task, true, 2, task.n) : vector("w", task, true, task.n));
   if (task.left_vectors) layout.outputs.add(square("vl", task, true));
   if (task.right_vectors) layout.outputs.add(square("vr", task, true));
 }
 
+void schur(const Task& task, Layout& layout) {
+  require(within(task.region, BATCHEIG_NO_REGION, BATCHEIG_OUTSIDE_CIRCLE), "`region` is unknown");
+  require(task.right_vectors, "BATCHEIG_SCHUR needs `right_vectors`");
+  add_square_inputs(task, layout);
+  layout.outputs.add(square("t", task, task.is_complex));
+  layout.outputs.add(square("z", task, task.is_complex));
+  if (task.region) layout.outputs.add({"the count", 'i', 8, 0, {}});
+}
+
+void svd(const Task& task, Layout& layout) {
+  require(within(task.extra_rows, task.n - INT_MAX, INT_MAX - task.n), "`extra_rows` makes a side too long");
+  require(within(task.polar, BATCHEIG_NO_POLAR, BATCHEIG_LEFT_POLAR), "`polar` is unknown");
+  require(task.right_vectors || !(task.polar || task.full_matrices),
+          "`polar` and `full_matrices` need `right_vectors`");
+  require(!task.polar || !task.full_matrices, "`polar` takes no `full_matrices`");
+  require(!task.rotation || (task.polar && !task.is_complex && !task.extra_rows),
+          "`rotation` needs `polar`, and real square matrices");
+  const Index n = task.n, rows = n + std::max(task.extra_rows, 0), columns = n - std::min(task.extra_rows, 0);
+  const auto add = [&](const char* name, Index height, Index width) {
+    layout.outputs.add(matrix(name, task, task.is_complex, height, width));
+  };
+  layout.inputs.add(matrix("a", task, task.is_complex, rows, columns));
+  if (task.polar) {
+    const Index side = task.polar == BATCHEIG_LEFT_POLAR ? rows : columns;
+    return add("u", rows, columns), add("p", side, side);
+  }
+  if (task.right_vectors) add("u", rows, task.full_matrices ? rows : n);
+  layout.outputs.add(vector("s", task, false, n));
+  if (task.right_vectors) add("vh", task.full_matrices ? columns : n, columns);
+}
+
+// No option is ignored in silence.
+void check_owners(const Task& task) {
+  const auto is = [&](int operation) { return task.operation == operation; };
+  require(is(BATCHEIG_EIGH) || !(task.upper || task.function || task.first || (task.count && task.count != task.n)),
+          "only BATCHEIG_EIGH takes `upper`, `function`, `first`, or a `count` below `n`");
+  require(is(BATCHEIG_EIG) || !(task.left_vectors || task.homogeneous),
+          "only BATCHEIG_EIG takes `left_vectors` or `homogeneous`");
+  require(is(BATCHEIG_EIGH) || is(BATCHEIG_EIG) || !(task.pencil || task.order),
+          "only BATCHEIG_EIGH and BATCHEIG_EIG take `pencil` or `order`");
+  require(is(BATCHEIG_SCHUR) || !task.region, "only BATCHEIG_SCHUR takes `region`");
+  require(
+      is(BATCHEIG_SVD) || !(task.extra_rows || task.full_matrices || task.qr_iteration || task.polar || task.rotation),
+      "only BATCHEIG_SVD takes `extra_rows`, `full_matrices`, `qr_iteration`, `polar` or `rotation`");
+}
+
 // By operation: checks the members that are its own, and lists its arrays.
-constexpr void (*operations[])(const Task&, Layout&) = {eigh, eig};
+constexpr void (*operations[])(const Task&, Layout&) = {eigh, eig, schur, svd};
 static_assert(sizeof operations / sizeof *operations == BATCHEIG_OPERATION_COUNT);
 
 Layout from_decomposition(const Task& task) {
@@ -87,10 +133,11 @@ Layout layout_of(const Task& task) {
   require(within(task.operation, 0, BATCHEIG_OPERATION_COUNT - 1), "`operation` is unknown");
   require(task.n >= 0, "`n` is negative");
   const int flags = task.is_complex | task.is_single | task.single_output | task.upper | task.left_vectors |
-                    task.right_vectors | task.homogeneous;
+                    task.right_vectors | task.homogeneous | task.full_matrices | task.qr_iteration | task.rotation;
   require(within(flags, 0, 1), "a flag is neither 0 nor 1");
   require(task.single_output || !task.is_single, "`is_single` needs `single_output`");
   require(within(task.order, BATCHEIG_UNORDERED, BATCHEIG_LARGEST_FIRST), "`order` is unknown");
+  check_owners(task);
   Layout layout;
   operations[task.operation](task, layout);
   return layout;

@@ -36,21 +36,29 @@ void require_count(const char* what, const batcheig_array* arrays, int given, in
                                 std::to_string(arrays ? given : 0));
 }
 
-// With NaN, or with zero in a gradient or an integer.
-void fill_outputs(const Layout& layout, const Batch& batch, Index index) {
+// With zeros, or else with NaN, which for a count is -1.
+void fill_outputs(const Layout& layout, const Batch& batch, Index index, bool with_zeros) {
   static constexpr float single[2] = {std::numeric_limits<float>::quiet_NaN(), std::numeric_limits<float>::quiet_NaN()};
   static constexpr double twice[2] = {single[0], single[0]}, zeros[2] = {};
+  static constexpr Index no_count = -1;
   for (int k = 0; k < layout.outputs.count; ++k) {
     const auto& [name, kind, size, rank, shape] = layout.outputs.items[k];
     const Array& out = batch.outputs[k];
     const void* value = twice;
     if (size == (kind == 'c' ? 8 : 4)) value = single;
-    if (layout.is_gradient || kind == 'i') value = zeros;
+    if (kind == 'i') value = &no_count;
+    if (with_zeros) value = zeros;
     char* const start = start_of(out, index);
     for (Index i = 0; i < (rank == 2 ? shape[0] : 1); ++i)
       for (Index j = 0; j < (rank ? shape[rank - 1] : 1); ++j)
         std::memcpy(start + i * out.row_stride + j * out.column_stride, value, size);
   }
+}
+
+// The factors of an empty oblong matrix may have some.
+bool has_entries(const Layout& layout) {
+  return std::any_of(layout.outputs.items, layout.outputs.items + layout.outputs.count,
+                     [](const Operand& x) { return x.rank && x.shape[0] && x.shape[x.rank - 1]; });
 }
 
 void start_statuses(const Layout& layout, const Batch& batch, const Array* where) {
@@ -59,7 +67,7 @@ void start_statuses(const Layout& layout, const Batch& batch, const Array* where
     char status = where ? *start_of(*where, index) : char(BATCHEIG_OK);
     if (where && where->encoding.kind == 'b') status = status ? BATCHEIG_OK : BATCHEIG_SKIPPED;
     *start_of(batch.status, index) = status;
-    if (status != BATCHEIG_OK) fill_outputs(layout, batch, index);
+    if (status != BATCHEIG_OK) fill_outputs(layout, batch, index, layout.is_gradient);
   }
 }
 
@@ -125,12 +133,13 @@ Index batcheig_plan::solve(const batcheig_array* inputs, int input_count, const 
   for (int k = 0; k < output_count - 1; ++k) batch.outputs[k] = views.output(outputs[k], layout.outputs.items[k]);
   batch.a = {&batch.inputs[0], 1, nullptr, bool(solver.task.upper)};
   if (input_count > 1) batch.b = {&batch.inputs[1], 1, nullptr, bool(solver.task.upper)};
-  if (where && (where->item_size != 1 || where->kind == 'u')) throw std::invalid_argument("`where` must have kind 'b'");
+  if (where && where->item_size != 1) throw std::invalid_argument("`where` must have item_size 1");
   const Array mask = where ? views.input(*where, {"where", 'b', 1, 0, {}}) : Array{};
 
   start_statuses(layout, batch, where ? &mask : nullptr);
-  if (!batch.count || !solver.task.n) {
-    for (Index index = 0; index < batch.count; ++index) fill_outputs(layout, batch, index);
+  if (!batch.count || !has_entries(layout)) {
+    for (Index index = 0; index < batch.count; ++index)
+      if (*start_of(batch.status, index) == BATCHEIG_OK) fill_outputs(layout, batch, index, true);
     return 0;
   }
   Solver limited = solver;

@@ -1,5 +1,6 @@
 #include "entry/xla.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <stdexcept>
 #include <string>
@@ -29,13 +30,16 @@ std::string_view text(const Frame& frame, std::string_view name) {
   return {value.characters, value.length};
 }
 
-// A struct that travels as an array of int32.
+// A struct that travels as an array of int32. Another release may have fewer or more members, which default to zero.
 template <class Struct>
 Struct words(const Frame& frame, std::string_view name) {
   const Numbers& value = *static_cast<const Numbers*>(attribute(frame, name, array_attribute));
-  require(value.element == int32 && 4 * value.count == sizeof(Struct));
-  Struct result;
-  std::memcpy(&result, value.data, sizeof result);
+  require(value.element == int32);
+  const char* const bytes = static_cast<const char*>(value.data);
+  const std::size_t known = std::min(4 * value.count, sizeof(Struct));
+  require(std::all_of(bytes + known, bytes + 4 * value.count, [](char byte) { return !byte; }));
+  Struct result{};
+  std::memcpy(&result, bytes, known);
   return result;
 }
 

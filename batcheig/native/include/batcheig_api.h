@@ -1,5 +1,6 @@
 /* Calling batcheig from a C, C++ or Cython extension. Include Python.h and then batcheig.h, which includes this file.
-   Nothing is linked. Later releases only append to the table and to the task, and go on reading the earlier tasks. */
+   Nothing is linked. Later releases only append to the table and to the task, whose new members default to zero, and
+   they go on reading the earlier versions. */
 #ifndef BATCHEIG_API_H
 #define BATCHEIG_API_H
 
@@ -36,7 +37,7 @@ typedef struct batcheig_api {
   /* Solves a stack of any length. The inputs are `a` and, with a pencil, `b`. The outputs are in SciPy's order, and
      are followed by the status: one `batcheig_status` a matrix, as int8. Its shape is the batch's, to which the inputs
      broadcast, and `where` too, if that mask is not NULL. No output may overlap another array.
-     Returns how many matrices failed, or an error. The outputs of a failed or skipped matrix are NaN. */
+     Returns how many matrices failed, or an error. The outputs of a failed or skipped matrix are NaN, or -1. */
   ptrdiff_t (*solve)(const batcheig_plan* plan, const batcheig_array* inputs, int input_count,
                      const batcheig_array* outputs, int output_count, const batcheig_array* where);
 

@@ -56,6 +56,7 @@ int c_plan(const Task* task, ptrdiff_t count, int threads, Plan** plan) noexcept
 ptrdiff_t c_solve(const Plan* plan, const batcheig_array* inputs, int input_count, const batcheig_array* outputs,
                   int output_count, const batcheig_array* where) noexcept try {
   if (!plan) throw std::invalid_argument("`plan` must not be NULL");
+  if (where && where->kind != 'b') throw std::invalid_argument("`where` must have kind 'b'");
   return plan->solve(inputs, input_count, outputs, output_count, where);
 } catch (...) {
   return caught();

@@ -63,6 +63,9 @@ class DerivativeWorker final : public Worker {
       status.require(pull_eig(algebra_, w.data, v, d.data, task_.right_vectors, g, work, arena_), BATCHEIG_NOT_FINITE);
     } else if (task_.function) {
       for (int i = 0; i < n_; ++i) f[i] = w[i];
+      // No one could check them before, if they were traced.
+      status.require(Mask<V>(task_.floor < __builtin_inf() && __builtin_isfinite(task_.exponent)),
+                     BATCHEIG_OUT_OF_DOMAIN);
       status.require(apply_function(task_, n_, f.data), BATCHEIG_OUT_OF_DOMAIN);
       for (int i = 0; pulls_ && i < n_; ++i) d[i] = slope_of(task_, w[i], f[i]);
       pulls_ ? pull_function(algebra_, w.data, f.data, d.data, v, g, work)
