@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, NamedTuple
 
+from batcheig.backends.cuda.pools import on_stream
 from batcheig.backends.registry import BACKENDS
 from batcheig.core import namespace
 
@@ -25,7 +26,7 @@ def reaches_cuda() -> bool:
 def cupy_on(device: int, stream: int) -> Iterator[Any]:
     """CuPy, with the framework's device and stream as its current ones."""
     cupy = namespace(device)
-    with cupy.cuda.Device(device), cupy.cuda.Stream.from_external(_Stream(stream)):
+    with cupy.cuda.Device(device), on_stream(cupy.cuda.Stream.from_external(_Stream(stream))):
         yield cupy
 
 

@@ -103,6 +103,10 @@ class Backend(ABC):
         """Why it cannot take this size of an operation that it knows, if so."""
         return None
 
+    def reluctance(self, problem: Problem) -> str | None:
+        """Why it takes a problem that it does not decline only if the caller names it, if so."""
+        return None
+
     def claims(self, problem: Problem) -> bool:
         """Whether this backend goes before the rest of its family whatever the cost."""
         return False

@@ -17,7 +17,11 @@ class SwitchedOffError(BackendError):
     """The backend has become unavailable since the call was planned."""
 
 
-class DeviceMemoryError(BackendError, MemoryError):
+class DeviceError(BackendError):
+    """The GPU cannot solve even one of the call's matrices, and the CPU may."""
+
+
+class DeviceMemoryError(DeviceError, MemoryError):
     """Not even one matrix fits in the GPU's free memory."""
 
 

@@ -13,7 +13,6 @@ from batcheig.operations.value_subset import select_by_value
 @dataclass(frozen=True)
 class Eigh(Operation):
     is_hermitian = True
-    error = staticmethod(eigen_error)
 
     b: int = 0
     """0 without it, else SciPy's `type`."""
@@ -40,6 +39,14 @@ class Eigh(Operation):
     def task(self, n: int, dtype: DType) -> dict[str, float]:
         wanted = {"first": self.selected(n).start, "count": len(self.selected(n)), "order": ORDERS.index(self.order)}
         return {"operation": 0, "pencil": self.b, "upper": not self.lower, "right_vectors": self.vectors, **wanted}
+
+    def error(self, *arrays: Array) -> float:
+        """The vectors must be orthogonal too: Vᴴ V x = x."""
+        errors = [eigen_error(*arrays)]
+        for v in arrays[2:]:
+            x = np.cos(np.arange(v.shape[-1]))
+            errors.append(abs(np.einsum("kij,ki->kj", v.conj(), np.einsum("kij,j->ki", v, x)) - x).max())
+        return float(np.max(errors))
 
     def details(self, n: int) -> list[str]:
         return ["with b"] * bool(self.b) + [f"{len(self.selected(n))} of {n} eigenvalues"] * bool(self.subset_by_index)

@@ -65,7 +65,7 @@ def solve_in_memory(call: Call) -> list[Array]:
             return None if x is None else readable(x)
 
         *outputs, status = engine.solve(call.on(source(a, "a"), source(b, "b"), None, mask, cuda))
-        results = [x if cuda is None else jax.dlpack.from_dlpack(x) for x in outputs]
+        results = [x if isinstance(x, np.ndarray) else jax.dlpack.from_dlpack(x) for x in outputs]
         return list(jax.device_put([*results, status], home, may_alias=True))
 
     if cuda is not None:

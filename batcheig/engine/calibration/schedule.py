@@ -63,7 +63,7 @@ class Schedule:
         problems = [kind.sized(n) for kind in KINDS.values() for n in _SIZES]
         for problem in sorted(problems, key=lambda problem: _work(problem, backends)):
             for backend in backends:
-                if not backend.declines(problem):
+                if not (backend.declines(problem) or backend.reluctance(problem)):
                     self._sweeps[Sweep.of(backend, backend.built_in_cost(problem))][problem].append(backend)
 
     def run(self, deadline: float) -> None:
@@ -140,7 +140,7 @@ class Schedule:
             for rival in self.record.backends
             if rival.on_device == backend.on_device
             and self._as_timed(trial._replace(backend=rival)) != self._as_timed(trial)
-            and not (rival in self.record.faults or rival.declines(problem))
+            and not (rival in self.record.faults or rival.declines(problem) or rival.reluctance(problem))
         }
 
     def _as_timed(self, trial: Trial) -> Trial:

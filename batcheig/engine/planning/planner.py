@@ -4,6 +4,7 @@ Predicting is cheap, while asking a backend whether it can run, or whether its t
 CUDA. So every backend is predicted on trust, and only the leader is checked, until a checked one leads.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
@@ -81,7 +82,11 @@ class _Contest:
             ranks[backend] = self._rank(backend, self._candidates[backend])
             if self._candidates[backend].refusal:
                 del ranks[backend]
-        raise BackendError("; ".join(f"{c.backend} cannot solve {self._problem}: {c.refusal}" for c in self.survey()))
+        refusing = defaultdict(list)
+        for candidate in self.survey():
+            refusing[candidate.refusal].append(candidate.backend)
+        sentences = (f"{', '.join(names)} cannot solve {self._problem}: {why}" for why, names in refusing.items())
+        raise BackendError("; ".join(sentences))
 
     def held_back_by_start(self, winner: Candidate) -> Candidate | None:
         faster = [c for c in self._candidates.values() if c.cold_start > self._credit and c.seconds < winner.seconds]
@@ -117,6 +122,8 @@ class _Contest:
     def _refusal(self, backend: Backend) -> str | None:
         if refusal := backend.unavailable() or backend.declines(self._problem):
             return refusal
+        if len(self._backends) > 1 and (refusal := backend.reluctance(self._problem)):
+            return f"{refusal}, so it runs only if it is named"
         section = self._sections.get(backend.name)
         if section and section.fault and not section.staleness(backend):
             return f"it failed calibration ({section.fault}); `batcheig calibrate` tries it again"
