@@ -36,6 +36,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "gpu: runs on a GPU with --gpu, and otherwise on the fake")
     if config.getoption("gpu") and (reason := why_unavailable()):
         raise pytest.UsageError(f"--gpu needs a GPU: {reason}")
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or one process's JAX takes most of the GPU
     # The user's own calibration and settings have no say in the tests.
     folder = tempfile.TemporaryDirectory()
     config.add_cleanup(folder.cleanup)

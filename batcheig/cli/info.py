@@ -11,7 +11,7 @@ from batcheig.backends.registry import BACKENDS
 from batcheig.cli.plot import plot_winners
 from batcheig.core.cpus import usable_cpus
 from batcheig.engine.execution.job import thread_limit
-from batcheig.engine.planning.plan import table
+from batcheig.engine.planning.plan import said_once, table
 from batcheig.engine.planning.profile import Section
 from batcheig.engine.planning.profile_file import profile_path, read_profile
 from batcheig.engine.planning.thresholds import threshold_tables, thresholds
@@ -34,9 +34,13 @@ def info(as_json: bool, plot: Path | None) -> None:
         print(json.dumps(document, indent=2))
         return
     state = f"{path}, measured {profile.created}" if profile.created else f"{profile.origin}\n  It belongs at {path}"
+    absent = said_once({name: facts["reason"] for name, facts in backends.items() if not facts["available"]})
+    sentences = {
+        name: f"unavailable: {absent[name]}" if name in absent else _costs(backends[name]) for name in backends
+    }
     print(
         "Machine\n" + table([["", key.replace("_", " "), str(value)] for key, value in machine.items()]),
-        "Backends\n" + table([["", name, _sentence(facts)] for name, facts in backends.items()]),
+        "Backends\n" + table([["", *row] for row in sentences.items()]),
         f"Profile\n  {state}",
         threshold_tables(profile, workers),
         sep="\n\n",
@@ -57,7 +61,7 @@ def _facts(backend: Backend, section: Section | None) -> dict[str, Any]:
     return {"available": costs is not None, "reason": reason, "costs": costs, "environment": backend.environment()}
 
 
-def _sentence(facts: dict[str, Any]) -> str:
-    state = f"{facts['costs']} costs" if facts["available"] else "unavailable"
+def _costs(facts: dict[str, Any]) -> str:
+    state = f"{facts['costs']} costs"
     environment = [f"{key}: {value}" for key, value in facts["environment"].items()]
     return "; ".join([f"{state}, since {facts['reason']}" if facts["reason"] else state, *environment])

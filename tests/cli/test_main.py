@@ -85,6 +85,14 @@ def test_explain_needs_no_memory_for_the_stack(run, own_profile):
     assert out.endswith(f"Profile: {own_profile}\n")
 
 
+@pytest.mark.parametrize("line", ["info", "explain --shape 9,3,3", "explain --shape 9,3,3 --backend cuda"])
+def test_a_shared_reason_is_given_once(run, line, monkeypatch):
+    monkeypatch.setattr("batcheig.backends.cuda.libraries._loaded", "the GPU is on holiday")
+    text = "".join(run(line)[1:])
+    assert text.count("the GPU is on holiday") == 1
+    assert all(name in text for name, backend in BACKENDS.items() if backend.on_device)
+
+
 def test_bench_sets_every_backend_beside_numpy(run, monkeypatch):
     monkeypatch.setattr(bench, "_SECONDS_EACH", 0)
     code, out, _ = run("bench --shape 5,4,3,3 --solver eig")

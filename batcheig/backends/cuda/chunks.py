@@ -10,11 +10,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from batcheig.backends.cuda.libraries import cuda
-from batcheig.backends.cuda.pools import STREAMS
+from batcheig.backends.cuda.pools import STREAMS, on_stream
 from batcheig.backends.cuda.scaling import converted
 from batcheig.core import (
     Array,
-    BackendError,
+    DeviceError,
     DeviceMemoryError,
     Problem,
     Source,
@@ -27,6 +27,7 @@ from batcheig.core.boxes import Box, boxes, part_of
 
 _HOST_CHUNK_BYTES = 32 << 20
 _DEVICE_CHUNK_BYTES = 256 << 20
+_IDLE_BYTES_KEPT = 64 << 20
 _STAGES = 3  # upload, solve, download
 
 
@@ -79,25 +80,37 @@ def solve_in_chunks(
     status: Array,
     scratch: dict[str, Any] | None,
 ) -> int:
-    """A `Solve`, given the first three arguments. A chunk that the GPU or cuSOLVER refuses is halved."""
+    """A `Solve`, given the first three arguments."""
     work = _Range(problem, solver, a, b, outputs, status, np.asarray(status == Status.OK.value))
-    scratch, left_alone = {} if scratch is None else scratch, np.count_nonzero(status)
+    pool, left_alone = cuda().xp.get_default_memory_pool(), np.count_nonzero(status)
+    idle = pool.free_bytes()
+    try:
+        _run_what_fits(work, most_matrices, {} if scratch is None else scratch)
+    finally:
+        if pool.free_bytes() - idle > _IDLE_BYTES_KEPT:  # PyTorch and JAX cannot use what lies in CuPy's pool
+            pool.free_all_blocks()
+    return int(np.count_nonzero(status) - left_alone)
+
+
+def _run_what_fits(work: _Range, most_matrices: int, scratch: dict[str, Any]) -> None:
+    """A chunk that the GPU or cuSOLVER refuses is halved."""
+    problem, matrices = work.problem, work.status.size
     budget = _HOST_CHUNK_BYTES if problem.device is None else _DEVICE_CHUNK_BYTES
     size = scratch.get("chunk") or max(1, min(most_matrices, budget // (problem.n**2 * problem.dtype.itemsize)))
     while True:
         try:
-            _run(work, size)
-            return int(np.count_nonzero(status) - left_alone)
+            return _run(work, size)
         except Exception as error:
             is_full = cuda().is_out_of_memory(error)
             if not is_full and not isinstance(error, cuda().cusolver_error):
                 raise
-            if min(size, status.size) == 1:
-                matrix = f"one {problem.n:,}×{problem.n:,} {problem.dtype} matrix"
-                if is_full:
-                    raise DeviceMemoryError(f"the GPU has too little free memory to solve {matrix}") from None
-                raise BackendError(f"cuSOLVER fails on {matrix}: {error}") from error
-        size = scratch["chunk"] = min(size, status.size) // 2
+            cause = str(error)  # the error itself would keep the chunk's memory
+        if min(size, matrices) == 1:
+            matrix = f"one {problem.n:,}×{problem.n:,} {problem.dtype} matrix"
+            if is_full:
+                raise DeviceMemoryError(f"the GPU has too little free memory to solve {matrix}")
+            raise DeviceError(f"cuSOLVER fails on {matrix}: {cause}")
+        size = scratch["chunk"] = min(size, matrices) // 2
 
 
 def _run(work: _Range, size: int) -> None:
@@ -141,12 +154,12 @@ class _Chunk(ABC):
         self.shape = waiting.shape if self.is_whole else (self.count,)
         self.targets = [output[box] for output in work.outputs]
         self.pinned: list[Array] = []
-        with stream:
+        with on_stream(stream):
             self.a = self._stack(part_of(part_of(work.a, box), self.chosen))
             self.b = None if work.b is None else self._stack(self._distinct(part_of(work.b, box)))
 
     def solve(self) -> "_Chunk":
-        with self.stream:
+        with on_stream(self.stream):
             self.results = [self._result_for(target) for target in self.targets]
             self.device_codes = self.work.solver(self.a, self.b, self.results)
             self.codes = self._download(self.device_codes)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from batcheig.backends.cuda.libraries import cuda, cusolver_is_before
-from batcheig.backends.cuda.pools import STREAMS, Pool
+from batcheig.backends.cuda.pools import STREAMS, Pool, on_stream
 from batcheig.core import Array
 
 Routine: TypeAlias = Callable[[Array, Array, Array | None, Array], None]
@@ -24,6 +24,7 @@ _CLEAN_WORKSPACE_VERSION = 11703
 """Before this one, XsyevBatched reads its workspace before writing it."""
 
 NO_VECTORS, VECTORS = 0, 1  # cusolverEigMode_t
+INTERNAL_ERROR = 7  # cusolverStatus_t
 LOWER = 0  # cublasFillMode_t
 DATA_TYPES = {"f": 0, "d": 1, "F": 4, "D": 5}  # cudaDataType
 _LETTERS = {"f": "s", "d": "d", "F": "c", "D": "z"}
@@ -40,7 +41,12 @@ class _Handles(NamedTuple):
 
 def _create_handles() -> _Handles:
     dn = cuda().cusolver
-    return _Handles(dn.create(), dn.create_params(), dn.create_syevj_info())
+    try:
+        return _Handles(dn.create(), dn.create_params(), dn.create_syevj_info())
+    except cuda().cusolver_error as error:
+        if getattr(error, "status", None) == INTERNAL_ERROR:  # how it reports a full GPU here
+            raise MemoryError("cuSOLVER has no memory for a handle") from error
+        raise
 
 
 _HANDLES = Pool(_create_handles)
@@ -165,7 +171,7 @@ def fanned_out(routine: Routine, streams: int) -> Routine:
 
         def solve_share(share: slice) -> None:
             xp.cuda.Device(a.device.id).use()
-            with STREAMS.borrowed() as stream, stream:
+            with STREAMS.borrowed() as stream, on_stream(stream):
                 routine(a[share], w[share], None if v is None else v[share], info[share])
 
         xp.cuda.get_current_stream().synchronize()  # the other streams do not wait for this one's work

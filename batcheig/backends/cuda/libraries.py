@@ -17,6 +17,7 @@ _INSTALL = 'run `pip install "batcheig[cuda12]"`, or `cuda13` if nvidia-smi show
 _FORKED = 'CUDA does not survive fork: start child processes with the "spawn" or "forkserver" method'
 _OUT_OF_MEMORY = 2  # the code of both the runtime and the driver
 _CUSOLVER_ALLOC_FAILED = 2
+_CUBLAS_WITHOUT_MEMORY = 1, 3  # a handle that cannot be made is NOT_INITIALIZED
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,11 +37,11 @@ class Cuda:
         status = getattr(error, "status", None)
         if isinstance(error, self.xp.cuda.runtime.CUDARuntimeError | self.xp.cuda.driver.CUDADriverError):
             return status == _OUT_OF_MEMORY
-        return (
-            status == _CUSOLVER_ALLOC_FAILED
-            if isinstance(error, self.cusolver_error)
-            else isinstance(error, MemoryError)
-        )
+        if isinstance(error, self.cusolver_error):
+            return status == _CUSOLVER_ALLOC_FAILED
+        if status in _CUBLAS_WITHOUT_MEMORY:
+            return isinstance(error, self.xp.cuda.cublas.CUBLASError)
+        return isinstance(error, MemoryError)
 
 
 _lock = threading.Lock()

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from batcheig.backends.cuda.libraries import cuda
 
@@ -31,3 +31,14 @@ class Pool(Generic[T]):
 
 # CuPy caches freed memory stream by stream, so new streams for each call would strand it.
 STREAMS = Pool(lambda: cuda().xp.cuda.Stream(non_blocking=True))
+
+
+@contextmanager
+def on_stream(stream: Any) -> Iterator[None]:
+    """Leaving CuPy's own `with` forgets a stream that the caller chose by `use`."""
+    before = cuda().xp.cuda.get_current_stream()
+    try:
+        with stream:
+            yield
+    finally:
+        before.use()

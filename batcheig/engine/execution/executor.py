@@ -7,36 +7,47 @@ from typing import Any
 
 import numpy as np
 
-from batcheig.core import Array, Call, DeviceMemoryError, Source, Status, SwitchedOffError
+from batcheig.core import Array, Call, DeviceError, Source, Status, SwitchedOffError, namespace
 from batcheig.core.boxes import boxes, broadcast, part_of
 from batcheig.core.options import current_defaults
 from batcheig.engine.execution.failures import raise_failures
 from batcheig.engine.execution.job import Job, backends, forget_plans, job_for, solver_for
 from batcheig.engine.execution.outputs import initial_status, output_arrays
 from batcheig.engine.execution.ranges import flattened, progress_bar
+from batcheig.engine.execution.staging import moved_to_host
 from batcheig.operations.protocol import Executor
 
 _SECOND_TRY_ENTRIES = 1 << 19
 _STATUS = np.dtype(np.int8)
 
 
-def solve(call: Call) -> list[Array]:
+def solve(call: Call, has_moved: bool = False) -> list[Array]:
     """Return the outputs, in SciPy's order, and then the status.
 
     With a `device`, which must be the current one, `a`, `b` and the outputs are CuPy arrays on it. `where` and the
-    status are always NumPy arrays.
+    status are always NumPy arrays, and so are outputs for which the device has no room.
     """
     try:
         arrays: list[Array] = call.operation.run(call, _EXECUTOR)
         return arrays
     except SwitchedOffError:
         forget_plans()
-    except DeviceMemoryError as error:
-        if call.options.backend or current_defaults()[0]:
+    except (DeviceError, MemoryError) as error:
+        if not has_moved and (call.options.backend or current_defaults()[0]):
             raise
-        warnings.warn(f"{error}; solving on the CPU instead", RuntimeWarning, stacklevel=2)
-        call = call.with_options(backend="cpu")
-    return solve(call)
+        if isinstance(error, DeviceError):
+            cause = str(error)
+        elif call.out is None and _is_device_full(call.device, error):
+            cause, call = "CuPy has no room for the results and will not hold them", moved_to_host(call)
+        else:
+            raise
+        warnings.warn(f"{cause}; solving on the CPU instead", RuntimeWarning, stacklevel=2)
+        call, has_moved = call.with_options(backend="cpu"), True
+    return solve(call, has_moved)
+
+
+def _is_device_full(device: int | None, error: Exception) -> bool:
+    return device is not None and isinstance(error, namespace(device).cuda.memory.OutOfMemoryError)
 
 
 def execute(call: Call, may_raise: bool = True) -> list[Array]:

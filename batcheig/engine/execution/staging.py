@@ -6,11 +6,18 @@ from typing import Any
 import numpy as np
 
 from batcheig.backends.protocol import Solve
-from batcheig.core import Array, Source, Status, Triangle, namespace_of, to_host
+from batcheig.core import Array, Call, Source, Status, Triangle, namespace, namespace_of, to_host
 
 
 def on_host(source: Source) -> Source:
     return source.mapped(to_host) if isinstance(source, Triangle) else to_host(source)
+
+
+def moved_to_host(call: Call) -> Call:
+    """The same call on host copies. The caller's function still gets the arrays that it expects."""
+    xp, function = namespace(call.device), call.function
+    moved = call.on(on_host(call.a), None if call.b is None else on_host(call.b), None, call.where)
+    return moved._replace(function=lambda w: to_host(function(xp.asarray(w)))) if function else moved
 
 
 def staged(solve: Solve) -> Solve:

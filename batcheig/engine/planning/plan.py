@@ -1,7 +1,7 @@
 """What the planner answers, and how it prints."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -67,7 +67,9 @@ class Plan:
         return f"<Plan for {self.summary}>"
 
     def __str__(self) -> str:
-        rows = [["*" if c.backend == self.backend else "", *c.cells()] for c in self.candidates]
+        refusals = said_once({c.backend: c.refusal for c in self.candidates if c.refusal})
+        candidates = [c._replace(refusal=refusals.get(c.backend)) for c in self.candidates]
+        rows = [["*" if c.backend == self.backend else "", *c.cells()] for c in candidates]
         return f"{self.summary}\n{table(rows)}\nProfile: {self.profile}"
 
 
@@ -75,6 +77,12 @@ def duration(seconds: float) -> str:
     rounded = float(f"{seconds:.3g}")
     scale, unit = (1, "s") if rounded >= 1 else (1e3, "ms") if rounded >= 1e-3 else (1e6, "µs")
     return f"{rounded * scale:,g} {unit}"
+
+
+def said_once(reasons: Mapping[str, str]) -> dict[str, str]:
+    """Each backend's reason, or a pointer to the first that has the same."""
+    first = {reason: name for name, reason in reversed(list(reasons.items()))}
+    return {name: reason if first[reason] == name else f"see {first[reason]}" for name, reason in reasons.items()}
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:

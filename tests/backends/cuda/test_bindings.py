@@ -30,6 +30,7 @@ def test_enumerations():
     nvmath, real = pytest.importorskip("nvmath"), pytest.importorskip("nvmath.bindings.cusolver")
     assert (real.EigMode.NOVECTOR, real.EigMode.VECTOR) == (cusolver.NO_VECTORS, cusolver.VECTORS)
     assert pytest.importorskip("nvmath.bindings.cublas").FillMode.LOWER == cusolver.LOWER
+    assert real.Status.INTERNAL_ERROR == cusolver.INTERNAL_ERROR
     for char, name in zip("fdFD", ["R_32F", "R_64F", "C_32F", "C_64F"], strict=True):
         assert cusolver.DATA_TYPES[char] == nvmath.CudaDataType[f"CUDA_{name}"]
         assert DTYPES[cusolver.DATA_TYPES[char]] == char
@@ -42,6 +43,7 @@ def test_the_real_errors_of_memory_are_recognised():
     assert cuda.is_out_of_memory(cupy.cuda.memory.OutOfMemoryError(1, 1))
     assert cuda.is_out_of_memory(cupy.cuda.runtime.CUDARuntimeError(2))
     assert cuda.is_out_of_memory(real.cuSOLVERError(real.Status.ALLOC_FAILED))
+    assert cuda.is_out_of_memory(cupy.cuda.cublas.CUBLASError(1))
     assert not cuda.is_out_of_memory(real.cuSOLVERError(real.Status.INVALID_VALUE))
     assert not cuda.is_out_of_memory(cupy.cuda.runtime.CUDARuntimeError(700))
 

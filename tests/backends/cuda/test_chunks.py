@@ -9,7 +9,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 import batcheig
 from batcheig import BackendError, Status, eig, eigh, eigvalsh
 from batcheig.backends.cuda import chunks
-from batcheig.backends.protocol import Cost
 from batcheig.backends.registry import BACKENDS
 from batcheig.core.devices import namespace
 from tests import errors
@@ -93,30 +92,6 @@ def test_a_refused_batch_is_halved(machine, backend, routine, rng):
     machine.largest_batch = 0
     with pytest.raises(BackendError, match="cuSOLVER fails on one 3×3 float64 matrix"):
         eigh(a, backend=backend)
-
-
-@pytest.mark.parametrize("on_device", [False, True])
-@pytest.mark.parametrize("is_proven", [False, True])
-def test_an_unforced_call_leaves_a_full_gpu_with_one_warning(machine, on_device, is_proven, monkeypatch, rng):
-    free = Cost(per_call=1e-9, per_group=1e-12, max_threads=1)
-    monkeypatch.setattr(BACKENDS["cuda-syevd"], "built_in_cost", lambda _: free)
-    monkeypatch.setattr(BACKENDS["cuda-syevd"], "is_started", lambda: True)
-    monkeypatch.setattr("batcheig.engine.planning.planner.transfer_seconds", lambda *_: 0.0)
-    a = random_hermitian(rng, (5, 20, 20))
-    given = namespace(0).asarray(a) if on_device else a
-    if is_proven:
-        eigvalsh(given)
-    assert batcheig.explain(eigvalsh, given).backend == "cuda-syevd"
-    machine.memory_limit = machine.in_use + 1000
-    with pytest.warns(RuntimeWarning, match="too little free memory .* on the CPU instead") as caught:
-        w = eigvalsh(given)
-    assert len(caught) == 1
-    assert type(w) is type(given)
-    assert_allclose(w.get() if on_device else w, np.linalg.eigh(a)[0], atol=1e-12)
-    del w
-    with pytest.raises(MemoryError, match="too little free memory"):
-        eigvalsh(given, backend="cuda")
-    assert "cuda-syevd" in batcheig.available_backends()
 
 
 def test_an_interrupt_leaves_no_copy_in_flight(machine, monkeypatch, rng):

@@ -151,6 +151,20 @@ def test_work_is_ordered_on_each_threads_current_stream(gpu, backend, solver, rn
             errors.assert_below(errors.general_residual(a, w, v), errors.GENERAL_GATE)
 
 
+@pytest.mark.parametrize("backend", ["cuda-lanes", "cuda-syevj"])
+@pytest.mark.parametrize("on_device", [False, True])
+def test_a_stream_in_use_stays_current(gpu, backend, on_device, rng):
+    a, before = random_hermitian(rng, (9, 3, 3)), gpu.cuda.get_current_stream()
+    stream = gpu.cuda.Stream(non_blocking=True).use()
+    try:
+        a[4, 0, 0] = np.nan  # its results are overwritten after the solve
+        w = eigvalsh(gpu.asarray(a) if on_device else a, on_error="nan", backend=backend)
+        assert gpu.cuda.get_current_stream() == stream
+        assert_allclose(w.get() if on_device else w, eigvalsh(a, on_error="nan", backend="cpu"), atol=1e-12)
+    finally:
+        before.use()
+
+
 def test_each_range_copied_to_the_cpu_has_its_own_b(gpu, monkeypatch):
     """One copy may land at the address of the last, by which a worker knows the b that it has factored."""
     monkeypatch.setattr("batcheig.engine.execution.job._RANGE_SECONDS", 0)

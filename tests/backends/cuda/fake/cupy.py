@@ -8,7 +8,7 @@ import numpy as np
 import scipy.linalg
 
 from tests.backends.cuda.fake.kernels import module_class
-from tests.backends.cuda.fake.machine import POISON, Block, Stream, require
+from tests.backends.cuda.fake.machine import POISON, Block, OutOfMemoryError, Stream, require
 
 CREATING = ["arange", "eye", "full", "tri", "zeros"]
 MOVING = [
@@ -34,6 +34,10 @@ class CUDARuntimeError(RuntimeError):
 
 class CUDADriverError(RuntimeError):
     status = 0
+
+
+class CUBLASError(RuntimeError):
+    status = 1  # NOT_INITIALIZED
 
 
 def flushed(x):
@@ -219,6 +223,9 @@ def _on_device(machine, device):
 def solve_triangular(a, b, trans=0, lower=False):
     require(a.shape[:-2] == b.shape[:-2] and a.dtype == b.dtype, "incompatible batch count or dtype")
 
+    if not a._machine.has_room_for_a_handle():
+        raise CUBLASError
+
     def solve(a, b):
         pairs = zip(a, b, strict=True)
         return np.array([scipy.linalg.solve_triangular(x, y, trans, lower, check_finite=False) for x, y in pairs])
@@ -252,6 +259,8 @@ def _cuda(machine):
         Device=Device,
         Module=module_class(machine),
         Stream=lambda non_blocking=False: Stream(machine, machine.thread.device),
+        cublas=SimpleNamespace(CUBLASError=CUBLASError),
+        memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),
         get_current_stream=machine.current_stream,
         runtime=runtime,
         driver=SimpleNamespace(CUDADriverError=CUDADriverError),
@@ -283,8 +292,12 @@ def cupy_module(machine):
 
         return function
 
+    def free_all_blocks():
+        machine.pooled = machine.in_use
+
+    pool = SimpleNamespace(free_bytes=lambda: machine.pooled - machine.in_use, free_all_blocks=free_all_blocks)
     module = ModuleType("cupy")
     vars(module).update({name: like_numpy(name) for name in CREATING + MOVING + COMPUTING})
     vars(module).update({function.__name__: function for function in (empty, asarray, ascontiguousarray, copyto)})
-    vars(module).update(ndarray=ndarray, cuda=_cuda(machine), __version__="14")
+    vars(module).update(ndarray=ndarray, cuda=_cuda(machine), get_default_memory_pool=lambda: pool, __version__="14")
     return module

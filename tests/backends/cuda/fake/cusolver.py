@@ -10,7 +10,7 @@ from scipy.linalg import get_lapack_funcs
 from tests.backends.cuda.fake.machine import POISON, require
 
 DTYPES = {0: np.dtype("f"), 1: np.dtype("d"), 4: np.dtype("F"), 5: np.dtype("D")}
-INVALID_VALUE = 3
+INVALID_VALUE, INTERNAL_ERROR = 3, 7
 _BYTES_PER_ENTRY = 24
 _HOST_BYTES = 40
 
@@ -31,6 +31,8 @@ class CusolverDn:
         self._machine, self._objects, self._ids, self._last_geev = machine, {}, itertools.count(1), None
 
     def create(self):
+        if not self._machine.has_room_for_a_handle():
+            raise cuSOLVERError(INTERNAL_ERROR)
         return self._keep(_Handle(self._machine.default_streams[self._machine.thread.device]))
 
     def create_params(self):

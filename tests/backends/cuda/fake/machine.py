@@ -53,12 +53,20 @@ class Stream:
             self.drain()
             self.awaited = self.issued
 
-    def __enter__(self):
-        self.machine.thread.entered.append(self)
+    def use(self):
+        require(self.device == self.machine.thread.device, "a stream of another device is made current")
+        self.machine.thread.current[self.device] = self
         return self
 
+    def __enter__(self):
+        self.machine.thread.entered.append(self)
+        return self.use()
+
     def __exit__(self, *_):
-        self.machine.thread.entered.pop()
+        """As in CuPy, this goes back to the enclosing `with`, and forgets any `use`."""
+        thread = self.machine.thread
+        thread.entered.pop()
+        thread.current[self.device] = next((s for s in reversed(thread.entered) if s.device == self.device), None)
 
 
 class Block:
@@ -75,6 +83,7 @@ class Block:
                 raise OutOfMemoryError(f"Out of memory allocating {memory.nbytes:,} bytes")
             self.size = memory.nbytes
             machine.in_use += self.size
+            machine.pooled = max(machine.pooled, machine.in_use)
 
     def in_flight(self):
         return [(stream, *use) for stream, use in self.uses.items() if use[0] > stream.awaited]
@@ -98,7 +107,7 @@ class Block:
 
 class _PerThread(threading.local):
     def __init__(self):
-        self.device, self.entered = 0, []
+        self.device, self.entered, self.current = 0, [], {}
 
 
 @dataclass
@@ -106,6 +115,8 @@ class Machine:
     version: int = 12004
     """Of cuSOLVER."""
     memory_limit: float = np.inf
+    handle_bytes: int = 0
+    """What cuSOLVER and cuBLAS need free to start."""
     largest_batch: float = np.inf
     """The batched routines refuse more."""
     converges: object = None
@@ -121,13 +132,16 @@ class Machine:
 
     def __post_init__(self):
         self.lock, self.thread, self.in_use = threading.RLock(), _PerThread(), 0
+        self.pooled = 0  # what CuPy has taken from the driver, in use or not
         self.streams, self.complaints, self.calls = {}, [], set()
         self.default_streams = [Stream(self, device) for device in range(2)]
         self.addressed = weakref.WeakValueDictionary()
 
     def current_stream(self):
-        entered = [stream for stream in self.thread.entered if stream.device == self.thread.device]
-        return entered[-1] if entered else self.default_streams[self.thread.device]
+        return self.thread.current.get(self.thread.device) or self.default_streams[self.thread.device]
+
+    def has_room_for_a_handle(self):
+        return self.in_use + self.handle_bytes <= self.memory_limit
 
     def empty_pinned(self, shape, dtype):
         memory = np.full(int(np.prod(shape)) * np.dtype(dtype).itemsize, POISON, np.uint8)
