@@ -15,6 +15,7 @@ from batcheig.api.calibrate import calibrate
 from batcheig.api.explain import explain
 from batcheig.api.solvers import SOLVERS
 from batcheig.cli.bench import bench
+from batcheig.cli.check import check
 from batcheig.cli.info import info
 from batcheig.core import Shape
 from batcheig.core.options import options
@@ -27,11 +28,11 @@ _INTERRUPTED = 130
 def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # not every terminal has × and µ
-    parsed = _parser().parse_args(arguments)
+    parsed, is_well = _parser().parse_args(arguments), True
     try:
         with warnings.catch_warnings(), options(workers=parsed.workers):
             warnings.showwarning = lambda message, *_: print(f"batcheig: warning: {message}", file=sys.stderr)
-            _run(parsed)
+            is_well = _run(parsed)
             sys.stdout.flush()
     except BrokenPipeError:  # as in `batcheig info | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -41,10 +42,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("batcheig: interrupted", file=sys.stderr)
         return _INTERRUPTED
-    return 0
+    return 0 if is_well else 1
 
 
-def _run(parsed: argparse.Namespace) -> None:
+def _run(parsed: argparse.Namespace) -> bool:
+    if parsed.command == "check":
+        return check(parsed.backend)
     if parsed.command == "calibrate":
         calibrate(parsed.budget)
     elif parsed.command == "info":
@@ -53,6 +56,7 @@ def _run(parsed: argparse.Namespace) -> None:
         without_memory = np.broadcast_to(np.zeros((), parsed.dtype), parsed.shape)
         plan = explain(SOLVERS[parsed.solver], without_memory, backend=parsed.backend)
         print(plan if parsed.command == "explain" else bench(parsed.solver, parsed.shape, plan))
+    return True
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -70,6 +74,9 @@ def _parser() -> argparse.ArgumentParser:
     report = command("info", "show the machine, the backends, the profile and the thresholds")
     report.add_argument("--json", action="store_true", help="print JSON")
     report.add_argument("--plot", type=Path, metavar="FILE", help="draw the map of winners as PNG, SVG or PDF")
+
+    proof = command("check", "test every usable backend on hard matrices, and print a table for a bug report")
+    proof.add_argument("--backend", metavar="NAME", help="test only this backend or family")
 
     solvers = list(dict.fromkeys(operation.name for operation in TIMED))
     for question in (
