@@ -8,6 +8,8 @@ from functools import cache
 from itertools import product
 from pathlib import Path
 
+from batcheig.core.forks import after_fork
+
 
 @cache
 def usable_cpus() -> int:
@@ -38,4 +40,4 @@ def cgroup_quotas(membership: Path, root: Path) -> Iterator[int]:
 
 
 # A forked worker is often pinned to fewer cores before its first call.
-os.register_at_fork(after_in_child=usable_cpus.cache_clear)
+after_fork(usable_cpus.cache_clear)

@@ -10,6 +10,7 @@ from threading import get_ident
 from typing import Any, TypeAlias
 
 from batcheig.core.cpus import usable_cpus
+from batcheig.core.forks import after_fork
 
 Defaults: TypeAlias = tuple[str | None, int]
 """The backend, if one is forced, and the most threads."""
@@ -85,7 +86,7 @@ def announce_change() -> None:
         forget()
 
 
-os.register_at_fork(after_in_child=announce_change)
+after_fork(announce_change)
 
 
 def current_defaults() -> Defaults:

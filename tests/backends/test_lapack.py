@@ -1,5 +1,6 @@
 """The LAPACK backends' limit on the size, and their guard on the BLAS's threads."""
 
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -8,6 +9,7 @@ import pytest
 import threadpoolctl
 
 from batcheig import BackendError, eigh, eigvalsh
+from batcheig.backends.cpu import scipy_lapack
 from batcheig.backends.cpu.scipy_lapack import load_lapack, thread_controls
 from tests import errors
 from tests.matrices import random_hermitian
@@ -31,6 +33,24 @@ def test_overlapping_calls_restore_the_thread_count(rng):
         errors.assert_identical(result, expected)
     for result in results[1::2]:
         errors.assert_hermitian_pairs(a, *result)
+
+
+@pytest.mark.parametrize("symbol", ["dgemm$NEWLAPACK", "dgemm$NEWLAPACK$ILP64"])
+def test_numpys_blas_is_not_taken_for_accelerate(symbol, monkeypatch):
+    numpys = SimpleNamespace(dynlib=object(), filepath="libopenblas")
+    found = SimpleNamespace(select=lambda **_: SimpleNamespace(lib_controllers=[numpys]))
+    monkeypatch.setattr(scipy_lapack, "ThreadpoolController", lambda: found)
+    monkeypatch.setattr(scipy_lapack.ctypes, "CDLL", lambda _: SimpleNamespace(**{symbol: 1}))
+    assert scipy_lapack._blas_behind(__file__) is None
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="SciPy may use Accelerate")
+def test_scipys_own_blas_is_found():
+    from scipy.linalg import cython_lapack
+
+    blas = scipy_lapack._blas_behind(cython_lapack.__file__)
+    assert "numpy.libs" not in blas.filepath
+    assert thread_controls(blas)
 
 
 def test_a_blas_whose_threads_cannot_be_set():

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import sys
 from contextlib import suppress
 from functools import cache
@@ -16,10 +17,31 @@ _NUMBERS = "cpu family", "model", "CPU implementer", "CPU part"
 @cache
 def cpu_identity() -> str:
     """The same on every node with this model of CPU, however many of its cores a job is given."""
-    facts = {"model name": _mac_name()} if sys.platform == "darwin" else _first_processor()
+    facts = _facts()
     numbers = [f"{key.lower()} {facts[key]}" for key in _NUMBERS if key in facts]
     name = " ".join(facts.get("model name", facts.get("cpu", "CPU")).split())
-    return f"{name} ({', '.join([os.uname().machine, *numbers, native.targets()[-1]])})"
+    return f"{name} ({', '.join([facts['machine'], *numbers, native.targets()[-1]])})"
+
+
+if sys.platform == "win32":
+
+    def _facts() -> dict[str, str]:
+        import sysconfig
+        import winreg
+
+        facts = {"machine": sysconfig.get_platform()}
+        place = r"HARDWARE\DESCRIPTION\System\CentralProcessor\0"
+        with suppress(OSError), winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, place) as key:
+            facts["model name"] = winreg.QueryValueEx(key, "ProcessorNameString")[0]
+            if numbers := re.search(r"Family (\w+) Model (\w+)", winreg.QueryValueEx(key, "Identifier")[0]):
+                facts["cpu family"], facts["model"] = numbers.groups()
+        return facts
+
+else:
+
+    def _facts() -> dict[str, str]:
+        facts = {"model name": _mac_name()} if sys.platform == "darwin" else _first_processor()
+        return facts | {"machine": os.uname().machine}
 
 
 def _first_processor() -> dict[str, str]:

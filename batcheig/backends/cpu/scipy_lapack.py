@@ -1,8 +1,10 @@
 """SciPy's LAPACK and BLAS, handed to the extension on first use: importing them takes longer than most calls."""
 
 import ctypes
+import sys
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
@@ -57,13 +59,17 @@ def too_large(problem: Problem) -> str | None:
 def _blas_behind(extension_path: str) -> Any:
     """threadpoolctl's controller of the BLAS that an extension links, among those loaded; NumPy may have another."""
     extension = ctypes.CDLL(extension_path)
+    if any(_address(extension, f"dgemm$NEWLAPACK{suffix}") for suffix in ("", "$ILP64")):
+        return None  # Apple's Accelerate, which threadpoolctl does not list
     candidates = ThreadpoolController().select(user_api="blas").lib_controllers
-    names = [f"{prefix}dgemm{suffix}" for prefix in ("scipy_", "") for suffix in ("_", "_64_", "")]
-    for blas in candidates:
-        if any(0 != _address(extension, name) == _address(blas.dynlib, name) for name in names):
-            return blas
-    # Behind a dispatching library such as Debian's libblas.so, the addresses differ.
-    return candidates[0] if len(candidates) == 1 else None
+    if sys.platform == "win32":  # a DLL does not answer for the symbols of those that it imports, but it names them
+        image = Path(extension_path).read_bytes().lower()
+        linked = [blas for blas in candidates if Path(blas.filepath).name.encode().lower() in image]
+    else:
+        names = [f"{prefix}dgemm{suffix}" for prefix in ("scipy_", "") for suffix in ("_", "_64_", "")]
+        linked = [b for b in candidates if any(0 != _address(extension, x) == _address(b.dynlib, x) for x in names)]
+    # Behind a dispatching library such as Debian's libblas.so, none matches.
+    return (linked or candidates)[0] if linked or len(candidates) == 1 else None
 
 
 def thread_controls(blas: Any) -> dict[str, int]:

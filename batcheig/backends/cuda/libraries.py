@@ -3,7 +3,6 @@
 import ctypes
 import importlib
 import importlib.util
-import os
 import sys
 import threading
 from collections.abc import Callable
@@ -11,8 +10,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from batcheig.core import Array, SwitchedOffError
+from batcheig.core.forks import after_fork
 
 _PACKAGES = {"cupy": "CuPy", "nvmath": "nvmath-python"}
+_DRIVER = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 _INSTALL = 'run `pip install "batcheig[cuda12]"`, or `cuda13` if nvidia-smi shows CUDA 13'
 _FORKED = 'CUDA does not survive fork: start child processes with the "spawn" or "forkserver" method'
 _OUT_OF_MEMORY = 2  # the code of both the runtime and the driver
@@ -87,7 +88,7 @@ def _what_is_missing() -> str | None:
     absent = [name for module, name in _PACKAGES.items() if not _is_installed(module)]
     reasons = [f"{' and '.join(absent)} not installed ({_INSTALL})"] if absent else []
     if not _has_driver():
-        reasons.append("no NVIDIA driver (libcuda.so.1 not found: install one, or give the container a GPU)")
+        reasons.append(f"no NVIDIA driver ({_DRIVER} not found: install one, or give the container a GPU)")
     return ", and ".join(reasons) or None
 
 
@@ -100,7 +101,7 @@ def _is_installed(module: str) -> bool:
 
 def _has_driver() -> bool:
     try:
-        ctypes.CDLL("libcuda.so.1")
+        ctypes.CDLL(_DRIVER)
     except OSError:
         return False
     return True
@@ -140,4 +141,4 @@ def _after_fork() -> None:
         _loaded, _lock = _FORKED, threading.Lock()
 
 
-os.register_at_fork(after_in_child=_after_fork)
+after_fork(_after_fork)

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <Python.h>
-#include <unistd.h>
+
+#include <chrono>
+#include <thread>
 
 namespace batcheig {
 
@@ -11,7 +13,7 @@ inline void restore_gil(PyThreadState* state) {
   struct SleepIfUnwound {
     bool restored = false;
     ~SleepIfUnwound() {
-      while (!restored) pause();
+      while (!restored) std::this_thread::sleep_for(std::chrono::hours(1));
     }
   } guard;
   PyEval_RestoreThread(state);

@@ -42,7 +42,7 @@ class NumpyViews {
     int two, rank;
     char kind;
     int item_size, flags;
-    long *shape, *strides;
+    Extent *shape, *strides;
     void* data;
   };
   static constexpr int c_contiguous = 0x1, not_swapped = 0x200;

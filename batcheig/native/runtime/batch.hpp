@@ -5,6 +5,7 @@
 namespace batcheig {
 
 using Index = long long;
+using Extent = __PTRDIFF_TYPE__;  // as NumPy keeps lengths and strides
 
 // How an array stores its numbers, in NumPy's terms.
 struct Encoding {
@@ -28,8 +29,8 @@ struct Array {
   Index step;
   Index dense_step;  // the same if the whole array is contiguous in C order, else 0
   int batch_rank;
-  const long* extents;
-  const long* strides;
+  const Extent* extents;
+  const Extent* strides;
 };
 
 // The start of matrix `index`, counted in C order over the batch.

@@ -1,10 +1,10 @@
 #include "runtime/blas_threads.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <mutex>
 #include <set>
+
+#include "runtime/system.hpp"
 
 namespace batcheig {
 namespace {
@@ -45,7 +45,7 @@ void set_blas_control(const BlasControl& found) {
   static std::once_flag once;
   std::call_once(once, [&] {
     control = found;
-    pthread_atfork([] { shared.mutex.lock(); }, [] { shared.mutex.unlock(); }, end_limits_in_child);
+    on_fork([] { shared.mutex.lock(); }, [] { shared.mutex.unlock(); }, end_limits_in_child);
   });
 }
 

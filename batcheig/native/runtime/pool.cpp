@@ -1,8 +1,5 @@
 #include "runtime/pool.hpp"
 
-#include <pthread.h>
-#include <signal.h>
-
 #include <algorithm>
 #include <atomic>
 #include <chrono>
@@ -11,6 +8,8 @@
 #include <mutex>
 #include <thread>
 #include <vector>
+
+#include "runtime/system.hpp"
 
 namespace batcheig {
 namespace {
@@ -28,7 +27,7 @@ class Pool {
   void run(Job& job) {
     {
       const std::lock_guard lock(mutex_);
-      while (threads_ < job.seats - 1 && start_thread()) ++threads_;
+      while (threads_ < job.seats - 1 && add_thread()) ++threads_;
       open_.push_back(&job);
     }
     for (int seat = 1; seat < job.seats; ++seat) work_arrived_.notify_one();
@@ -72,22 +71,8 @@ class Pool {
   }
 
   // If the system refuses, the job runs on the threads that there are.
-  bool start_thread() {
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_attr_setstacksize(&attributes, 2 << 20);  // LAPACK keeps arrays on the stack; some defaults are 128 KiB
-    // The new thread inherits this mask, so that signals go to the application's own threads.
-    sigset_t blocked, previous;
-    sigfillset(&blocked);
-    for (int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&blocked, fault);
-    pthread_sigmask(SIG_SETMASK, &blocked, &previous);
-    pthread_t thread;
-    const int error =
-        pthread_create(&thread, &attributes, [](void* pool) -> void* { static_cast<Pool*>(pool)->serve(); }, this);
-    pthread_sigmask(SIG_SETMASK, &previous, nullptr);
-    pthread_attr_destroy(&attributes);
-    return error == 0;
+  bool add_thread() {
+    return start_thread([](void* pool) { static_cast<Pool*>(pool)->serve(); }, this);
   }
 
   std::mutex mutex_;
@@ -97,7 +82,7 @@ class Pool {
 };
 
 // Never destroyed, since its threads never end. A forked child abandons the parent's, whose lock may be held.
-Pool* pool = (pthread_atfork(nullptr, nullptr, [] { pool = new Pool; }), new Pool);
+Pool* pool = (on_fork(nullptr, nullptr, [] { pool = new Pool; }), new Pool);
 
 }  // namespace
 

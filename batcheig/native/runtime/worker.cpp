@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "runtime/system.hpp"
+
 namespace batcheig {
 
 Worker::Worker() = default;
@@ -24,12 +26,10 @@ const Target* supported_targets() {
   static const std::vector<Target> targets = [] {
     std::vector<Target> found{{"baseline", baseline::algorithms}};
 #ifdef BATCHEIG_HAS_avx2
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) found.push_back({"avx2", avx2::algorithms});
+    if (can_run_avx2()) found.push_back({"avx2", avx2::algorithms});
 #endif
 #ifdef BATCHEIG_HAS_avx512
-    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
-        __builtin_cpu_supports("avx512bw"))
-      found.push_back({"avx512", avx512::algorithms});
+    if (can_run_avx512()) found.push_back({"avx512", avx512::algorithms});
 #endif
 #ifdef BATCHEIG_HAS_wide
     found.push_back({"wide", wide::algorithms});
