@@ -5,7 +5,7 @@ from dataclasses import replace
 from batcheig.backends.cpu.costs import CpuCosts
 from batcheig.backends.cpu.extension import instruction_set, native_solver
 from batcheig.backends.cpu.scipy_lapack import MOST_CALLERS, load_lapack
-from batcheig.backends.protocol import HERMITIAN, RIGHT_EIG, Backend, Cost, Solve
+from batcheig.backends.protocol import HERMITIAN, RIGHT_EIG, SCHUR, Backend, Cost, Solve
 from batcheig.core import Problem
 from batcheig.operations import Eig
 
@@ -19,7 +19,7 @@ class BlockedBackend(Backend):
     name = "cpu-blocked"
     family = "cpu"
     fallback = "cpu-pool"
-    takes = HERMITIAN | {Eig: ("left", *RIGHT_EIG[Eig])}
+    takes = HERMITIAN | SCHUR | {Eig: ("left", *RIGHT_EIG[Eig])}
 
     def built_in_cost(self, problem: Problem) -> Cost:
         cost = Cost(per_call=8e-6, per_group=_COSTS.seconds(problem, instruction_set()), contention=0.1)

@@ -43,7 +43,9 @@ LaneStatus<Real<S>> solve_schur(const Task& task, Algebra& algebra, Matrix<S>& a
   for (int attempt = 0;; ++attempt) {
     copy_scaled(a, exponent, false, t);
     solved = select(algebra.schur(t, z, arena) & status.ok(), V(1), V(0));
-    if (task.region) {
+    if constexpr (has_own_layout<Algebra>) {
+      if (task.region && solved) solved = SchurSorter<S>::sort_with(algebra, task.region, t, z, exponent, count, arena);
+    } else if (task.region) {
       const SchurSorter<S> sorter;
       for (int l = 0; l < width<V>; ++l)
         if (lane(solved, l))

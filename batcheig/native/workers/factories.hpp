@@ -15,6 +15,7 @@ Worker* general_lapack(const Task& task);
 Worker* schur_lanes(const Task& task);
 Worker* schur_lapack(const Task& task);
 Worker* general_blocked(const Task& task);
+Worker* schur_blocked(const Task& task);
 Worker* singular_lanes(const Task& task);
 Worker* singular_lapack(const Task& task);
 

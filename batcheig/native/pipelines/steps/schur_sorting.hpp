@@ -32,6 +32,14 @@ class SchurSorter {
     return sorted;
   }
 
+  // The same for one large matrix, in place, by an algebra that can `reorder`.
+  template <class Algebra>
+  static bool sort_with(Algebra& algebra, int region, Matrix<S>& t, Matrix<S>& z, T exponent, T& count, Arena& arena) {
+    Vector<bool> wanted(t.n, arena);
+    return choose(region, t, exponent, wanted, count) ||
+           (algebra.reorder(t, z, wanted.data, arena) && choose(region, t, exponent, wanted, count));
+  }
+
  private:
   static T without_lanes(V);
   static Complex<T> without_lanes(Complex<V>);
