@@ -3,6 +3,7 @@
 // The build defines BATCHEIG_N, BATCHEIG_REAL (float or double), BATCHEIG_COMPLEX and BATCHEIG_HERMITIAN. It also
 // defines BATCHEIG_OUTPUTS: 1 or 2 for a kernel that returns just all the eigenvalues, or the vectors too, where the
 // compiler can keep a small matrix in registers; 0 for one that takes any task.
+#include "cuda/shared.cuh"
 #include "cuda/tile.cuh"
 #include "simd/storage.hpp"
 
@@ -57,6 +58,7 @@ BATCHEIG_INLINE auto entries_of(Matrix<Entry, Size>& x) {
 BATCHEIG_INLINE void load_hermitian(Tile<T>& tile, const Input& input, Square& a) {
   const Size n{};
   tile.load<S>(input.stack, input.shared, n, n, entries_of(a));
+  if (!tile.is_live()) return;
   for (int j = 0; j < n; ++j) {
     a(j, j) = S(real(a(j, j)));
     for (int i = j + 1; i < n; ++i) a(i, j) = select(input.lower, a(i, j), conj(a(j, i)));
@@ -73,10 +75,11 @@ BATCHEIG_INLINE Status solve_one(const Task& task, Tile<T>& tile, Input a_input,
   load_hermitian(tile, a_input, a);
   if (task.pencil) {
     load_hermitian(tile, b_input, b.l);
-    b.factor(algebra);
+    if (tile.is_live()) b.factor(algebra);
   }
 
-  const Status status = solve_hermitian(task, algebra, a, task.pencil ? &b : nullptr, w, z, arena)[0];
+  Status status = BATCHEIG_SKIPPED;
+  if (tile.is_live()) status = solve_hermitian(task, algebra, a, task.pencil ? &b : nullptr, w, z, arena)[0];
 
   if (task.function != BATCHEIG_NO_FUNCTION) {
     tile.store<S>(first, n, n, entries_of(a));
@@ -98,7 +101,8 @@ BATCHEIG_INLINE Status solve_one(const Task& task, Tile<T>& tile, Input a_input,
   Eigensystem<T, Size> system(task, n, arena);
   tile.load<S>(a_input.stack, false, n, n, entries_of(a));
 
-  const Status status = solve_general(task, algebra, a, system, arena)[0];
+  Status status = BATCHEIG_SKIPPED;
+  if (tile.is_live()) status = solve_general(task, algebra, a, system, arena)[0];
 
   C denominator = one<C>();
   tile.store<C>(first, task.homogeneous ? 2 : 1, n, [&](int i, int j) -> C& { return i ? denominator : system.w[j]; });
@@ -126,8 +130,7 @@ BATCHEIG_INLINE Task specialized(const Task& given) {
 extern "C" __global__ void __launch_bounds__(BATCHEIG_BLOCK)
     lanes(Task task, int count, const T* a, bool a_lower, const T* b, bool b_lower, bool b_shared, T* first, T* second,
           signed char* codes) {
-  __shared__ Tile<T>::Row memory[BATCHEIG_BLOCK];
-  Tile<T> tile(memory, count);
+  Tile<T> tile(reinterpret_cast<Tile<T>::Row*>(shared_memory), count);
   const Status status = solve_one(specialized(task), tile, {a, a_lower, false}, {b, b_lower, b_shared}, first, second);
   tile.report(codes, static_cast<signed char>(status));
 }

@@ -21,18 +21,21 @@ class Tile {
         live_(count - first_ < BATCHEIG_BLOCK ? count - first_ : BATCHEIG_BLOCK),
         thread_(threadIdx.x) {}
 
-  // Sets each `entry(i, j)`. If `shared`, the stack is one matrix. Threads past the end repeat the last one.
+  // Threads past the end of the stack have no matrix, and only help to move the others'.
+  BATCHEIG_INLINE bool is_live() const { return thread_ < live_; }
+
+  // Sets each `entry(i, j)`. If `shared`, the stack is one matrix.
   template <class S, class Entry>
   BATCHEIG_INLINE void load(const T* stack, bool shared, int rows, int columns, Entry entry) {
     const int length = rows * columns * parts<S>;
     const long long step = shared ? 0 : length;
-    const Row& own = rows_[thread_ < live_ ? thread_ : live_ - 1];
     for (int start = 0; start < length; start += slice) {
       const int width = length - start < slice ? length - start : slice;
       for (int k = thread_; k < live_ * width; k += BATCHEIG_BLOCK)
         rows_[k / width][k % width] = stack[(first_ + k / width) * step + start + k % width];
       __syncthreads();
-      for (int k = 0; k < width; ++k) word<S>(start + k, columns, entry) = own[k];
+      if (is_live())
+        for (int k = 0; k < width; ++k) word<S>(start + k, columns, entry) = rows_[thread_][k];
       __syncthreads();
     }
   }
@@ -43,7 +46,8 @@ class Tile {
     const long long step = length;
     for (int start = 0; start < length; start += slice) {
       const int width = length - start < slice ? length - start : slice;
-      for (int k = 0; k < width; ++k) rows_[thread_][k] = word<S>(start + k, columns, entry);
+      if (is_live())
+        for (int k = 0; k < width; ++k) rows_[thread_][k] = word<S>(start + k, columns, entry);
       __syncthreads();
       for (int k = thread_; k < live_ * width; k += BATCHEIG_BLOCK)
         stack[(first_ + k / width) * step + start + k % width] = rows_[k / width][k % width];
@@ -52,7 +56,7 @@ class Tile {
   }
 
   BATCHEIG_INLINE void report(signed char* codes, signed char code) const {
-    if (thread_ < live_) codes[first_ + thread_] = code;
+    if (is_live()) codes[first_ + thread_] = code;
   }
 
  private:

@@ -14,6 +14,7 @@
 //   void improve(a, w, wanted, x, arena);                        a step of inverse iteration on the wanted columns
 #pragma once
 
+#include "pipelines/steps/columns.hpp"
 #include "pipelines/steps/eigensystem.hpp"
 #include "pipelines/steps/status.hpp"
 #include "pipelines/steps/vector_repair.hpp"
@@ -119,10 +120,10 @@ BATCHEIG_INLINE LaneStatus<Real<S>> solve_general(const Task& task, Algebra& alg
   if (task.left_vectors) system.template normalize<!is_complex<S>>(system.left, arena);
   if (task.right_vectors) system.template normalize<!is_complex<S>>(system.right, arena);
   const WidePower<V> unscale(exponent);
-  for (int j = 0; j < n; ++j) {
+  for_each_column(n, n, [&](int j) BATCHEIG_INLINE_LAMBDA {
     const Complex<V> w = unscale.times(system.w[j]);
     system.w[j] = is_complex<S> ? w : keep_pair(task, w, system.w[j]);
-  }
+  });
   if (task.order != BATCHEIG_UNORDERED) system.template sort<!is_complex<S>>(task, arena, [](int, int, int) {});
   return status;
 }

@@ -1,5 +1,5 @@
 // A Hermitian problem from start to finish: screen, scale, reduce a pencil, solve, apply the phase rule or a function.
-// The O(n³) steps come from an `Algebra`, so the same pipeline runs on lanes, on LAPACK and on the blocked solver:
+// The O(n³) steps come from an `Algebra`, so the same pipeline runs on lanes, warps, blocks and LAPACK:
 //
 //   Mask cholesky(b);                            lower factor in place; true where definite
 //   void reduce(type, l, a);  void recover(type, l, z, columns);        see cholesky.hpp
@@ -47,7 +47,7 @@ BATCHEIG_INLINE LaneStatus<Real<S>> solve_hermitian(const Task& task, Algebra& a
   }
   if (b) {
     const WidePower<V> scale(exponent);
-    for (int j = 0; j < task.count; ++j) w[j] = scale.times(w[j]);
+    for_each_column(a.n, task.count, [&](int j) BATCHEIG_INLINE_LAMBDA { w[j] = scale.times(w[j]); });
   }
 
   if (task.function != BATCHEIG_NO_FUNCTION) {
@@ -57,13 +57,13 @@ BATCHEIG_INLINE LaneStatus<Real<S>> solve_hermitian(const Task& task, Algebra& a
   } else if (task.right_vectors && b) {
     algebra.recover(task.pencil, b->l, z, task.count);
     const V length = power_of_two(clamp_exponent(task.pencil == 3 ? b->half_exponent : -b->half_exponent));
-    for (int j = 0; j < task.count; ++j) {
+    for_each_column(z.n, task.count, [&](int j) BATCHEIG_INLINE_LAMBDA {
       const V restore = length / scale_to_unit(z.n, &z(0, j));
       fix_phase(z.n, &z(0, j));
       for (int i = 0; i < z.n; ++i) z(i, j) = z(i, j) * restore;
-    }
+    });
   } else if (task.right_vectors) {
-    for (int j = 0; j < task.count; ++j) fix_phase(z.n, &z(0, j));
+    for_each_column(z.n, task.count, [&](int j) BATCHEIG_INLINE_LAMBDA { fix_phase(z.n, &z(0, j)); });
   }
   return status;
 }

@@ -38,15 +38,22 @@ struct JacobiShears {
   }
 };
 
+// Whether a link of this size is worth a rotation. Sets the `scale` for it.
+template <class V>
+BATCHEIG_INLINE Mask<V> link_matters(const V& upper, const V& lower, const V& link, V& scale) {
+  const V large = max(abs(upper), abs(lower)), small = min(abs(upper), abs(lower));
+  scale = unit_scale(max(large, link));
+  return (link * scale) * link > (large * scale) * V(Limits<V>::eps * Limits<V>::eps) * small;
+}
+
 // Removes a(q, p), for p < q, in the lanes where it matters, and returns those. Multiplies v too, unless it is null.
 template <class S, class Size>
 BATCHEIG_INLINE Mask<Real<S>> jacobi_step(Matrix<S, Size>& a, Matrix<S, Size>* v, int p, int q) {
   using V = Real<S>;
   const Size n = a.n;
-  const V upper = real(a(p, p)), lower = real(a(q, q)), link = abs1(a(q, p));
-  const V large = max(abs(upper), abs(lower)), small = min(abs(upper), abs(lower)),
-          scale = unit_scale(max(large, link));
-  const Mask<V> matters = (link * scale) * link > (large * scale) * V(Limits<V>::eps * Limits<V>::eps) * small;
+  const V upper = real(a(p, p)), lower = real(a(q, q));
+  V scale;
+  const Mask<V> matters = link_matters(upper, lower, abs1(a(q, p)), scale);
   if (!any(matters)) return matters;
 
   const JacobiShears<S> shears(upper, lower, a(q, p), scale, matters);

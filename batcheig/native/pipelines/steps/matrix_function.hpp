@@ -2,7 +2,7 @@
 #pragma once
 
 #include "include/batcheig.h"
-#include "simd/storage.hpp"
+#include "pipelines/steps/columns.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 
@@ -22,7 +22,7 @@ Mask<V> apply_function(const Task& task, Size n, V* w) {
   const V noise = max(abs(w[0]), abs(w[n - 1])) * V(T(task.rounding));
   const V most = task.single_output ? T(Format<float>::huge) : Format<T>::huge;
   Mask<V> in_domain(true);
-  for (int i = 0; i < n; ++i) {
+  for_each_column(n, n, [&](int i) BATCHEIG_INLINE_LAMBDA {
     V x = max(w[i], V(T(task.floor)));
     if (is_root) x = select(x >= -noise, max(x, V(0)), x);
     switch (task.function) {
@@ -34,15 +34,15 @@ Mask<V> apply_function(const Task& task, Size n, V* w) {
     }
     in_domain = in_domain & (abs(x) <= most);
     w[i] = x;
-  }
-  return in_domain;
+  });
+  return in_all_columns(n, in_domain);
 }
 
 // The lower triangle of a ← Z diag(f) Zᴴ.
 template <class S, class Size>
 BATCHEIG_INLINE void recompose(const Matrix<S, Size>& z, const Real<S>* f, Matrix<S, Size>& a) {
   const Size n = a.n;
-  for (int j = 0; j < n; ++j) {
+  for_each_column(n, n, [&](int j) BATCHEIG_INLINE_LAMBDA {
     S* const column = &a(0, j);
     for (int i = j; i < n; ++i) column[i] = zero<S>();
     for (int k = 0; k < n; ++k) {
@@ -50,16 +50,16 @@ BATCHEIG_INLINE void recompose(const Matrix<S, Size>& z, const Real<S>* f, Matri
       const S weight = vector[j] * f[k];
       for (int i = j; i < n; ++i) column[i] = conj_mul_add(weight, vector[i], column[i]);
     }
-  }
+  });
 }
 
 // Makes a exactly Hermitian from its lower triangle.
 template <class S, class Size>
 BATCHEIG_INLINE void mirror_lower(Matrix<S, Size>& a) {
-  for (int j = 0; j < a.n; ++j) {
+  for_each_column(a.n, a.n, [&](int j) BATCHEIG_INLINE_LAMBDA {
     a(j, j) = S(real(a(j, j)));
     for (int i = j + 1; i < a.n; ++i) a(j, i) = conj(a(i, j));
-  }
+  });
 }
 
 }  // namespace batcheig::BATCHEIG_TARGET

@@ -1,6 +1,7 @@
 // The b of a Hermitian pencil: its Cholesky factor, and the scale at which a can be reduced by it.
 #pragma once
 
+#include "pipelines/steps/columns.hpp"
 #include "simd/scaling.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
@@ -25,7 +26,7 @@ struct Metric {
     half_exponent = exponent_of(sqrt(sqrt(largest) * sqrt(smallest)));
     const WidePower<V> scale(half_exponent * V(-2));
     for_each_entry<Part::lower>(l, [&](S& x) { x = scale.times(x); });
-    for (int i = 0; i < l.n; ++i) row_exponent_[i] = exponent_of(abs(real(l(i, i)))) * V(0.5);
+    for_each_column(l.n, l.n, [&](int i) { row_exponent_[i] = exponent_of(abs(real(l(i, i)))) * V(0.5); });
     // The reduction forms numbers as far above its result as this diagonal is from 1.
     const V room = V(Limits<V>::bias - Limits<V>::mantissa_bits * 3 / 4) - abs(exponent_of(scale.times(largest)));
     result_exponent_ = min(room, V(Limits<V>::bias / 2));
@@ -37,13 +38,13 @@ struct Metric {
   BATCHEIG_INLINE V scale_for_reduction(int type, Matrix<S, Size>& a) const {
     const V sign(type == 1 ? -1 : 1), widest(2 * Limits<V>::bias - 2);
     V top = -widest;
-    for (int j = 0; j < a.n; ++j) {
+    for_each_column(a.n, a.n, [&](int j) BATCHEIG_INLINE_LAMBDA {
       V column = -widest;
       for (int i = j; i < a.n; ++i)
         column = max(column, mul_add(sign, row_exponent_[i], exponent_of(largest_part(a(i, j)))));
       top = max(top, mul_add(sign, row_exponent_[j], column));
-    }
-    const V exponent = min(max(rounded(top - result_exponent_), -widest), widest);
+    });
+    const V exponent = min(max(rounded(largest_of_columns(a.n, top) - result_exponent_), -widest), widest);
     const WidePower<V> scale(-exponent);
     for_each_entry<Part::lower>(a, [&](S& x) { x = scale.times(x); });
     return exponent;

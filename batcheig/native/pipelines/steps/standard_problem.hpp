@@ -8,6 +8,7 @@
 // Lanes cannot do the last two, and report those matrices as unconverged, for the second try.
 #pragma once
 
+#include "pipelines/steps/columns.hpp"
 #include "pipelines/steps/grading.hpp"
 #include "pipelines/steps/jacobi.hpp"
 
@@ -59,7 +60,7 @@ BATCHEIG_INLINE Mask<Real<S>> solve_at_scale(int top, const Task& task, Matrix<S
       top ? power_of_two(clamp_exponent(V(top) - exponent_of(largest))) : unit_scale(max(largest, V(Limits<V>::tiny)));
   for_each_entry<Part::lower>(a, [&](S& x) { x = x * factor; });
   const Mask<V> converged = solve();
-  for (int j = 0; j < task.count; ++j) w[j] = w[j] * inverse_binade(factor);
+  for_each_column(a.n, task.count, [&](int j) BATCHEIG_INLINE_LAMBDA { w[j] = w[j] * inverse_binade(factor); });
   return converged;
 }
 
