@@ -36,6 +36,9 @@ target_link_libraries(core PUBLIC Threads::Threads)
 # The workers are compiled once per instruction set, each copy in its own namespace.
 file(GLOB worker_sources CONFIGURE_DEPENDS workers/*.cpp)
 function(add_instruction_set name vector_bytes fixed_sizes)
+  if(NOT name STREQUAL baseline)
+    list(FILTER worker_sources EXCLUDE REGEX "_lapack\\.cpp$")  # see workers/factories.hpp
+  endif()
   add_library(${name} OBJECT ${worker_sources})
   target_compile_definitions(${name} PRIVATE
     BATCHEIG_TARGET=${name} BATCHEIG_VECTOR_BYTES=${vector_bytes} BATCHEIG_FIXED_SIZES=$<BOOL:${fixed_sizes}>)

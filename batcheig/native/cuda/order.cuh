@@ -24,11 +24,11 @@ BATCHEIG_INLINE int place_in_order(int order, bool keeps_pairs, int j, int begin
   for (int i = begin; i < end; ++i) {
     const auto other = value(i);
     const auto key = sort_key(order, other);
-    place += key != own_key                            ? key < own_key
-             : real(other) != real(own)                ? real(other) < real(own)
-             : abs(imag(other)) != abs(imag(own))      ? abs(imag(other)) < abs(imag(own))
+    place += key != own_key                             ? key < own_key
+             : real(other) != real(own)                 ? real(other) < real(own)
+             : abs(imag(other)) != abs(imag(own))       ? abs(imag(other)) < abs(imag(own))
              : imag(other) != imag(own) && !keeps_pairs ? imag(other) > imag(own)
-                                                       : i < j;
+                                                        : i < j;
   }
   return place;
 }

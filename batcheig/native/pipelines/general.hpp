@@ -37,6 +37,12 @@ class Scaled {
       : n(a.n), a_(a), scale_(-exponent), adjoint_(adjoint) {}
   BATCHEIG_INLINE S operator()(int i, int j) const { return scale_.times(adjoint_ ? conj(a_(j, i)) : a_(i, j)); }
 
+  BATCHEIG_INLINE void copy_to(Matrix<S, Size>& work) const {
+    for_each_column(n, n, [&](int j) BATCHEIG_INLINE_LAMBDA {
+      for (int i = 0; i < n; ++i) work(i, j) = (*this)(i, j);
+    });
+  }
+
  private:
   const Matrix<S, Size>& a_;
   const WidePower<Real<S>> scale_;
@@ -49,8 +55,7 @@ BATCHEIG_INLINE auto& input_for(const Scaled<S, Size>& a, Matrix<S, Size>& work)
   if constexpr (has_own_layout<Algebra>) {
     return a;
   } else {
-    for (int j = 0; j < a.n; ++j)
-      for (int i = 0; i < a.n; ++i) work(i, j) = a(i, j);
+    a.copy_to(work);
     return work;
   }
 }

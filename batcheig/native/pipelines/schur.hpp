@@ -41,7 +41,7 @@ LaneStatus<Real<S>> solve_schur(const Task& task, Algebra& algebra, Matrix<S>& a
   V exponent = unit_exponent - headroom, solved;
   // As for eigenpairs, the last resort tries the caller's scale, and then 1.
   for (int attempt = 0;; ++attempt) {
-    copy_scaled(a, exponent, false, t);
+    Scaled<S, int>(a, exponent, false).copy_to(t);
     solved = select(algebra.schur(t, z, arena) & status.ok(), V(1), V(0));
     if constexpr (has_own_layout<Algebra>) {
       if (task.region && solved) solved = SchurSorter<S>::sort_with(algebra, task.region, t, z, exponent, count, arena);

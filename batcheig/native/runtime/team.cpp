@@ -48,7 +48,8 @@ bool Team::Part::take(bool is_own, int& turn) {
   }
 }
 
-Team::Team(int most_members, Interruption& interruption) : interruption_(interruption), most_members_(most_members), parts_(new Part[most_members]) {
+Team::Team(int most_members, Interruption& interruption)
+    : interruption_(interruption), most_members_(most_members), parts_(new Part[most_members]) {
   enlist();
 }
 
@@ -65,7 +66,8 @@ bool Team::share(int count, Crew::Body body, const void* closure, bool backwards
   unfinished_ = count;
   const auto start_of = [&](std::int64_t place) { return (place * count + members - 1) / members; };
   for (int place = 0; place < members; ++place)
-    parts_[place].turns.store(turns_between(start_of(place), start_of(place + 1), backwards), std::memory_order_release);
+    parts_[place].turns.store(turns_between(start_of(place), start_of(place + 1), backwards),
+                              std::memory_order_release);
   ++loops_;
   wake_sleepers();
   take_turns(0, nullptr);
@@ -144,7 +146,8 @@ void Teams::help() {
     Team* smallest = nullptr;
     for (int seat = 0; seat < arrived_; ++seat) {
       Team& team = teams_[seat];
-      if (!team.is_dismissed() && !team.is_full() && (!smallest || team.members() < smallest->members())) smallest = &team;
+      if (!team.is_dismissed() && !team.is_full() && (!smallest || team.members() < smallest->members()))
+        smallest = &team;
     }
     if (!smallest) return;
     const int place = smallest->enlist();

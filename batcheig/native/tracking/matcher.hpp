@@ -15,8 +15,8 @@ class Matcher {
   Matcher(int k, bool is_dual, double eps, Arena& arena)
       : k_(k), is_dual_(is_dual), eps_(eps), arena_(arena), overlaps_(k, k, arena), gains_(k, k, arena), spaces_(k) {}
 
-  // `space` has, for each column of `next`, the first with its eigenvalue. `source` has the column of each band: a guess
-  // on entry. The columns are turned in place.
+  // `space` has, for each column of `next`, the first with its eigenvalue. `source` has the column of each band: a
+  // guess on entry. The columns are turned in place.
   void match(const Frame<S>& last, Frame<S>& next, const int* space, int* source) {
     std::fill(spaces_.begin(), spaces_.end(), 0);
     for (int j = 0; j < k_; ++j) ++spaces_[space[j]];

@@ -19,7 +19,10 @@ struct Frame {
   Vector<double> squares;  // of the lengths
 
   Frame(int rows, int columns, bool has_metric, Arena& arena)
-      : n(rows), k(columns), vectors(n, k, arena), images(has_metric ? Matrix<S>(n, k, arena) : vectors),
+      : n(rows),
+        k(columns),
+        vectors(n, k, arena),
+        images(has_metric ? Matrix<S>(n, k, arena) : vectors),
         squares(k, arena) {}
 
   // `adjoint` is that of the metric.

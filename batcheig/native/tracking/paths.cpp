@@ -79,7 +79,8 @@ class Walker {
   void store(Index index, const int* source) {
     const int value_parts = paths_.value_parts;
     for (int j = 0; j < k_; ++j)
-      for (int p = 0; p < value_parts; ++p) values_at(index)[j * value_parts + p] = values_[source[j] * value_parts + p];
+      for (int p = 0; p < value_parts; ++p)
+        values_at(index)[j * value_parts + p] = values_[source[j] * value_parts + p];
     T* stored = vectors_at(index);
     for (int i = 0; i < n_; ++i)
       for (int j = 0; j < k_; ++j)

@@ -1,16 +1,21 @@
-#include "workers/derivative_factories.hpp"
 #include "workers/factories.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 
+constexpr int group_bytes = vectors_in_flight * BATCHEIG_VECTOR_BYTES;
+
 extern const Algorithm algorithms[] = {
-    {"lanes", {hermitian_lanes, general_lanes, schur_lanes, singular_lanes}, vectors_in_flight * BATCHEIG_VECTOR_BYTES, false},
-    {"lapack", {hermitian_lapack, general_lapack, schur_lapack, singular_lapack}, 0, true},
+    {"lanes", {hermitian_lanes, general_lanes, schur_lanes, singular_lanes}, group_bytes, false},
+    {"lapack",
+     {baseline::hermitian_lapack, baseline::general_lapack, baseline::schur_lapack, baseline::singular_lapack},
+     0,
+     true},
     {"blocked", {hermitian_blocked, general_blocked, schur_blocked}, 0, true, 160},
-    {"function lanes", {function_lanes}, vectors_in_flight * BATCHEIG_VECTOR_BYTES, false},
-    {"function lapack", {function_lapack}, 0, true},
-    {"pullback lanes", {pullback_lanes, pullback_lanes}, vectors_in_flight * BATCHEIG_VECTOR_BYTES, false},
-    {"pullback lapack", {pullback_lapack, pullback_lapack}, 0, true},
+    // Only a `Plan` runs these, since their batch must be `Operands`.
+    {"function lanes", {function_lanes}, group_bytes, false},
+    {"function lapack", {baseline::function_lapack}, 0, true},
+    {"pullback lanes", {pullback_lanes, pullback_lanes}, group_bytes, false},
+    {"pullback lapack", {baseline::pullback_lapack, baseline::pullback_lapack}, 0, true},
     {},
 };
 

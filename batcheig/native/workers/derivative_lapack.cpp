@@ -1,5 +1,4 @@
 #include "algebras/lapack/derivatives.hpp"
-#include "workers/derivative_factories.hpp"
 #include "workers/derivative_worker.hpp"
 #include "workers/factories.hpp"
 

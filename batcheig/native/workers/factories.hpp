@@ -4,20 +4,30 @@
 #include "runtime/worker.hpp"
 #include "simd/storage.hpp"
 
+// LAPACK does their heavy work with its own choice of instructions, so one copy serves every target.
+namespace batcheig::baseline {
+
+Worker* hermitian_lapack(const Task& task);
+Worker* general_lapack(const Task& task);
+Worker* schur_lapack(const Task& task);
+Worker* singular_lapack(const Task& task);
+Worker* function_lapack(const Task& task);
+Worker* pullback_lapack(const Task& task);
+
+}  // namespace batcheig::baseline
+
 namespace batcheig::BATCHEIG_TARGET {
 
 Worker* hermitian_lanes(const Task& task);
 Worker* general_lanes(const Task& task);
 Worker* pencil_lanes(const Task& task);
-Worker* hermitian_lapack(const Task& task);
-Worker* hermitian_blocked(const Task& task);
-Worker* general_lapack(const Task& task);
 Worker* schur_lanes(const Task& task);
-Worker* schur_lapack(const Task& task);
+Worker* singular_lanes(const Task& task);
+Worker* function_lanes(const Task& task);
+Worker* pullback_lanes(const Task& task);
+Worker* hermitian_blocked(const Task& task);
 Worker* general_blocked(const Task& task);
 Worker* schur_blocked(const Task& task);
-Worker* singular_lanes(const Task& task);
-Worker* singular_lapack(const Task& task);
 
 constexpr int vectors_in_flight = 2;
 template <class T>

@@ -28,7 +28,8 @@ class SingularWorker final : public Worker {
       else
         group.load_columns(system.transposed ? transposed(batch.a.parts[0]) : batch.a.parts[0], a, n_);
       if constexpr (width<V> > 1)
-        if (n_ > 2) group.plan_prefetch(batch, n_ - 1, algebra_.prefetcher, task_.right_vectors && !task_.polar ? 2 : 1);
+        if (n_ > 2)
+          group.plan_prefetch(batch, n_ - 1, algebra_.prefetcher, task_.right_vectors && !task_.polar ? 2 : 1);
 
       const LaneStatus<V> status = solve_singular(task_, algebra_, a, system, unitary, hermitian, arena_);
 

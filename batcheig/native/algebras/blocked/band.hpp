@@ -23,7 +23,8 @@ class BandReduction {
         Block& to = tile(i, j);
         to.clear();
         for (int c = 0; c < smaller(side, a.n - j * side); ++c)
-          for (int r = i > j ? 0 : c; r < smaller(side, a.n - i * side); ++r) to.set(r, c, a(i * side + r, j * side + c));
+          for (int r = i > j ? 0 : c; r < smaller(side, a.n - i * side); ++r)
+            to.set(r, c, a(i * side + r, j * side + c));
       }
       tile(j, j).mirror_lower();
     });

@@ -48,7 +48,8 @@ class EdgeBasis {
     edges_[b] = {s * x.top + c * y.top, s * x.bottom + c * y.bottom};
   }
 
-  void multiply(const Merge&, const SecularEquation<T>& equation, const PoleColumn* columns, int first, int last, const Crew& crew, Arena& arena) {
+  void multiply(const Merge&, const SecularEquation<T>& equation, const PoleColumn* columns, int first, int last,
+                const Crew& crew, Arena& arena) {
     using V = typename SecularEquation<T>::V;
     Edges* const gathered = take<Edges>(arena, equation.size());
     for (int i = 0; i < equation.size(); ++i) gathered[i] = edges_[columns[i].index];

@@ -190,7 +190,9 @@ class Chase {
     }
     for (int c = 0; c < width; ++c) {
       const X vc = broadcast(entry(v, c)), pc = broadcast(entry(p, c));
-      const auto updated = [&](int s) { return conj_mul_sub(vc, p[s], conj_mul_sub(pc, v[s], load(old(c, s), plane))); };
+      const auto updated = [&](int s) {
+        return conj_mul_sub(vc, p[s], conj_mul_sub(pc, v[s], load(old(c, s), plane)));
+      };
       store(old(c, c / length), plane, select(lane_numbers<V>() > V(T(c % length)), updated(c / length), zero<X>()));
       for (int s = c / length + 1; s < segments; ++s) store(old(c, s), plane, updated(s));
     }

@@ -56,7 +56,11 @@ class FullBasis {
     place(lower_half);
 
     const bool is_branch = merge.end - merge.begin <= branch_size;
-    const Factor factor{size, count, columns + first, take<V>(arena, groups_of(lanes, count)), take<Strip>(arena, size),
+    const Factor factor{size,
+                        count,
+                        columns + first,
+                        take<V>(arena, groups_of(lanes, count)),
+                        take<Strip>(arena, size),
                         reinterpret_cast<Strip*>(is_branch ? take<T>(arena, size * count) : spare_)};
     equation.for_groups(0, count, crew, [&](int j) {
       Strip* strips[lanes / strip_width];
@@ -99,7 +103,9 @@ class FullBasis {
     V* scales;
     Strip *last_strip, *strips;
 
-    Strip* strip(int j) const { return j + strip_width <= count ? strips + 1LL * (j / strip_width) * size : last_strip; }
+    Strip* strip(int j) const {
+      return j + strip_width <= count ? strips + 1LL * (j / strip_width) * size : last_strip;
+    }
   };
 
   X* segments(int column) { return reinterpret_cast<X*>(&q_(0, column)); }
@@ -148,7 +154,8 @@ class FullBasis {
       if (j + c >= factor.count) break;
       X* const target = segments(factor.targets[j + c].index) + row;
       const X scale(entry(factor.scales, j + c));
-      BATCHEIG_UNROLL for (int r = 0; r < Rows; ++r) target[r] = mul_add(sums[c][r], scale, is_first ? X(0) : target[r]);
+      BATCHEIG_UNROLL for (int r = 0; r < Rows; ++r) target[r] =
+          mul_add(sums[c][r], scale, is_first ? X(0) : target[r]);
     }
   }
 

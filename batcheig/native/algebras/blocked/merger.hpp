@@ -14,7 +14,13 @@ class Merger {
  public:
   // For blocks of up to `capacity` rows. Mergers of different blocks may work at once.
   Merger(int capacity, T* d, const T* e, int* order, T tolerance, Basis& basis, const Crew& crew, Arena& arena)
-      : d_(d), e_(e), order_(order), tolerance_(tolerance), basis_(basis), crew_(crew), arena_(arena),
+      : d_(d),
+        e_(e),
+        order_(order),
+        tolerance_(tolerance),
+        basis_(basis),
+        crew_(crew),
+        arena_(arena),
         equation_(capacity, arena),
         merged_(take<int>(arena, capacity)),
         deflated_(take<int>(arena, capacity)),

@@ -1,6 +1,6 @@
-// Householder reduction of a matrix with no more columns than rows to a real upper bidiagonal, A = Q B Pᵀ (Golub and Van
-// Loan, 5.4.8). Q's reflectors are left in the columns and P's in the rows. With the plain transpose, a row is treated
-// just as a column is.
+// Householder reduction of a matrix with no more columns than rows to a real upper bidiagonal, A = Q B Pᵀ (Golub and
+// Van Loan, 5.4.8). Q's reflectors are left in the columns and P's in the rows. With the plain transpose, a row is
+// treated just as a column is.
 //
 // Entries may span the whole range: each reflector scales its own squares, and drops nothing.
 #pragma once

@@ -10,7 +10,8 @@ template <class V>
 class SpreadBalancing {
  public:
   template <class S>
-  BATCHEIG_INLINE SpreadBalancing(SpreadMatrix<S>& a, bool may_scale) : origin_(group::rank() < a.n ? group::rank() : -1) {
+  BATCHEIG_INLINE SpreadBalancing(SpreadMatrix<S>& a, bool may_scale)
+      : origin_(group::rank() < a.n ? group::rank() : -1) {
     const bool is_coupled = isolate(a);
     for (int pass = 0; may_scale && pass < pass_limit && equalize(a, is_coupled); ++pass) {
     }
@@ -85,10 +86,8 @@ class SpreadBalancing {
   // The power of two by which this thread's column grows and its row shrinks, given their squared lengths.
   BATCHEIG_INLINE V rescale(V column, V row) {
     const V before = scale_;
-    while (column * V(4) < row && scale_ < V(1 / Limits<V>::sqrt_tiny))
-      scale_ *= V(2), column *= V(4), row *= V(0.25);
-    while (row * V(4) < column && scale_ > V(Limits<V>::sqrt_tiny))
-      scale_ *= V(0.5), column *= V(0.25), row *= V(4);
+    while (column * V(4) < row && scale_ < V(1 / Limits<V>::sqrt_tiny)) scale_ *= V(2), column *= V(4), row *= V(0.25);
+    while (row * V(4) < column && scale_ > V(Limits<V>::sqrt_tiny)) scale_ *= V(0.5), column *= V(0.25), row *= V(4);
     return scale_ / before;
   }
 

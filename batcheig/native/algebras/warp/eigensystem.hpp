@@ -46,14 +46,6 @@ struct Eigensystem<V, Spread> {
   }
 };
 
-template <class S>
-BATCHEIG_INLINE void copy_scaled(const SpreadMatrix<S>& a, const Real<S>& exponent, bool, SpreadMatrix<S>& work) {
-  const WidePower<Real<S>> scale(-exponent);
-  for_each_column(a.n, a.n, [&](int j) {
-    for (int i = 0; i < a.n; ++i) work(i, j) = scale.times(a(i, j));
-  });
-}
-
 // Only the check of vector_repair.hpp: whether balancing has ruined a vector, and the second try must mend it.
 template <class S, class Algebra>
 BATCHEIG_INLINE bool repair_system(const Task&, Algebra&, const SpreadMatrix<S>& a, const Real<S>& exponent,
@@ -61,7 +53,7 @@ BATCHEIG_INLINE bool repair_system(const Task&, Algebra&, const SpreadMatrix<S>&
                                    SpreadMatrix<S>& work, Arena&) {
   using V = Real<S>;
   const Spread n = a.n;
-  copy_scaled(a, unit_exponent, false, work);
+  Scaled<S, Spread>(a, unit_exponent, false).copy_to(work);
   V column_sum(0), residual(0), length(0);
   for_each_column(n, n, [&](int j) {
     Complex<V>* const x = &system.right(0, j);

@@ -26,7 +26,8 @@ class SpreadSchur {
       stalled = high == high_ ? stalled + 1 : 1;
       high_ = high, low_ = group::highest(~links & ((1u << high) - 1)) + 1;
       if (stalled % 10)
-        sweep(BlockEigenvalues<S>(h_(high - 1, high - 1), h_(high - 1, high), h_(high, high - 1), h_(high, high)).shift);
+        sweep(
+            BlockEigenvalues<S>(h_(high - 1, high - 1), h_(high - 1, high), h_(high, high - 1), h_(high, high)).shift);
       else
         sweep(exceptional_shift(h_, Window<V>{V(low_), V(high_), low_, high_}, stalled % 20 != 0));
     }

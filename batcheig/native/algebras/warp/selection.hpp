@@ -19,7 +19,8 @@ BATCHEIG_INLINE void select_eigenpairs(const Task& task, Real<S> value, const Sp
     });
   };
   const auto place_among = [&](int order, int begin, int end) {
-    return begin <= place && place < end ? place_in_order(order, true, place, begin, end, [&](int i) { return w[i]; })
+    return begin <= place && place < end ? place_in_order(
+                                               order, true, place, begin, end, [&](int i) { return w[i]; })
                                          : -1;
   };
   publish();

@@ -28,7 +28,8 @@ struct Matrix<S, Spread> {
   // An odd stride puts the entries of a row in different banks, like those of a column.
   BATCHEIG_INLINE Matrix(Spread rows, int columns, Arena& arena)
       : n(rows), step(1), stride(rows | 1), data(take<S>(arena, stride * columns)) {}
-  BATCHEIG_INLINE Matrix(Spread rows, int step, int stride, S* data) : n(rows), step(step), stride(stride), data(data) {}
+  BATCHEIG_INLINE Matrix(Spread rows, int step, int stride, S* data)
+      : n(rows), step(step), stride(stride), data(data) {}
 
   // The alignment lets one instruction move a complex number.
   BATCHEIG_INLINE S& operator()(int i, int j) const {
