@@ -17,6 +17,7 @@ watch: ContextVar[Callable[[], None] | None]
 
 def start_helpers(count: int, /) -> None:
     """Grow the pool, for calls that will run side by side. By itself it grows only to what one call asks for."""
+
 def track(
     w: Any,
     value_eps: float,

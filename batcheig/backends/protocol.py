@@ -62,7 +62,7 @@ class Cost:
     """How much of one matrix's solve spreads over threads, if the backend uses any inside a matrix."""
     largest_team: int = 0
     """If its threads take a matrix each, and then those that find none left help the others: the most on one matrix,
-    at least 2. All count toward `max_threads`. With 0, a `parallel_fraction` puts all threads on each matrix in turn."""
+    at least 2. All count toward `max_threads`. With 0, a `parallel_fraction` puts all on each matrix in turn."""
     contention: float = 0.0
     """How much each further thread slows all of them, through shared cores, caches, memory and locks."""
     link: Link | None = None

@@ -5,6 +5,7 @@ from batcheig.backends.cpu.pool import LapackBackend, PoolBackend
 from batcheig.backends.cpu.simd import SimdBackend
 from batcheig.backends.cuda.lanes import LanesBackend
 from batcheig.backends.cuda.solvers import GeevBackend, StreamsBackend, SyevBatchedBackend, SyevdBackend, SyevjBackend
+from batcheig.backends.cuda.warp import WarpBackend
 from batcheig.backends.protocol import Backend
 
 BACKENDS: dict[str, Backend] = {
@@ -15,6 +16,7 @@ BACKENDS: dict[str, Backend] = {
         LapackBackend(),
         BlockedBackend(),
         LanesBackend(),
+        WarpBackend(),
         SyevjBackend(),
         SyevBatchedBackend(),
         SyevdBackend(),

@@ -8,5 +8,14 @@ from batcheig.operations.protocol import Operation
 from batcheig.operations.schur import Schur
 from batcheig.operations.svd import Svd
 
-TIMED: list[Operation] = [Eigh(), Eigh(vectors=False), Eig(), Eig(right=False), Schur(), Eig(b=True), Svd(), Svd(compute_uv=False)]
+TIMED: list[Operation] = [
+    Eigh(),
+    Eigh(vectors=False),
+    Eig(),
+    Eig(right=False),
+    Schur(),
+    Eig(b=True),
+    Svd(),
+    Svd(compute_uv=False),
+]
 """Those that calibration times. The cost of any other is scaled from one of these."""

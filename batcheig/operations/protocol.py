@@ -34,7 +34,7 @@ class Operation(ABC):
     """If not, it has `extra_rows` as a field, which is filled in before it is settled."""
     result: ClassVar[type[Result]] = Result
     extra_rows = 0
-    """How many more rows than columns its matrices have; negative if they are wide. Everywhere, n is the shorter side."""
+    """How many more rows than columns its matrices have; negative if wide. Everywhere, n is the shorter side."""
 
     @property
     def name(self) -> str:

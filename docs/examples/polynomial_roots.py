@@ -15,4 +15,6 @@ columns = coefficients.T[..., None]
 residual = abs(np.polyval(columns, roots)) / np.polyval(abs(columns), abs(roots))
 np.testing.assert_array_less(residual, 1e-9)
 real = (roots.imag == 0).sum(axis=-1)  # a real root is exactly real
-print(f"{len(roots):,} quintics have {real.mean():.3f} real roots on average; the worst residual is {residual.max():.0e}")
+print(
+    f"{len(roots):,} quintics have {real.mean():.3f} real roots on average; the worst residual is {residual.max():.0e}"
+)

@@ -16,8 +16,24 @@ def _refuse(framework: Framework, call: Call, *_: Arrays) -> NoReturn:
 
 REFUSAL = Rule("refusal", eig.RULE.forward, lambda inputs, outputs: outputs[-1:], _refuse, None, ())
 RULES = {
-    rule.name: rule for rule in (REFUSAL, eig.RULE, eigh.RULE, eigh.BARE_RULE, RECOMPOSITION, UNTRACKED_RECOMPOSITION, polar.RULE, svd.RULE)
+    rule.name: rule
+    for rule in (
+        REFUSAL,
+        eig.RULE,
+        eigh.RULE,
+        eigh.BARE_RULE,
+        RECOMPOSITION,
+        UNTRACKED_RECOMPOSITION,
+        polar.RULE,
+        svd.RULE,
+    )
 }
-DIFFERENTIABLE: dict[type, Callable[..., Arrays]] = {Eig: eig.solve, Eigh: eigh.solve, Funmh: funmh.solve, Polar: polar.solve, Svd: svd.solve}
+DIFFERENTIABLE: dict[type, Callable[..., Arrays]] = {
+    Eig: eig.solve,
+    Eigh: eigh.solve,
+    Funmh: funmh.solve,
+    Polar: polar.solve,
+    Svd: svd.solve,
+}
 """(framework, call, a, b, where) -> the outputs and then the status"""
 SHORTCUTS = {funmh.NAMED.name: funmh.NAMED}

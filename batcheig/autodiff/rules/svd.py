@@ -1,8 +1,8 @@
 """The derivative of `svd`.
 
-With dU = U C and dV = V D inside the thin factors, C + D goes as 1 / (s[j] - s[i]) and C - D as 1 / (s[j] + s[i]). As in
-`perturbation`, a turn whose denominator is rounding error is dropped, and so is any among the columns that complete a
-basis.
+With dU = U C and dV = V D inside the thin factors, C + D goes as 1 / (s[j] - s[i]) and C - D as 1 / (s[j] + s[i]).
+As in `perturbation`, a turn whose denominator is rounding error is dropped, and so is any among the columns that
+complete a basis.
 """
 
 from dataclasses import replace
@@ -30,7 +30,9 @@ def _pullback(framework: Framework, call: Call, saved: Arrays, gradients: Arrays
         gradient = product(u[..., :k] * gs[..., None, :], vh[..., :k, :])
     else:
         gu, gs, gvh = (xp.zeros_like(x) if g is None else g for x, g in ((u, gu), (s, gs), (vh, gvh)))
-        gradient = _by_all(framework, *_thin(framework, u, gu, k), s, gs, *_thin(framework, adjoint(vh), adjoint(gvh), k))
+        gradient = _by_all(
+            framework, *_thin(framework, u, gu, k), s, gs, *_thin(framework, adjoint(vh), adjoint(gvh), k)
+        )
     if framework.tracks(s):
         gradient = gradient * spread(_one_without_derivative_at_ties(framework, s), gradient)
     return {0: without_skipped(xp, call, status, gradient)}

@@ -50,7 +50,10 @@ def too_large(problem: Problem) -> str | None:
         return f"n = {problem.n:,} is past the limit of {_LARGEST_N_IN_32_BITS:,} for a LAPACK with 32-bit integers"
     if not problem.operation.is_square:  # xGESDD's workspace
         has_vectors = problem.operation.task(problem.n, problem.dtype)["right_vectors"]
-        if problem.entries + 5 * problem.n**2 * has_vectors + 256 * problem.n >= 1 << 31 and load_lapack().integer_bits == 32:
+        if (
+            problem.entries + 5 * problem.n**2 * has_vectors + 256 * problem.n >= 1 << 31
+            and load_lapack().integer_bits == 32
+        ):
             advice = "; `full_matrices=False` needs less" * bool(problem.operation.details(problem.n))
             return f"its arrays are too large for a LAPACK with 32-bit integers{advice}"
     return None

@@ -10,7 +10,7 @@ from typing import Any
 from batcheig.backends.cuda import libraries
 from batcheig.backends.cuda.chunks import ChunkSolver, solve_in_chunks
 from batcheig.backends.cuda.libraries import cuda, dotted
-from batcheig.backends.cuda.self_check import find_fault
+from batcheig.backends.cuda.self_check import find_fault, proof_for
 from batcheig.backends.protocol import Backend, Link, Solve
 from batcheig.core import Array, DeviceMemoryError, Problem, SwitchedOffError
 
@@ -74,7 +74,7 @@ class CudaBackend(Backend):
         return partial(solve_in_chunks, problem, self.chunk_solver(problem, threads), self.most_matrices)
 
     def _prove(self, problem: Problem, threads: int) -> None:
-        key = cuda().xp.cuda.runtime.getDevice(), problem.operation.is_hermitian, problem.dtype
+        key = cuda().xp.cuda.runtime.getDevice(), proof_for(problem), problem.dtype
         with self._lock:
             if key not in self._proven and not self._fault:
                 if fault := self._find_fault(problem, threads):

@@ -38,19 +38,6 @@ class Stack(NamedTuple):
     """Which triangle of Hermitian matrices holds them."""
 
 
-class Verdicts:
-    def __init__(self, count: int) -> None:
-        self.codes = cuda().xp.zeros(count, np.int8)
-
-    def require(self, holds: Array, otherwise: Status) -> None:
-        """The first failure is the one reported."""
-        self.codes = cuda().xp.where(holds | (self.codes != 0), self.codes, np.int8(otherwise))
-
-    def require_converged(self, info: Array, w: Array) -> None:
-        """A negative `info` is a bad argument, for which the call itself has raised."""
-        self.require((info == 0) & cuda().xp.isfinite(w).all(axis=1), Status.NOT_CONVERGED)
-
-
 ChunkSolver: TypeAlias = Callable[[Stack, Stack | None, Sequence[Array]], Array]
 """``solver(a, b, outputs)`` fills contiguous device arrays on the current stream, and returns the int8 status there.
 

@@ -7,14 +7,24 @@ import os
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from batcheig.backends.cpu.extension import task_of
 from batcheig.backends.cuda.libraries import cuda
-from batcheig.core import BackendError, DType
+from batcheig.core import Array, BackendError, DType, Problem
 
 SOURCES = Path(__file__).parents[2] / "native"
 BLOCK = 128
-"""Threads in a block."""
+"""Threads in a block, at most."""
+WIDEST_BLOCK = 512
+"""The same, for the kernels that give a matrix a whole block."""
+PLAIN_SHARED_BYTES = 48 << 10
+"""A kernel that needs more shared memory must ask for it."""
+MOST_SHARED_BYTES = 64 << 10
+"""On sm_75, which has the least."""
+SHARED_BYTES_ATTRIBUTE = 8  # CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
 
 # As on the CPU, only the multiply-adds that the source spells out are fused.
 _OPTIONS = "--std=c++17", "--device-as-default-execution-space", "--fmad=false"
@@ -25,14 +35,29 @@ def c_type(dtype: DType) -> str:
     return "float" if dtype.char in "fF" else "double"
 
 
-def launch(name: str, macros: dict[str, Any], threads: int, *arguments: Any) -> None:
+class Grid(NamedTuple):
+    blocks: int
+    threads: int = BLOCK
+    shared_bytes: int = 0
+
+
+def launch(name: str, macros: dict[str, Any], grid: Grid, *arguments: Any) -> None:
     """Queue the kernel `name`, of the file of that name, on the current stream."""
     kernel = _kernel(name, defines_of(macros), cuda().xp.cuda.runtime.getDevice())
-    kernel((-(-threads // BLOCK),), (BLOCK,), arguments)
+    if grid.shared_bytes > PLAIN_SHARED_BYTES:
+        cuda().xp.cuda.driver.funcSetAttribute(kernel.ptr, SHARED_BYTES_ATTRIBUTE, MOST_SHARED_BYTES)
+    kernel((grid.blocks,), (grid.threads,), arguments, shared_mem=grid.shared_bytes)
+
+
+def task_argument(problem: Problem) -> Array:
+    """CuPy passes a host array of one item by value."""
+    task = task_of(problem)
+    return np.frombuffer(task, f"V{len(task)}")
 
 
 def defines_of(macros: dict[str, Any]) -> tuple[str, ...]:
-    return tuple(f"-DBATCHEIG_{macro}={value}" for macro, value in {"TARGET": "cuda", "BLOCK": BLOCK, **macros}.items())
+    common = {"TARGET": "cuda", "BLOCK": BLOCK, "WIDEST_BLOCK": WIDEST_BLOCK}
+    return tuple(f"-DBATCHEIG_{macro}={value}" for macro, value in (common | macros).items())
 
 
 @cache
@@ -72,8 +97,8 @@ def sources_digest() -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
-def compile_binary(nvrtc: Any, name: str, defines: tuple[str, ...], capability: int) -> bytes:
-    """Machine code, or for a GPU that this NVRTC does not know, PTX that the driver translates."""
+def compile_binary(nvrtc: Any, name: str, defines: tuple[str, ...], capability: int, log: bool = False) -> bytes:
+    """Machine code, or for a GPU that this NVRTC does not know, PTX that the driver translates. Or else the `log`."""
 
     def call(function: str, *arguments: Any) -> Any:
         status, *results = getattr(nvrtc, f"nvrtc{function}")(*arguments)
@@ -93,8 +118,8 @@ def compile_binary(nvrtc: Any, name: str, defines: tuple[str, ...], capability: 
     program = call("CreateProgram", f'#include "cuda/{name}.cu"'.encode(), b"batcheig.cu", 0, [], [])
     try:
         if nvrtc.nvrtcCompileProgram(program, len(options), options)[0]:
-            log = fetch("ProgramLog").rstrip(b"\0").decode(errors="replace")
-            raise BackendError(f"NVRTC cannot compile {name}.cu for {target}: {log}")
-        return fetch(form)
+            errors = fetch("ProgramLog").rstrip(b"\0").decode(errors="replace")
+            raise BackendError(f"NVRTC cannot compile {name}.cu for {target}: {errors}")
+        return fetch("ProgramLog" if log else form)
     finally:
         call("DestroyProgram", program)

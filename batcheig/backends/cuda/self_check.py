@@ -6,25 +6,31 @@ import numpy as np
 
 from batcheig.backends.protocol import Solve
 from batcheig.core import Array, Problem
-from batcheig.operations import Eig, Eigh
+from batcheig.operations import Eig, Eigh, Operation, Svd
 
 _COUNT = 5
 _HERMITIAN_GATE, _GENERAL_GATE = 10, 20
 
 
+def proof_for(problem: Problem) -> Operation:
+    """The operation whose kernels stand for this problem's."""
+    return Eigh() if problem.operation.is_hermitian else Eig() if problem.operation.is_square else Svd()
+
+
 def find_fault(prepare: Callable[[Problem], Solve], like: Problem, sizes: Sequence[int]) -> str | None:
     """Solve a few matrices of this problem's kind and dtype, and say what is wrong with the result, if anything."""
     rng, dtype = np.random.default_rng(0), like.dtype
-    operation, gate = (Eigh(), _HERMITIAN_GATE) if like.operation.is_hermitian else (Eig(), _GENERAL_GATE)
+    operation, gate = proof_for(like), _HERMITIAN_GATE if like.operation.is_hermitian else _GENERAL_GATE
     for n in sizes:
         problem = Problem(operation, n, _COUNT, dtype, dtype)
         real, imaginary = rng.standard_normal((2, _COUNT, n, n))
         [a] = operation.sample((real + 1j * imaginary if like.is_complex else real).astype(dtype))
-        w, v = outputs = [np.zeros(shape, kind) for shape, kind in problem.outputs((_COUNT,))]
+        outputs = [np.zeros(shape, kind) for shape, kind in problem.outputs((_COUNT,))]
         if prepare(problem)(a, None, outputs, np.zeros(_COUNT, np.int8), None):
             return f"it fails on random {n}×{n} {dtype} matrices"
         with np.errstate(all="ignore"):
-            error = _error(problem, a, w, v) / (max(n, 4) * np.finfo(dtype).eps)
+            error = _error(problem, a, *outputs) if operation.is_square else operation.error(a, *outputs)
+        error /= max(n, 4) * float(np.finfo(dtype).eps)
         if not error <= gate:
             return f"its error on random {n}×{n} {dtype} matrices is {error:.3g} n eps, where {gate} is allowed"
     return None

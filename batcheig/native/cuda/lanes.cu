@@ -1,8 +1,8 @@
 // cuda-lanes: the kernels of cpu-simd at width 1, one matrix per thread.
 //
-// The build defines BATCHEIG_N, BATCHEIG_REAL (float or double), BATCHEIG_COMPLEX and BATCHEIG_HERMITIAN. It also
-// defines BATCHEIG_OUTPUTS: 1 or 2 for a kernel that returns just all the eigenvalues, or the vectors too, where the
-// compiler can keep a small matrix in registers; 0 for one that takes any task.
+// The build defines BATCHEIG_N, BATCHEIG_REAL (float or double), BATCHEIG_COMPLEX, BATCHEIG_HERMITIAN and
+// BATCHEIG_SINGULAR. It also defines BATCHEIG_OUTPUTS: 1 for a kernel that returns just all the values, and more if the
+// vectors too, where the compiler can keep a small matrix in registers; 0 for one that takes any task.
 #include "cuda/shared.cuh"
 #include "cuda/tile.cuh"
 #include "simd/storage.hpp"
@@ -22,6 +22,8 @@ struct batcheig::BATCHEIG_TARGET::Fixed<BATCHEIG_N> {
 #if BATCHEIG_HERMITIAN
 #include "algebras/lanes/hermitian.hpp"
 #include "pipelines/hermitian.hpp"
+#elif BATCHEIG_SINGULAR
+#include "algebras/lanes/singular.hpp"
 #else
 #include "algebras/lanes/general.hpp"
 #endif
@@ -48,6 +50,11 @@ struct Input {
   bool lower, shared;
 };
 
+// In the order of their results.
+struct Outputs {
+  T *first, *second, *third;
+};
+
 template <class Entry>
 BATCHEIG_INLINE auto entries_of(Matrix<Entry, Size>& x) {
   return [&x](int i, int j) -> Entry& { return x(i, j); };
@@ -65,7 +72,7 @@ BATCHEIG_INLINE void load_hermitian(Tile<T>& tile, const Input& input, Square& a
   }
 }
 
-BATCHEIG_INLINE Status solve_one(const Task& task, Tile<T>& tile, Input a_input, Input b_input, T* first, T* second) {
+BATCHEIG_INLINE Status solve_one(const Task& task, Tile<T>& tile, Input a_input, Input b_input, Outputs out) {
   const Size n{};
   Arena arena;
   HermitianLanes<S, Size> algebra;
@@ -82,17 +89,43 @@ BATCHEIG_INLINE Status solve_one(const Task& task, Tile<T>& tile, Input a_input,
   if (tile.is_live()) status = solve_hermitian(task, algebra, a, task.pencil ? &b : nullptr, w, z, arena)[0];
 
   if (task.function != BATCHEIG_NO_FUNCTION) {
-    tile.store<S>(first, n, n, entries_of(a));
+    tile.store<S>(out.first, n, n, entries_of(a));
   } else {
-    tile.store<T>(first, 1, task.count, [&w](int, int j) -> T& { return w[j]; });
-    if (task.right_vectors) tile.store<S>(second, n, task.count, entries_of(z));
+    tile.store<T>(out.first, 1, task.count, [&w](int, int j) -> T& { return w[j]; });
+    if (task.right_vectors) tile.store<S>(out.second, n, task.count, entries_of(z));
+  }
+  return status;
+}
+
+#elif BATCHEIG_SINGULAR
+
+BATCHEIG_INLINE Status solve_one(const Task& task, Tile<T>& tile, Input a_input, Input, Outputs out) {
+  const Size n{};
+  Arena arena;
+  SingularLanes<S, Size> algebra;
+  SingularSystem<S, Size> system(task, n, n, arena);
+  Square a(n, n, arena), unitary(n, n, arena), hermitian(n, n, arena);
+  tile.load<S>(a_input.stack, false, n, n, entries_of(a));
+
+  Status status = BATCHEIG_SKIPPED;
+  if (tile.is_live()) status = solve_singular(task, algebra, a, system, unitary, hermitian, arena)[0];
+
+  if (task.polar) {
+    tile.store<S>(out.first, n, n, entries_of(unitary));
+    tile.store<S>(out.second, n, n, entries_of(hermitian));
+    return status;
+  }
+  tile.store<T>(task.right_vectors ? out.second : out.first, 1, n, [&](int, int j) -> T& { return system.s[j]; });
+  if (task.right_vectors) {
+    tile.store<S>(out.first, n, n, entries_of(system.u));
+    tile.store<S>(out.third, n, n, [&](int i, int j) -> S& { return system.w(j, i); });
   }
   return status;
 }
 
 #else
 
-BATCHEIG_INLINE Status solve_one(const Task& task, Tile<T>& tile, Input a_input, Input, T* first, T* second) {
+BATCHEIG_INLINE Status solve_one(const Task& task, Tile<T>& tile, Input a_input, Input, Outputs out) {
   using C = Complex<T>;
   const Size n{};
   Arena arena;
@@ -105,8 +138,9 @@ BATCHEIG_INLINE Status solve_one(const Task& task, Tile<T>& tile, Input a_input,
   if (tile.is_live()) status = solve_general(task, algebra, a, system, arena)[0];
 
   C denominator = one<C>();
-  tile.store<C>(first, task.homogeneous ? 2 : 1, n, [&](int i, int j) -> C& { return i ? denominator : system.w[j]; });
-  if (task.right_vectors) tile.store<C>(second, n, n, entries_of(system.right));
+  tile.store<C>(out.first, task.homogeneous ? 2 : 1, n,
+                [&](int i, int j) -> C& { return i ? denominator : system.w[j]; });
+  if (task.right_vectors) tile.store<C>(out.second, n, n, entries_of(system.right));
   return status;
 }
 
@@ -119,19 +153,21 @@ BATCHEIG_INLINE Task specialized(const Task& given) {
     task = Task{};
     task.count = Size{};
     task.single_output = given.single_output;
-    task.right_vectors = BATCHEIG_OUTPUTS == 2;
+    task.right_vectors = BATCHEIG_OUTPUTS > 1;
   }
   task.n = Size{};
   task.left_vectors = false;
+  task.extra_rows = 0;
   return task;
 }
 
-// `first` and `second` are the outputs. A pointer that the task does not need may be anything.
+// A pointer that the task does not need may be anything.
 extern "C" __global__ void __launch_bounds__(BATCHEIG_BLOCK)
     lanes(Task task, int count, const T* a, bool a_lower, const T* b, bool b_lower, bool b_shared, T* first, T* second,
-          signed char* codes) {
+          T* third, signed char* codes) {
   Tile<T> tile(reinterpret_cast<Tile<T>::Row*>(shared_memory), count);
-  const Status status = solve_one(specialized(task), tile, {a, a_lower, false}, {b, b_lower, b_shared}, first, second);
+  const Status status =
+      solve_one(specialized(task), tile, {a, a_lower, false}, {b, b_lower, b_shared}, {first, second, third});
   tile.report(codes, static_cast<signed char>(status));
 }
 

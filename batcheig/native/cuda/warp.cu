@@ -108,11 +108,10 @@ BATCHEIG_INLINE Status solve_one(const Task& task, Input input, Input, T* first,
 
 #endif
 
-// `first` and `second` are the outputs. A pointer that the task does not need may be anything. Each group has
-// `group_bytes` of shared memory.
+// The arguments are those of lanes.cu. Each group has `group_bytes` of shared memory.
 extern "C" __global__ void __launch_bounds__(BATCHEIG_BLOCK)
     warp(Task task, int count, const T* a, bool a_lower, const T* b, bool b_lower, bool b_shared, T* first, T* second,
-         signed char* codes, int group_bytes) {
+         T*, signed char* codes, int group_bytes) {
   const int slot = threadIdx.x / BATCHEIG_GROUP, k = blockIdx.x * (blockDim.x / BATCHEIG_GROUP) + slot;
   if (k >= count) return;
   task.left_vectors = false;

@@ -1,5 +1,7 @@
 """Each GPU backend with the solver that it takes."""
 
+from itertools import product
+
 import pytest
 
 from batcheig import eig, eigh
@@ -9,7 +11,7 @@ ON_CUSOLVER = [*((name, eigh) for name in HERMITIAN_ON_CUSOLVER), ("cuda-geev", 
 
 on_cusolver = pytest.mark.parametrize(("backend", "solver"), ON_CUSOLVER)
 on_every_backend = pytest.mark.parametrize(
-    ("backend", "solver"), [*ON_CUSOLVER, ("cuda-lanes", eigh), ("cuda-lanes", eig)]
+    ("backend", "solver"), [*ON_CUSOLVER, *product(["cuda-lanes", "cuda-warp"], [eigh, eig])]
 )
 
 

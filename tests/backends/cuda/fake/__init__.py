@@ -48,7 +48,6 @@ def fake_gpu(proven=None):
         patch.setattr(libraries, "_loaded", None)
         patch.setattr(compiler, "cached_binary", kernels.binary)
         patch.setattr(compiler, "_kernel", cache(compiler._kernel.__wrapped__))
-        patch.setattr(compiler, "BLOCK", 4)  # spare threads cost as much as working ones
         for pool in STREAMS, _HANDLES:
             patch.setattr(pool, "_idle", type(pool._idle)(list))
         for name, backend in BACKENDS.items():

@@ -7,7 +7,7 @@ from types import ModuleType, SimpleNamespace
 import numpy as np
 import scipy.linalg
 
-from tests.backends.cuda.fake.kernels import module_class
+from tests.backends.cuda.fake.kernels import module_class, set_attribute
 from tests.backends.cuda.fake.machine import POISON, Block, OutOfMemoryError, Stream, require
 
 CREATING = ["arange", "eye", "full", "tri", "zeros"]
@@ -25,7 +25,23 @@ MOVING = [
 COMPUTING = ["abs", "argsort", "count_nonzero", "exp", "frexp", "isfinite", "log", "maximum", "sign", "sqrt"]
 VIEWING_METHODS = ["copy", "diagonal", "reshape", "swapaxes", "view"]
 COMPUTING_METHODS = ["all", "any", "astype", "conj", "max", "min", "sum"]
-_OPERATORS = ["add", "sub", "mul", "truediv", "pow", "matmul", "and", "or", "lt", "le", "gt", "ge", "eq", "ne"]
+_OPERATORS = [
+    "add",
+    "sub",
+    "mul",
+    "truediv",
+    "floordiv",
+    "pow",
+    "matmul",
+    "and",
+    "or",
+    "lt",
+    "le",
+    "gt",
+    "ge",
+    "eq",
+    "ne",
+]
 
 
 class CUDARuntimeError(RuntimeError):
@@ -263,7 +279,7 @@ def _cuda(machine):
         memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),
         get_current_stream=machine.current_stream,
         runtime=runtime,
-        driver=SimpleNamespace(CUDADriverError=CUDADriverError),
+        driver=SimpleNamespace(CUDADriverError=CUDADriverError, funcSetAttribute=set_attribute),
     )
 
 

@@ -4,7 +4,7 @@ import ctypes
 import hashlib
 import os
 import subprocess
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,9 @@ from tests.backends.cuda.fake.machine import require
 
 HERE = Path(__file__).parent
 BUILDS = HERE.parents[3] / "build" / "host-kernels"
+VARIABLES = "OUTPUTS", "GROUP", "PLAIN"
+INPUTS = {"lanes": 2, "warp": 2, "scale": 1, "before": 1, "after": 5}
+"""How many of its first arrays a kernel only reads."""
 
 
 def binary(nvrtc, name, defines, capability):
@@ -23,14 +26,16 @@ def binary(nvrtc, name, defines, capability):
 
 
 @cache
-def _build(name, defines):
-    has_barriers = name != "scale"
+def build(name, defines, sources=SOURCES):
+    """`sources` may hold changed copies of some files."""
     command = [os.environ.get("CXX", "c++"), "-std=c++17", "-shared", "-fPIC", "-w", "-pipe", "-ffp-contract=off"]
-    command += ["-fvisibility=hidden", "-fno-exceptions", "-nodefaultlibs", "-O0" if has_barriers else "-O2", *defines]
-    command += ["-DBATCHEIG_OUTPUTS=outputs", f"-I{SOURCES}", f'-DSOURCE="cuda/{name}.cu"', f"-DKERNEL={name}"]
-    command += [f"-DHAS_BARRIERS={has_barriers:d}", str(HERE / "launcher.cpp"), "-lm", "-lc"]
+    command += ["-fvisibility=hidden", "-fno-exceptions", "-nodefaultlibs", "-U_FORTIFY_SOURCE", "-fcf-protection=none"]
+    command += ["-O0" if name == "lanes" else "-O1", *defines, f"-I{sources}", f"-I{SOURCES}"]
+    command += [f"-DBATCHEIG_{macro}=variables.{macro.lower()}" for macro in VARIABLES]
+    command += [f'-DSOURCE="cuda/{name}.cu"', f"-DKERNEL={name}", f"-DHAS_BARRIERS={name != 'scale':d}"]
+    command += [str(HERE / "launcher.cpp"), "-lm", "-lc"]
     key = repr((command, sources_digest(), [(HERE / file).read_text() for file in ("host.hpp", "launcher.cpp")]))
-    library = BUILDS / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.so"
+    library = (BUILDS if sources == SOURCES else sources) / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.so"
     if not library.exists():
         BUILDS.mkdir(parents=True, exist_ok=True)
         unfinished = library.with_suffix(f".{os.getpid()}")
@@ -42,24 +47,39 @@ def _build(name, defines):
     return launch
 
 
+def set_attribute(function, attribute, value):
+    require(attribute == 8 and value <= 64 << 10, "this attribute cannot be set on every GPU")
+    function.most_shared_bytes = value
+
+
+class Function:
+    most_shared_bytes = 48 << 10
+
+    def __init__(self, machine, name, defines):
+        self._machine, self._name, self._device, self.ptr = machine, name, machine.thread.device, self
+        macros = dict(define.removeprefix("-DBATCHEIG_").split("=") for define in defines)
+        self._variables = [*(int(macros.pop(macro, 0)) for macro in VARIABLES), n := int(macros.get("N", 0))]
+        if n and n not in machine.exact_sizes:
+            macros["N"] = _LARGEST_N
+        self._most_threads = int(macros["WIDEST_BLOCK" if name in ("before", "after") else "BLOCK"])
+        self._launch = build(name, tuple(f"-DBATCHEIG_{key}={value}" for key, value in macros.items()), machine.sources)
+
+    def __call__(self, grid, block, args, shared_mem=0):
+        machine = self._machine
+        require(self._device == machine.thread.device, "a kernel of another device is launched")
+        require(grid[0] > 0 and 0 < block[0] <= self._most_threads and block[0] % 32 == 0, "the grid is not valid")
+        require(shared_mem <= self.most_shared_bytes, "the kernel has not asked for so much shared memory")
+        how = (ctypes.c_int * 8)(grid[0], block[0], shared_mem, machine.seed + len(machine.log), *self._variables)
+        _submit(machine, self._name, partial(self._launch, how), args)
+
+
 def module_class(machine):
     class Module:
         def load(self, cubin):
-            self._defines, self._device = cubin.decode().split(), machine.thread.device
+            self._defines = cubin.decode().split()
 
         def get_function(self, name):
-            macros = dict(define.removeprefix("-DBATCHEIG_").split("=") for define in self._defines)
-            outputs, n = int(macros.pop("OUTPUTS", 0)), int(macros.get("N", 0))
-            if n and n not in machine.exact_sizes:
-                macros["N"] = _LARGEST_N
-            launch = _build(name, tuple(f"-DBATCHEIG_{macro}={value}" for macro, value in macros.items()))
-
-            def function(grid, block, arguments):
-                require(self._device == machine.thread.device, "a kernel of another device is launched")
-                require(f"-DBATCHEIG_BLOCK={block[0]}" in self._defines, "the block is not the size that was compiled")
-                _submit(machine, name, lambda *packed: launch(grid[0], outputs, n, *packed), arguments)
-
-            return function
+            return Function(machine, name, self._defines)
 
     return Module
 
@@ -77,5 +97,4 @@ def _submit(machine, name, launch, arguments):
         require(not fault, fault)
 
     machine.log.append((name, len(on_device[0])))
-    inputs = 2 if name == "lanes" else 1
-    machine.current_stream().submit(work, memory[:inputs], memory[inputs:])
+    machine.current_stream().submit(work, memory[: INPUTS[name]], memory[INPUTS[name] :])

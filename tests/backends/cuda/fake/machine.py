@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from batcheig.backends.cuda.compiler import SOURCES
+
 byte_bounds = getattr(np.lib, "array_utils", np).byte_bounds
 POISON = 0xFF  # NaN in every float, -1 in every integer
 
@@ -127,6 +129,9 @@ class Machine:
     """Called from inside each cuSOLVER solver."""
     exact_sizes: tuple = (3,)
     """The n for which cuda-lanes gets a build of its own, as every n does on a GPU."""
+    seed: int = 0
+    """Of the order in which a block's threads run."""
+    sources: object = SOURCES
     log: list = field(default_factory=list)
     """The solver calls and the copies, as (name, number of matrices or items)."""
 

@@ -1,0 +1,116 @@
+// What comes before cuSOLVER: screen, scale, mirror or transpose, and find the matrices that it cannot be trusted with.
+#include "cuda/block.cuh"
+#include "pipelines/steps/grading.hpp"
+
+namespace batcheig::BATCHEIG_TARGET {
+
+// As `Role` in backends/cuda/around.py.
+enum Role { hermitian, pencil_a, pencil_b, general };
+
+// The `Size` of the caller's matrix.
+struct Stored {
+  int n;
+  BATCHEIG_INLINE operator int() const { return n; }
+};
+
+struct ColumnNotes {
+  double largest, last_row;  // of the entries that are not zero
+};
+
+template <>
+struct Matrix<Wide, Stored> {
+  Stored n;
+  const Number<Given>* rows;
+  bool is_hermitian, lower;
+  ColumnNotes* notes;
+
+  BATCHEIG_INLINE Wide operator()(int i, int j) const {
+    const bool is_mirrored = is_hermitian && (lower ? i < j : i > j);
+    const Wide x = scaled_to<double>(is_mirrored ? rows[1LL * j * n + i] : rows[1LL * i * n + j]);
+    return is_mirrored ? conj(x) : is_hermitian && i == j ? Wide(real(x)) : x;
+  }
+};
+using Input = Matrix<Wide, Stored>;
+
+// That of grading.hpp, from the notes.
+template <class Visit>
+BATCHEIG_INLINE void scan_blocks(const Input& a, Visit visit) {
+  double last_row = 0, size = 0;
+  for (int j = 0; j < a.n; ++j) {
+    last_row = max(last_row, a.notes[j].last_row), size = max(size, a.notes[j].largest);
+    visit(j, last_row <= j, size);
+    if (last_row <= j) size = 0;
+  }
+}
+
+// Fills the notes, and returns whether the matrix is finite.
+BATCHEIG_INLINE bool survey(const Input& a, double& largest) {
+  bool finite = true;
+  largest = 0;
+  block::for_each(0, a.n, [&](int j) {
+    ColumnNotes notes{0, 0};
+    for (int i = 0; i < a.n; ++i) {
+      const Wide x = a(i, j);
+      finite &= is_finite(real(x)) & is_finite(imag(x));
+      if (largest_part(x) > 0) notes = {max(notes.largest, largest_part(x)), double(i)};
+    }
+    a.notes[j] = notes, largest = max(largest, notes.largest);
+  });
+  largest = block::largest(largest);
+  return block::all(finite);
+}
+
+// Whether the rows of a pencil's a or b are near enough in size that none underflows in its reduction.
+BATCHEIG_INLINE bool survives_reduction(const Input& a, double largest) {
+  const double small = largest * power_of_two(double((1 - Limits<T>::bias) / 3));
+  bool survives = true;
+  block::for_each(0, a.n, [&](int j) { survives &= a.notes[j].largest == 0 || a.notes[j].largest > small; });
+  return block::all(survives);
+}
+
+// An even exponent at the centre of the diagonal's range: scaling by the largest entry would lose the smallest.
+BATCHEIG_INLINE int central_exponent(const Input& b, double largest) {
+  double smallest = largest;
+  block::for_each(0, b.n, [&](int j) { smallest = min(smallest, abs(real(b(j, j)))); });
+  int half;
+  ::frexp(sqrt(sqrt(largest) * sqrt(-block::largest(-smallest))), &half);
+  return 2 * half;
+}
+
+// `ready` gets a / 2^exponent, by columns for b and for a general matrix, and zeros for a matrix that fails. Its norm
+// is the 1-norm if it is general, and otherwise the sum of squares.
+extern "C" __global__ void __launch_bounds__(BATCHEIG_WIDEST_BLOCK)
+    before(int n, int role, const Number<Given>* stack, bool lower, ColumnNotes* notes, S* ready, int* exponents,
+           double* norms, signed char* codes) {
+  const Input a{{n}, block::item(stack, 1LL * n * n), role != general, lower, block::item(notes, n)};
+  ready = block::item(ready, 1LL * n * n);
+  double largest;
+  Status status = survey(a, largest) ? BATCHEIG_OK : BATCHEIG_NOT_FINITE;
+  int exponent = 0;
+  if (status == BATCHEIG_OK) {
+    ::frexp(largest, &exponent);
+    exponent = role == pencil_b ? central_exponent(a, largest) : exponent - 1;
+    if (role == hermitian && !block::all(threadIdx.x > 0 || !is_graded(a, largest))) status = BATCHEIG_NOT_CONVERGED;
+    if ((role == pencil_a || role == pencil_b) && !survives_reduction(a, largest)) status = BATCHEIG_NOT_CONVERGED;
+    if (!is_finite(scaled_to<T>(largest, -exponent))) status = BATCHEIG_NOT_DEFINITE;
+  }
+
+  // The QL iteration without square roots goes wrong where squares underflow, and such entries mean nothing.
+  const double negligible = role == hermitian ? double(Limits<T>::eps) * Limits<T>::eps : 0;
+  const bool by_columns = role == pencil_b || role == general;
+  double squares = 0, longest = 0;
+  block::for_each(0, n, [&](int j) {
+    double length = 0;
+    for (int i = 0; i < n; ++i) {
+      Wide x = status == BATCHEIG_OK ? scaled_to<double>(a(i, j), -exponent) : zero<Wide>();
+      if (largest_part(x) < negligible) x = zero<Wide>();
+      ready[by_columns ? 1LL * j * n + i : 1LL * i * n + j] = scaled_to<T>(x);
+      squares += abs2(x), length += role == general ? modulus(x) : 0;
+    }
+    longest = max(longest, length);
+  });
+  const double norm = role == general ? block::largest(longest) : block::sum(squares);
+  if (threadIdx.x == 0) exponents[blockIdx.x] = exponent, norms[blockIdx.x] = norm, codes[blockIdx.x] = status;
+}
+
+}  // namespace batcheig::BATCHEIG_TARGET
