@@ -25,6 +25,7 @@ from batcheig.backends.registry import BACKENDS
 from batcheig.engine.calibration.trial import Runner, Trial, random_stack
 from batcheig.engine.planning.profile import KINDS
 
+SOLVERS = "eigh", "eigvalsh", "eig", "eigvals", "svd", "svdvals"  # the others are scaled from these
 SIZES = 2, 3, 5, 7, 10, 14, 20, 28, 40, 56, 80, 110, 160, 220, 310, 440, 620, 880
 LONGEST_SECONDS = 0.6, 0.1  # of one matrix, and of a group of many
 TIMED = [backend for backend in BACKENDS.values() if not (backend.on_device or backend.serial_twin)]
@@ -76,7 +77,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("file", type=Path)
     parser.add_argument("--seconds", type=float, default=30, help="no new pass over the kinds starts after this")
-    parser.add_argument("--solvers", nargs="+", help="time these only")
+    parser.add_argument("--solvers", nargs="+", default=SOLVERS, help="time these only")
     arguments = parser.parse_args()
     if instruction_set() != "avx2":
         parser.error("the tables are for 32-byte vectors: use a machine with AVX2, and BATCHEIG_ISA=avx2")
@@ -84,7 +85,7 @@ def main():
     deadline = perf_counter() + arguments.seconds
     while perf_counter() < deadline:
         for kind in KINDS.values():
-            if not arguments.solvers or kind.operation.name in arguments.solvers:
+            if kind.operation.timed_as[0] in arguments.solvers:
                 time_kind(kind, best)
     arguments.file.write_text(json.dumps(best))
     write_tables(best)

@@ -21,6 +21,7 @@ settings.load_profile("seeded")
 
 
 _PASSED_SELF_CHECKS = {}
+_ON_LAPACK = "cpu-pool", "cpu-lapack"  # one copy serves every instruction set
 
 
 def pytest_addoption(parser):
@@ -92,7 +93,7 @@ def _variants(operation, *options):
         else pytest.param((name, None), id=name, marks=pytest.mark.gpu)
         for name, backend in BACKENDS.items()
         if operation in backend.takes and set(options) <= set(backend.takes[operation])
-        for target in ([None] if backend.on_device else native.targets())
+        for target in ([None] if backend.on_device else native.targets()[: 1 if name in _ON_LAPACK else None])
     ]
 
 

@@ -126,7 +126,8 @@ def funmh_of(is_callable: bool, func: Any, floor: Any, lower: Any, uplo: Any) ->
 def schur_of(output: Any, sort: Any) -> Schur:
     if not isinstance(sort, str | None) or sort not in REGIONS:
         raise ValueError(f"`sort` must be a callable or one of {', '.join(map(repr, REGIONS))}, not {sort!r}")
-    return Schur("real" if one_of("output", output, ("real", "complex", "r", "c"))[0] == "r" else "complex", sort)
+    is_real = one_of("output", output, ("real", "complex", "r", "c"))[0] == "r"
+    return Schur("real" if is_real else "complex", REGIONS[REGIONS.index(sort)])
 
 
 @_remembered

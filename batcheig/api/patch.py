@@ -6,9 +6,10 @@ the answer or the exception is that library's own.
 
 import inspect
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, ExitStack
 from functools import cache, update_wrapper
+from importlib import import_module
 from types import ModuleType
 from typing import Any, TypeAlias
 
@@ -23,17 +24,22 @@ _Solver: TypeAlias = Callable[..., Any]
 _PLAIN_ARRAYS = np.ndarray, np.memmap, list, tuple
 _NUMPY_TYPES = "?fdFD" + np.typecodes["AllInteger"]
 
+_SINGULAR = {"svd", "svdvals", "polar"}
+
 _lock = threading.Lock()
 _originals: dict[tuple[ModuleType, str], _Solver] = {}
-_in_force: set[object] = set()
+_in_force: dict[object, set[str]] = {}
 
 
-def patch() -> AbstractContextManager[Any]:
+def patch(*, svd: bool = False) -> AbstractContextManager[Any]:
     """Route `eigh`, `eigvalsh`, `eig` and `eigvals` of `numpy.linalg` and `scipy.linalg`, and `schur`, through ours.
 
     Each keeps its own library's signature, dtypes, precision, result type and handling of NaN. The patch holds for
     every thread until `unpatch`, or until the end of the block if it is used in a ``with`` statement. Names imported
     before it, as by ``from scipy.linalg import eigh``, are not affected.
+
+    With `svd`, it also takes `svd`, `svdvals` and `polar`, for as long as this patch holds. That changes the signs of
+    the singular vectors that a program sees.
 
     Examples
     --------
@@ -41,15 +47,9 @@ def patch() -> AbstractContextManager[Any]:
     ...     np.linalg.eigh([[2, 1], [1, 2]]).eigenvalues
     array([1., 3.])
     """
-    import scipy.linalg
-
     with _lock:
-        if not _in_force:
-            for module in np.linalg, scipy.linalg:
-                for name in SOLVERS.keys() & vars(module).keys():
-                    original = _originals[module, name] = getattr(module, name)
-                    setattr(module, name, _replacement(module, SOLVERS[name], original))
-        _in_force.add(block := ExitStack())
+        _in_force[block := ExitStack()] = SOLVERS.keys() - (set() if svd else _SINGULAR)
+        _update()
     block.callback(_end, {block})
     return block
 
@@ -59,12 +59,23 @@ def unpatch() -> None:
     _end(_in_force)
 
 
-def _end(patches: set[Any]) -> None:
+def _end(patches: Iterable[object]) -> None:
     with _lock:
-        _in_force.difference_update(patches)
-        while _originals and not _in_force:
-            (module, name), original = _originals.popitem()
-            setattr(module, name, original)
+        for block in list(patches):
+            _in_force.pop(block, None)
+        _update()
+
+
+def _update() -> None:
+    """Replace the functions that a patch in force names, and restore the others."""
+    wanted = set().union(*_in_force.values())
+    for module, name in [key for key in _originals if key[1] not in wanted]:
+        setattr(module, name, _originals.pop((module, name)))
+    for module in (np.linalg, import_module("scipy.linalg")) if wanted else ():
+        for name in wanted & vars(module).keys():
+            if (module, name) not in _originals:
+                original = _originals[module, name] = getattr(module, name)
+                setattr(module, name, _replacement(module, SOLVERS[name], original))
 
 
 class _Replacement:
@@ -78,9 +89,10 @@ class _Replacement:
     def __init__(self, module: ModuleType, original: _Solver, imitation: _Solver) -> None:
         update_wrapper(self, original)
         self.__module__, self._original, self._imitation = module.__name__, original, imitation
+        self._key = module, original.__name__
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
-        if _in_force:  # a name imported during the patch outlives it
+        if self._key in _originals:  # a name imported during the patch outlives it
             try:
                 return self._imitation(*arguments, **keywords)
             except BackendError:
@@ -130,7 +142,13 @@ def _like_numpy(solver: _Solver, original: _Solver) -> _Solver:
     def hermitian(a: Any, UPLO: str = "L") -> Any:
         return solve(a, UPLO=str.upper(UPLO))
 
-    return hermitian if "UPLO" in inspect.signature(solver).parameters else lambda a: solve(a)
+    def singular(a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False) -> Any:
+        if hermitian:
+            raise TypeError
+        return solve(a, full_matrices=full_matrices, compute_uv=compute_uv)
+
+    parameters = inspect.signature(solver).parameters
+    return hermitian if "UPLO" in parameters else singular if "compute_uv" in parameters else lambda a: solve(a)
 
 
 def _like_scipy(solver: _Solver, original: _Solver) -> _Solver:

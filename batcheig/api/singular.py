@@ -20,7 +20,7 @@ def svd(
 ) -> SvdResult: ...
 @overload
 def svd(a: Array, *arguments: Any, **keywords: Any) -> Any: ...
-@solver
+@solver  # type: ignore[misc]  # the overloads leave out what is ignored
 def svd(
     a: Array,
     full_matrices: bool = True,

@@ -31,6 +31,11 @@ class Rule(NamedTuple):
     """(call, saved) -> a quicker `pullback` for the CPU that has no derivative, if there is one"""
 
 
+def solved(framework: "Framework", call: Call, *inputs: Array | None) -> Arrays:
+    """The `forward` of a rule that differentiates the call as it is."""
+    return framework.solve(call, *inputs)
+
+
 class Shortcut(NamedTuple):
     """A call with one output, whose value and first derivative are kernels on the CPU.
 

@@ -44,9 +44,12 @@ class Eig(Operation):
         return {"operation": 1, "pencil": self.b, "count": n, "order": ORDERS.index(self.order), **sides}
 
     def sample(self, a: Array) -> list[Array]:
-        """Its `b` is well conditioned, so that `error` may take the eigenvalues to be about 1."""
+        """Its `b` is well conditioned and about 1, so that `error` may take the eigenvalues to be the size of `a`."""
+        if not self.b:
+            return [a]
         n = a.shape[-1]
-        return [a, a.swapaxes(-1, -2) + (1 + n**0.5) * np.eye(n, dtype=a.dtype)] if self.b else [a]
+        noise = np.random.default_rng(0).uniform(-1, 1, (n, n)) / (2 * n**0.5)
+        return [a, np.broadcast_to(np.eye(n) + noise, a.shape).astype(a.dtype, order="C")]
 
     def error(self, *arrays: Any, **_: Any) -> float:
         return float(_pencil_error(*arrays) if self.b else eigen_error(*arrays))

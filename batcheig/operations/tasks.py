@@ -21,8 +21,8 @@ def _eigh(task: Any) -> Operation:
 
 
 def _eig(task: Any) -> Operation:
-    flags = map(bool, (task.pencil, task.left_vectors, task.right_vectors, task.homogeneous))
-    return Eig(*flags, order=ORDERS[task.order])
+    sides = bool(task.left_vectors), bool(task.right_vectors)
+    return Eig(bool(task.pencil), *sides, bool(task.homogeneous), ORDERS[task.order])
 
 
 def _schur(task: Any) -> Operation:

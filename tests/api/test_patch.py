@@ -210,3 +210,25 @@ sys.exit(code or not job._job.cache_info().misses)
 def test_other_packages_pass_their_own_tests(modules, selection, tmp_path):
     pytest.importorskip(modules[0].partition(".")[0])
     subprocess.run([sys.executable, "-c", OTHER_SUITE, "-k", selection, "--pyargs", *modules], cwd=tmp_path, check=True)
+
+
+def test_svd_is_patched_only_while_it_is_asked_for(engine_calls, rng):
+    a, originals = np.float32(rng.normal(size=(5, 3))), (np.linalg.svd, scipy.linalg.svd, scipy.linalg.polar)
+
+    def results():
+        return np.linalg.svd(a, False), scipy.linalg.svd(a), [scipy.linalg.svdvals(a)], scipy.linalg.polar(a, "left")
+
+    with batcheig.patch():
+        theirs = results()
+        assert not engine_calls
+        with batcheig.patch(svd=True):
+            ours = results()
+        assert len(engine_calls) == 4
+        assert all(
+            x is y for x, y in zip(originals, (np.linalg.svd, scipy.linalg.svd, scipy.linalg.polar), strict=True)
+        )
+    for got, expected in zip(ours, theirs, strict=True):
+        assert type(got) is type(expected)
+        for x, y in zip(got, expected, strict=True):
+            assert (x.shape, x.dtype) == (y.shape, y.dtype)
+            np.testing.assert_allclose(abs(x[..., :3]), abs(y[..., :3]), atol=1e-5)

@@ -18,13 +18,17 @@ def test_equals_numpy(jax, name):
     assert_same_result(CALLS[name](*jax.device_put((A, B))), CALLS[name](A, B), jax.Array)
 
 
-def test_vmap_is_one_call_that_writes_into_the_results(jax, engine_calls):
-    a = jax.device_put(A)
-    got = jax.block_until_ready(jax.jit(jax.vmap(jax.vmap(eigh), (0, None)))(a, B))
-    [call] = engine_calls
-    assert call.a.ctypes.data == a.unsafe_buffer_pointer()
-    assert [x.ctypes.data for x in call.outputs] == [x.unsafe_buffer_pointer() for x in got]
-    assert_same_result(got, eigh(A, B), jax.Array)
+def native_calls(lowered):
+    """The line of each in the program. Nothing in it may call Python."""
+    assert "callback" not in lowered.as_text()
+    return [line for line in lowered.as_text().splitlines() if "@batcheig_solve" in line]
+
+
+def test_vmap_is_one_call(jax):
+    mapped = jax.jit(jax.vmap(jax.vmap(eigh), (0, None)))
+    [call] = native_calls(mapped.lower(A, B))
+    assert "x".join(map(str, A.shape)) in call
+    assert_same_result(mapped(A, B), eigh(A, B), jax.Array)
 
 
 def test_vmap_over_the_mask_alone(jax):
@@ -33,10 +37,10 @@ def test_vmap_over_the_mask_alone(jax):
     assert_same_result(got, eigh(np.broadcast_to(B, (5, *B.shape)), where=masks), jax.Array)
 
 
-def test_vmap_of_grad_solves_once(jax, engine_calls):
+def test_vmap_of_grad_solves_once(jax):
     gradient = jax.jit(jax.vmap(jax.grad(lambda a: funmh(a, "log").trace())))
     assert_allclose(gradient(B), np.linalg.inv(B))
-    assert len(engine_calls) == 1
+    assert sum('algorithm = "lanes"' in call for call in native_calls(gradient.lower(B))) == 1
 
 
 def test_derivatives_outside_jit(jax):
@@ -92,11 +96,12 @@ def test_refusals(jax):
         jax.vmap(eigh)(a[0])
 
 
-def test_the_options_of_the_trace_reach_the_callback(jax, engine_calls):
+def test_the_options_of_the_trace_are_compiled_in(jax):
     with batcheig.options(backend="cpu-pool", workers=1):
-        compiled = jax.jit(eigvalsh).lower(B).compile()
-    compiled(B).block_until_ready()
-    assert [(call.options.backend, call.options.workers) for call in engine_calls] == [("cpu-pool", 1)]
+        lowered = jax.jit(eigvalsh).lower(B)
+    [call] = native_calls(lowered)
+    assert 'algorithm = "lapack"' in call
+    np.testing.assert_array_equal(lowered.compile()(B), eigvalsh(B, backend="cpu-pool"))
 
 
 def test_subnormals_survive_although_xla_flushes_them(jax):

@@ -138,7 +138,7 @@ def test_autograd_notices_that_out_was_overwritten():
         (lambda a: funmh(a + 0j, "exp", out=(a + 0j).conj()), ValueError, "conjugate"),
         (lambda a: eigvalsh(a.requires_grad_(), out=torch.ones(3)), ValueError, "gradients"),
         (lambda a: funmh(a, lambda w: w * torch.ones(1, requires_grad=True), out=a * 0), ValueError, "gradients"),
-        (lambda a: funmh(a, torch.ones((), requires_grad=True)), ValueError, "lambda w"),
+        (lambda a: funmh(a, torch.ones(2, requires_grad=True)), ValueError, "one real number"),
         (lambda a: funmh(a, torch.sum), ValueError, "`func` must return"),
         (lambda a: eigh(a.to_sparse()), ValueError, "sparse"),
         (lambda a: eigh(a[:2]), ValueError, "square"),

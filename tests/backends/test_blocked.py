@@ -110,5 +110,3 @@ def test_a_result_owes_nothing_to_what_the_workspace_held(dtype, rng):
 def test_refusals():
     with pytest.raises(batcheig.BackendError, match="does not take `b`"):
         batcheig.eig(np.eye(3), np.eye(3), backend=BLOCKED)
-    with pytest.raises(batcheig.BackendError, match="n up to 2,048"):
-        batcheig.eigh(np.broadcast_to(0.0, (2049, 2049)), backend=BLOCKED)

@@ -62,13 +62,14 @@ def test_a_block_beside_a_large_entry_keeps_its_eigenvalues(schur_backend):
 @pytest.mark.parametrize("region", REGIONS)
 def test_sorting(schur_backend, region, output, rng):
     a, inside = random_general(rng, (19, 7, 7)) / 2, REGIONS[region]
-    by_name = t, z, count = schur(a, output, sort=region, backend=schur_backend)
+    t, z, count = schur(a, output, sort=region, backend=schur_backend)
     assert_schur_form(a, t, z)
     assert_array_equal(count, inside(np.linalg.eigvals(a)).sum(-1))
     assert all(inside(np.linalg.eigvals(form[:k, :k])).all() for form, k in zip(t, count, strict=True))
     by_function = schur(a, output, sort=lambda x, y=0: inside(x + 1j * y), backend=schur_backend)
-    for x, y in zip(by_function, by_name, strict=True):
-        assert_allclose(x, y, atol=1e-11)
+    assert_schur_form(a, *by_function[:2])  # the signs of the Schur vectors are free
+    assert_allclose(by_function[0].diagonal(0, 1, 2), t.diagonal(0, 1, 2), atol=1e-11)
+    assert_array_equal(by_function[2], count)
 
 
 def test_the_edges_of_the_regions(schur_backend):

@@ -63,3 +63,17 @@ def test_the_start_is_timed_only_while_the_gpu_is_cold():
     assert cold_start is not None
     assert measure_link(backend, cold_start).cold_start == cold_start
     assert start_seconds(backend) is None
+
+
+def test_a_kernel_with_a_large_stack_runs_only_if_it_is_named():
+    problem = replace(KINDS["eig complex128"].sized(16, 1_000_000), device=0)
+    plan = make_plan(problem, None, 4)
+    assert plan.backend == "cuda-warp"
+    assert "512 MB" in next(c.refusal for c in plan.candidates if c.backend == "cuda-lanes")
+    assert make_plan(problem, "cuda-lanes", 4).backend == "cuda-lanes"
+
+
+@pytest.mark.parametrize("n", [8, 16, 32])
+def test_our_kernels_are_not_believed_to_beat_cusolver(n):
+    plan = make_plan(replace(SINGLE.sized(n, 1_000_000), device=0), None, 4)
+    assert plan.backend in ("cuda-syevj", "cuda-syev-batched")

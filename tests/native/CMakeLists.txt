@@ -6,6 +6,8 @@ set(BATCHEIG_MODULE OFF CACHE BOOL "")
 add_subdirectory(../../batcheig/native native)
 add_executable(pool_test pool_test.cpp)
 target_link_libraries(pool_test PRIVATE core)
+add_executable(team_test team_test.cpp)
+target_link_libraries(team_test PRIVATE core)
 
 # The stages of the blocked general solver, for `ctest` after building `stages`. Margins and tiles depend on the width
 # of a vector, so each type has another.

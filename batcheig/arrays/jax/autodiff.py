@@ -89,7 +89,7 @@ def _solve_named_jvp(call: str, inputs: Any, tangents: Any) -> Any:
 
 @dataclass(frozen=True)
 class _RuleDerivative(linear.Derivative):
-    """Only a rule with a kernel is pushed and pulled as a `Derivative`, and has just the gradient by its first input."""
+    """Only a rule with a kernel is pushed and pulled as a `Derivative`, and has just the gradient by `a`."""
 
     rule: Rule
     call: str

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from batcheig.autodiff.algebra import identity, product
-from batcheig.autodiff.framework import Arrays, Framework
+from batcheig.autodiff.framework import Arrays, Framework, solved
 from batcheig.autodiff.kernels import pull_decomposition
 from batcheig.autodiff.perturbation import decomposition_rule, reciprocal_gaps, vector_overlaps
 from batcheig.autodiff.ties import Ties
@@ -62,5 +62,4 @@ def _kernel(call: Call, saved: Arrays) -> Any:
     return partial(pull_decomposition, Eig(right=False), Eig())
 
 
-RULE = decomposition_rule("eig", lambda framework, *arguments: framework.solve(*arguments), _gradients, _Ties)
-RULE = RULE._replace(kernel=_kernel)
+RULE = decomposition_rule("eig", solved, _gradients, _Ties)._replace(kernel=_kernel)

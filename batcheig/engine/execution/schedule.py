@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextvars import copy_context
+from functools import partial
 from itertools import accumulate, takewhile
 from typing import NamedTuple
 
@@ -77,7 +78,8 @@ def _run_side_by_side(pieces: Sequence[Piece], threads: int) -> None:
 
     executor = ThreadPoolExecutor(threads - helpers, thread_name_prefix="batcheig")
     try:
-        for future in [executor.submit(copy_context().run, run, *job) for job in zip(pieces, shares, strict=True)]:
+        jobs = [partial(run, *job) for job in zip(pieces, shares, strict=True)]
+        for future in [executor.submit(copy_context().run, job) for job in jobs]:
             future.result()
     finally:
         is_over = True

@@ -20,11 +20,13 @@ def follow(w: Array, v: Array, dtype: DType, b: Array | None, axis: int, workers
     if vectors.size:
         outer, steps, inner = grid = math.prod(batch[:axis]), batch[axis], math.prod(batch[axis + 1 :])
         paths = outer * inner
+        b_matrices, b_index = (None, None) if b is None else _indexed(b, dtype, batch)
         arguments = (
             values.view(np.float64).reshape(*grid, k, -1),
             float(np.finfo(w.dtype).eps),
             vectors.reshape(*grid, n, k),
-            *((None, None) if b is None else _indexed(b, dtype, batch)),
+            b_matrices,
+            b_index,
             np.full(paths, -1, np.longlong),
             np.tile(np.arange(k, dtype=np.intc), paths),
         )

@@ -71,7 +71,7 @@ def test_cupy_takes_our_arguments():
         eig(a.real, order="magnitude", backend="cuda-geev")
         for function in "invsqrt", 0.5, "log":
             funmh(a, function, floor=0.1, backend="cuda-syevj")
-    assert len(machine.calls) > 25
+    assert {"frexp", "where", "tril"} <= {name for name, *_ in machine.calls}
     for name, positional, keywords in machine.calls:
         function = attrgetter(name)(cupy)
         if isinstance(function, cupy.ufunc):

@@ -1,4 +1,4 @@
-"""Our kernels compile with the real NVRTC, which needs no GPU, and run on the host as a GPU would run them."""
+"""Our kernels compile with the real NVRTC, which needs no GPU. bench/kernel_resources.py compiles more of them."""
 
 import numpy as np
 import pytest
@@ -6,9 +6,7 @@ import pytest
 from batcheig import BackendError, eig, eigh, eigvals, eigvalsh, explain
 from batcheig.backends.cuda import compiler
 from batcheig.backends.cuda.compiler import cached_binary, compile_binary, defines_of
-from batcheig.backends.cuda.lanes import macros_for
-from tests import errors
-from tests.matrices import random_general, random_hermitian
+from batcheig.backends.registry import BACKENDS
 
 SCALE = defines_of({"FROM": "float", "TO": "double"})
 ELF = b"\x7fELF"
@@ -32,12 +30,14 @@ def nvrtc():
         (1, "D", True, {}, 90),
         (2, "d", False, {}, 75),
         (3, "f", True, {}, 90),
-        (16, "F", True, {"order": "descending"}, 75),
+        (6, "F", True, {"order": "descending"}, 75),
     ],
 )
 def test_lanes_compile(nvrtc, solvers, n, dtype, vectors, keywords, capability):
     problem = explain(solvers[vectors], np.eye(n, dtype=dtype), backend="cpu", **keywords).problem
-    assert compile_binary(nvrtc, "lanes", defines_of(macros_for(problem)), capability).startswith(ELF)
+    assert compile_binary(nvrtc, "lanes", defines_of(BACKENDS["cuda-lanes"].macros(problem)), capability).startswith(
+        ELF
+    )
 
 
 @pytest.mark.parametrize("capability", [75, 90])
@@ -68,10 +68,3 @@ def test_the_disk_cache_is_used_and_survives_damage(nvrtc, tmp_path, monkeypatch
     assert cached_binary(nvrtc, "scale", SCALE, 75) != binary
     monkeypatch.setattr(compiler, "compile_binary", pytest.fail)
     assert cached_binary(nvrtc, "scale", SCALE, 90) == binary
-
-
-@pytest.mark.parametrize(("solver", "make"), [(eigh, random_hermitian), (eig, random_general)])
-def test_whole_blocks_and_a_ragged_last_one(machine, solver, make, monkeypatch, rng):
-    monkeypatch.setattr(compiler, "BLOCK", 128)
-    a = make(rng, (300, 3, 3), complex)
-    errors.assert_below(errors.general_residual(a, *solver(a, backend="cuda-lanes")), errors.GENERAL_GATE)

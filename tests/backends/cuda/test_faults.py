@@ -73,7 +73,7 @@ def test_a_forked_child_refuses_the_gpu_and_keeps_the_cpu(machine):
 
 def test_an_old_cusolver_loses_the_new_routines(machine):
     machine.version = 11604
-    assert gpu_backends() == {"cuda-lanes", "cuda-syevj", "cuda-syevd", "cuda-streams"}
+    assert gpu_backends() == {"cuda-lanes", "cuda-warp", "cuda-syevj", "cuda-syevd", "cuda-streams"}
     with pytest.raises(BackendError, match=r"needs cuSOLVER 11\.7\.1, and 11\.6\.4 is installed"):
         eigh(np.eye(3), backend="cuda-syev-batched")
 
@@ -128,7 +128,7 @@ def test_the_call_goes_on_without_a_backend_that_breaks(machine, monkeypatch):
     def refuse(*_):
         raise BackendError("NVRTC cannot compile")
 
-    monkeypatch.setattr("batcheig.backends.cuda.lanes.launch", refuse)
+    monkeypatch.setattr("batcheig.backends.cuda.own_kernels.launch", refuse)
     with pytest.warns(RuntimeWarning, match="cuda-lanes is switched off.*NVRTC cannot compile"):
         assert_allclose(eigvalsh(np.eye(3), backend="cuda"), 1)
 

@@ -90,9 +90,6 @@ class HermitianBlocked {
 
   // Two stages do not wait on memory, but transform each vector twice. The sizes were measured.
   static bool wants_two_stages(int n, int vectors) {
-#ifdef TUNE
-    if (TUNE) return TUNE == 2;
-#endif
     const double share = double(vectors) / n, bytes = 0.5 * n * n * sizeof(S);
     return bytes > (2 << 20) * (1 + share * (is_complex<S> ? 20 : 6));
   }

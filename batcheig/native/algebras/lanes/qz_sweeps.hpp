@@ -1,5 +1,5 @@
 // One implicit QZ step on a Hessenberg-triangular pencil (Moler and Stewart, 1973): a QR step on h t⁻¹, which is never
-// formed. A single shift by rotations if it is complex, a double shift by reflectors if it is real. As in qr_sweeps.hpp
+// formed. A single shift by rotations if it is complex, a double shift if it is real. As in qr_sweeps.hpp
 // the bulge runs down the union of the windows, and outside its own a lane has nothing to remove.
 #pragma once
 
@@ -44,11 +44,32 @@ BATCHEIG_INLINE void qz_sweep(PencilForm<Complex<V>>& form, const Window<V>& win
   }
 }
 
-// The reflector of columns k to k + Rows - 1 that clears the first of them below t's diagonal. Its own first column is
-// a null vector of the rows below k, by Gaussian elimination with pivoting (Watkins and Elsner, 1994). A third row with
+// Turns three columns so that the first becomes their combination by (x, y, z). A reflector would be cheaper, but where
+// it exchanges a small column of t with a large one, it leaves the large one's rounding errors in the small.
+template <class V>
+struct TwoRotations {
+  PlaneRotation<V> inner, outer;
+
+  BATCHEIG_INLINE TwoRotations(const V& x, const V& y, const V& z)
+      : inner(PlaneRotation<V>::onto_first(y, z)),
+        outer(PlaneRotation<V>::onto_first(x, mul_add(inner.s, z, y * inner.c))) {}
+
+  BATCHEIG_INLINE void apply(V* x, long long gap, long long step, int count) const {
+    for (long long i = 0; i != count * step; i += step) {
+      const V u = in_register(x[i]), v = in_register(x[i + gap]), w = in_register(x[i + 2 * gap]);
+      const V middle = mul_add(inner.s, w, v * inner.c);
+      x[i] = mul_add(outer.s, middle, u * outer.c);
+      x[i + gap] = mul_sub(outer.s, u, middle * outer.c);
+      x[i + 2 * gap] = mul_sub(inner.s, v, w * inner.c);
+    }
+  }
+};
+
+// The turn of columns k to k + Rows - 1 that clears the first of them below t's diagonal. Its own first column is a
+// null vector of the rows below k, by Gaussian elimination with pivoting (Watkins and Elsner, 1994). A third row with
 // nothing to remove gives the same bits as none.
 template <int Rows, class V>
-BATCHEIG_INLINE SmallReflector<V, Rows> opposite_reflector(const Matrix<V>& t, int k) {
+BATCHEIG_INLINE auto opposite_turn(const Matrix<V>& t, int k) {
   V x = t(k + 1, k + 1), y = -t(k + 1, k), z(0), below = abs(y);
   if constexpr (Rows == 3) {
     const Mask<V> exchange = abs(t(k + 2, k + 1)) > abs(x);
@@ -65,7 +86,11 @@ BATCHEIG_INLINE SmallReflector<V, Rows> opposite_reflector(const Matrix<V>& t, i
   }
   // If all three vanish then so does the second column, and it is the null vector.
   const Mask<V> vanishes = (abs(x) + abs(z) + abs(y) < V(Limits<V>::tiny / Limits<V>::eps)) & (below > V(0));
-  return {x, select(vanishes, V(1), y), z};
+  y = select(vanishes, V(1), y);
+  if constexpr (Rows == 3)
+    return TwoRotations<V>(x, y, z);
+  else
+    return PlaneRotation<V>::onto_first(x, y);
 }
 
 // The shifts are `shift` and its conjugate.
@@ -97,7 +122,7 @@ BATCHEIG_INLINE void qz_sweep(PencilForm<V>& form, const Window<V>& window, cons
       for (int i = 1; i < rows; ++i) h(k + i, k - 1) = V(0);
     }
     form.transform_rows(reflector, k, k, right);
-    form.transform_columns(opposite_reflector<rows>(t, k), k, top, (k + 3 < last ? k + 3 : last) + 1, k + rows);
+    form.transform_columns(opposite_turn<rows>(t, k), k, top, (k + 3 < last ? k + 3 : last) + 1, k + rows);
     for (int i = 1; i < rows; ++i) t(k + i, k) = V(0);
   };
   for (int k = first; k < last - 1; ++k) step(k, Fixed<3>{});

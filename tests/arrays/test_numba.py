@@ -1,0 +1,79 @@
+"""The solvers inside `njit`."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import batcheig
+from tests.matrices import random_general
+from tests.processes import run_python
+
+numba = pytest.importorskip("numba")
+
+
+def all_four(a):
+    return (*batcheig.eigh(a), batcheig.eigvalsh(a), *batcheig.eig(a), batcheig.eigvals(a))
+
+
+def with_options(a, b, top):
+    w, v = batcheig.eigh(a, b, lower=False, subset_by_index=(top, 4), order="descending")
+    return w, v, batcheig.eigvals(a, b, homogeneous_eigvals=True)
+
+
+@pytest.mark.parametrize(("dtype", "shape"), [("f", (5, 5)), ("D", (2, 3, 20, 20))])
+def test_the_same_bits_as_from_python(dtype, shape, rng):
+    a = random_general(rng, shape, dtype).swapaxes(-1, -2)
+    for compiled, plain in zip(numba.njit(all_four)(a), all_four(a), strict=True):
+        assert_array_equal(compiled, plain)
+
+
+def test_options_that_vary_between_calls(rng):
+    a, b, compiled = rng.normal(size=(7, 5, 5)), np.diag([1.0, 2, 3, 4, 5]), numba.njit(with_options)
+    for top in 1, 3:
+        for ours, plain in zip(compiled(a, b, top), with_options(a, b, top), strict=True):
+            assert_array_equal(ours, plain, strict=True)
+    with pytest.raises(ValueError, match="subset_by_index"):
+        compiled(a, b, 5)
+
+
+def test_a_failure_names_its_matrix():
+    a = np.array([np.eye(3)] * 4)
+    a[2, 0, 0] = np.nan
+    with pytest.raises(np.linalg.LinAlgError) as raised:
+        numba.njit(lambda a: batcheig.eigvalsh(a))(a)
+    assert raised.value.indices.tolist() == [[2]]
+    w = numba.njit(lambda a: batcheig.eigvalsh(a, on_error="nan"))(a)
+    assert_array_equal(w[:, 0], [1, 1, np.nan, 1])
+
+
+@pytest.mark.parametrize(
+    ("function", "name"),
+    [
+        (lambda a: batcheig.eigh(a, subset_by_value=(0, 1)), "`subset_by_value`"),
+        (lambda a: batcheig.eigvalsh(a, out=a[0]), "`out`"),
+        (lambda a: batcheig.eigh(a[0]), "`a`"),
+        (lambda a: batcheig.eig(a, left=a[0, 0] > 0), "`left`"),
+    ],
+)
+def test_what_is_not_supported_is_a_typing_error(function, name):
+    with pytest.raises(numba.TypingError, match=name):
+        numba.njit(function)(np.eye(3))
+
+
+@pytest.mark.slow
+def test_prange_in_a_process_that_had_not_loaded_numba():
+    run_python("""
+        import sys
+        assert "numba" not in sys.modules
+        import numba
+
+        @numba.njit(parallel=True)
+        def largest(a):
+            w = np.empty(len(a))
+            for k in numba.prange(len(a)):
+                w[k] = batcheig.eigvalsh(a[k])[-1]
+            return w
+
+        a = np.random.default_rng(0).normal(size=(500, 3, 3))
+        np.testing.assert_array_equal(largest(a), batcheig.eigvalsh(a)[:, -1])
+    """)

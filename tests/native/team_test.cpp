@@ -1,0 +1,90 @@
+// Threads inside the matrices of cpu-blocked, for ThreadSanitizer: the same bits on every count, also after a fork, and
+// an interruption. No Python and no LAPACK are involved.
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <cstdio>
+#include <cstdlib>
+#include <random>
+#include <vector>
+
+#include "runtime/solver.hpp"
+
+using namespace batcheig;
+
+namespace {
+
+void require(bool holds, const char* what) {
+  if (holds) return;
+  std::fprintf(stderr, "failed: %s\n", what);
+  std::abort();
+}
+
+Array stack_of(void* data, Encoding encoding, int rows, int columns) {
+  const Index row = Index(columns) * encoding.size;
+  return {static_cast<char*>(data), encoding, row, encoding.size, true, rows * row, rows * row, 0, nullptr, nullptr};
+}
+
+struct Case {
+  int operation, n, count;
+  bool vectors;
+};
+
+// The values and then the vectors of random float64 matrices.
+std::vector<double> solve(const Case& wanted, int threads, Watch watch = {}) {
+  const auto [operation, n, count, vectors] = wanted;
+  const int parts = operation == BATCHEIG_EIG ? 2 : 1;
+  std::vector<double> a(1LL * count * n * n), result(parts * (count * n + vectors * a.size()));
+  std::mt19937 random(n);
+  for (double& x : a) x = random() * 0x1p-31 - 1;
+  std::vector<char> status(count);
+  const Encoding real{'f', 8, false}, output{parts == 2 ? 'c' : 'f', 8 * parts, false};
+  const Array input = stack_of(a.data(), real, n, n);
+  const Batch batch{count,
+                    {&input, 1, nullptr, false},
+                    {},
+                    {stack_of(result.data(), output, 1, n), stack_of(result.data() + parts * count * n, output, n, n)},
+                    stack_of(status.data(), {'i', 1, false}, 1, 1)};
+  Task task = batcheig_default_task(operation, n, false, false);
+  task.right_vectors = vectors;
+  Workers workers;
+  const Solver solver{&find_algorithm("baseline", "blocked"), task, threads, 1};
+  require(solver.solve(batch, workers, watch) == 0, "every matrix is solved");
+
+  double excess = 0;
+  for (int i = 0; i < n; ++i) excess += result[parts * i] - a[i * (n + 1)];
+  require(std::abs(excess) < 1e-9, "the eigenvalues sum to the trace");
+  return result;
+}
+
+void interrupt(const Case& wanted, int threads) {
+  try {
+    solve(wanted, threads, {[](void*) { return true; }, nullptr});
+  } catch (const Interrupted&) {
+    return;
+  }
+  require(false, "an interruption ends the call");
+}
+
+}  // namespace
+
+int main() {
+  // The second is reduced in two stages, and is large enough for sixteen threads.
+  const Case cases[] = {{BATCHEIG_EIGH, 330, 3, true}, {BATCHEIG_EIGH, 1030, 1, false}, {BATCHEIG_EIG, 260, 2, true}};
+  for (const Case& wanted : cases) {
+    const std::vector<double> alone = solve(wanted, 1);
+    for (const int threads : {2, 3, 16}) require(solve(wanted, threads) == alone, "the thread count changes no bit");
+  }
+  for (const int operation : {BATCHEIG_EIGH, BATCHEIG_EIG})
+    for (const int threads : {2, 3, 16}) interrupt({operation, 1500, 1, true}, threads);
+
+  const std::vector<double> before = solve(cases[0], 3);
+  if (const pid_t child = fork()) {
+    int outcome = -1;
+    require(waitpid(child, &outcome, 0) == child && outcome == 0, "a forked child gets the same result");
+  } else {
+    _exit(solve(cases[0], 3) != before);
+  }
+  std::puts("teams: ok");
+}
