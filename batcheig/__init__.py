@@ -1,4 +1,4 @@
-"""Fast eigh and eig on stacks of matrices."""
+"""Fast eigh, eig and svd on stacks of matrices."""
 
 from batcheig.api.calibrate import calibrate
 from batcheig.api.explain import available_backends, explain
@@ -15,7 +15,7 @@ from batcheig.core import BackendError, BatchError, Packed, Result, Status
 from batcheig.core.options import get_num_threads, options, set_num_threads
 from batcheig.engine.planning.plan import Plan
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "BackendError",

@@ -9,7 +9,7 @@ import numpy as np
 
 from batcheig.api.arguments import options_of, schur_of
 from batcheig.api.solvers import solver
-from batcheig.core import Array, Call, OnError, Precision, to_host
+from batcheig.core import Array, Call, OnError, Precision
 from batcheig.operations.schur import Region
 
 
@@ -77,7 +77,7 @@ def schur(
 
 
 def _chosen(sort: Callable[..., Any], arity: int, rows: Array) -> Array:
-    return np.array([bool(sort(*row[:arity])) for row in to_host(rows).tolist()], bool)
+    return np.array([bool(sort(*row[:arity])) for row in rows.tolist()], bool)
 
 
 def _arity(sort: Callable[..., Any]) -> int:

@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(batcheig LANGUAGES CXX)
 
 set(BATCHEIG_TARGETS "" CACHE STRING
-  "Instruction sets beside the baseline: avx2, avx512, wide. Default: those of the architecture. `wide` is for tests: AVX-512's vector width on any CPU")
+  "Instruction sets beside the baseline: avx2, avx512, wide. Default: avx2 on x86-64, and avx512 if this CPU has it. `wide` is for tests: AVX-512's vector width on any CPU")
 option(BATCHEIG_FIXED_SIZES "Unrolled kernels for n = 2 to 4" ON)
 set(BATCHEIG_SANITIZE "" CACHE STRING "Passed to -fsanitize=")
 option(BATCHEIG_MODULE "Build the Python module, and not only the library under it" ON)
@@ -22,7 +22,15 @@ else()
   set(architecture ${CMAKE_SYSTEM_PROCESSOR})
 endif()
 if(NOT BATCHEIG_TARGETS AND architecture MATCHES "^(x86_64|AMD64|amd64)$")
-  set(BATCHEIG_TARGETS avx2 avx512)
+  # AVX-512 takes a third of the build, so it is left out where it could not run. Wheels name both.
+  set(has_avx512 ON)
+  if(EXISTS /proc/cpuinfo AND NOT CMAKE_CROSSCOMPILING)
+    file(STRINGS /proc/cpuinfo has_avx512 REGEX "avx512vl" LIMIT_COUNT 1)
+  endif()
+  set(BATCHEIG_TARGETS avx2)
+  if(has_avx512)
+    list(APPEND BATCHEIG_TARGETS avx512)
+  endif()
 endif()
 
 find_package(Threads REQUIRED)
@@ -50,9 +58,9 @@ function(add_instruction_set name vector_bytes fixed_sizes)
   target_compile_definitions(core PRIVATE BATCHEIG_HAS_${name})
 endfunction()
 
-# Few x86 CPUs lack AVX2, so there the baseline saves the build time of the unrolled kernels.
+# Few x86 CPUs lack AVX2, so there the baseline saves build time: no unrolled kernels, and less optimisation.
 if(avx2 IN_LIST BATCHEIG_TARGETS)
-  add_instruction_set(baseline 16 OFF)
+  add_instruction_set(baseline 16 OFF $<$<CONFIG:Release>:-O2>)
   add_instruction_set(avx2 32 ${BATCHEIG_FIXED_SIZES} -mavx2 -mfma)
 else()
   add_instruction_set(baseline 16 ${BATCHEIG_FIXED_SIZES})

@@ -72,12 +72,15 @@ def test_the_host_pays_for_fetching_device_arrays(gpu):
 
 
 @pytest.mark.parametrize("calibrated", [False, True])
-def test_64_synthetic_cores_give_three_large_matrices_lapacks_threads_and_many_a_thread_each(calibrated):
+def test_threads_that_outnumber_the_matrices_work_inside_them(calibrated):
     profile = synthetic_profile({backend: synthetic_section(backend) for backend in CPU_BACKENDS if calibrated})
-    few, many = (make_plan(DOUBLE.sized(3000, count), "cpu", 64, profile) for count in (3, 640))
-    assert (few.backend, many.threads) == ("cpu-lapack", 64)
-    assert few.threads > 16
-    assert many.backend != "cpu-lapack"
+    one_each = make_plan(DOUBLE.sized(3000, 1), "cpu", 1, profile).seconds
+    for count, cores, most_time in (3, 64, 0.3), (16, 64, 0.5), (3, 2, 1.9):
+        plan = make_plan(DOUBLE.sized(3000, count), "cpu", cores, profile)
+        assert plan.backend == "cpu-blocked"
+        assert plan.threads > min(count, cores - 1)
+        assert plan.seconds < most_time * one_each
+    assert make_plan(DOUBLE.sized(3000, 640), "cpu", 64, profile).threads == 64
 
 
 def test_a_claim_outranks_its_own_family_only(registry):

@@ -14,6 +14,9 @@ _FUNCTION = 0.15
 _LEFT_VECTORS = 0.1
 _ONE_VECTOR = 0.03
 
+_LEAST_FOR_VECTORS = 1.1
+"""Over values alone. Two fits may cross where neither was timed."""
+
 
 def row_name(table: str, kind: str, n: int) -> str:
     """LAPACK's QR iteration changes algorithm above n = 75, and at once takes twice as long."""
@@ -39,6 +42,7 @@ class CpuCosts(NamedTuple):
             return square + oblong_seconds(problem, task, self.table == "cpu-simd")
         solvers = ("eigvalsh", "eigh") if problem.operation.is_hermitian else ("eigvals", "eig")
         values, whole = (self._polynomial(f"{solver} {problem.dtype}", problem.n, width) for solver in solvers)
+        whole = max(whole, _LEAST_FOR_VECTORS * values)
         pencil, left, function = (bool(task.get(member)) for member in ("pencil", "left_vectors", "function"))
         seconds = values + whole * self.reduction * pencil
         if left or task["right_vectors"]:

@@ -120,6 +120,9 @@ class ndarray:
     def __bool__(self):
         return bool(self.get())
 
+    def tolist(self):
+        return self.get().tolist()
+
     def __neg__(self):
         return run(self._machine, operator.neg, self, flush=True)
 

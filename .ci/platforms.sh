@@ -1,0 +1,86 @@
+# The stages of .ci/run for other systems. They take Python and compilers from conda-forge, by micromamba.
+
+# Usage: conda_prefix FOLDER PLATFORM PACKAGE...
+conda_prefix() {
+  [ -d "$1" ] || micromamba create -q -y -p "$1" --platform "$2" -c conda-forge "${@:3}"
+}
+
+# Usage: foreign_packages FOLDER PLATFORM PYTHON_VERSION PACKAGE...
+foreign_packages() {
+  pip install -q --no-compile --upgrade --only-binary :all: --target "$1" --platform "$2" --python-version "$3" "${@:4}"
+}
+
+# The hard families of every operation on the NEON kernels, under emulation.
+arm() {
+  local place=$PWD/build/ci/arm
+  conda_prefix "$place/python" linux-aarch64 python=3.11
+  foreign_packages "$place/site" manylinux_2_28_aarch64 3.11 numpy scipy threadpoolctl platformdirs tqdm
+  cmake -S batcheig/native -B "$place/build" -G Ninja -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
+    -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DCMAKE_CXX_FLAGS=-O1 -DBATCHEIG_FIXED_SIZES=OFF \
+    -DPython_EXECUTABLE="$(command -v python)" -Dnanobind_DIR="$(python -m nanobind --cmake_dir)" >/dev/null
+  cmake --build "$place/build" -- --quiet
+  git ls-files 'batcheig/*.py' | xargs cp --parents -t "$place/site"
+  cp "$place"/build/_native.*so "$place/site/batcheig/_native.so"
+  for backend in cpu-simd cpu-blocked; do
+    (cd "$place/site" && OMP_NUM_THREADS=1 OPENBLAS_CORETYPE=ARMV8 qemu-aarch64 -cpu cortex-a72 -L /usr/aarch64-linux-gnu \
+      ../python/bin/python3.11 -m batcheig check --backend $backend)
+  done
+}
+
+# Compiles all the native code against Apple's headers. Nothing is linked or run.
+macos() {
+  local place=$PWD/build/ci/macos nanobind
+  nanobind=$(python -c 'import nanobind; print(nanobind.include_dir())')
+  mkdir -p "$place"
+  git ls-files 'batcheig/native/*.cpp' | xargs -P "$(nproc)" -I{} \
+    python -m ziglang c++ -target aarch64-macos -std=c++17 -O0 -g0 -fno-sanitize=all -w -c {} -o "$place/last.o" \
+    -DBATCHEIG_TARGET=baseline -DBATCHEIG_VECTOR_BYTES=16 -DBATCHEIG_FIXED_SIZES=1 -Ibatcheig/native \
+    -Ibuild/ci/release -I"$nanobind" -I"$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')"
+}
+
+# Builds the Windows wheel, and tests it under Wine.
+windows() {
+  local place=$PWD/build/ci/windows
+  command -v wine >/dev/null || apt-get install -y -qq --no-install-recommends wine wine64
+  conda_prefix "$place/python" win-64 python=3.12
+  rm -rf "$place/dist" "$place/tests"
+  ZIG_TARGET=x86_64-windows-gnu SETUPTOOLS_EXT_SUFFIX=.cp312-win_amd64.pyd \
+    pip wheel -q --no-build-isolation --no-deps -w "$place/dist" -Cbuild-dir="$place/build" \
+    -Ccmake.toolchain-file="$PWD/.ci/zig.cmake" -Ccmake.define.BATCHEIG_TARGETS="${WINDOWS_TARGETS:-avx2;avx512}" \
+    -Ccmake.define.Python_INCLUDE_DIR="$place/python/include" -Cwheel.tags=cp312-cp312-win_amd64 \
+    -Ccmake.define.Python_LIBRARY="$place/python/libs/python312.lib" -Cinstall.strip=false .
+  local site=$place/python/Lib/site-packages
+  foreign_packages "$site" win_amd64 3.12 "$(echo "$place"/dist/*.whl)[test]" colorama
+  echo 'import sys; sys.modules["_wmi"] = None' >"$site/wine.pth" # Wine's WMI hangs
+  cp -r tests "$place"
+  (
+    cd "$place"
+    # Wine's own C runtime lacks functions that NumPy calls, and its streams must be pipes.
+    export WINEPREFIX=$place/wine WINEDEBUG=-all WINEDLLOVERRIDES=ucrtbase=n,b BATCHEIG_ISA=avx2
+    under_wine() { : | wine python/python.exe "$@" 2>&1 | cat; }
+    under_wine -m pytest -q -k "not cuda and not avx512 and not simd-baseline and not blocked-baseline" tests/conformance
+    under_wine -m batcheig calibrate --budget 10
+    under_wine -m batcheig info | tee info.txt
+    grep -q avx2 info.txt
+  )
+}
+
+# Builds the Linux wheel for glibc 2.28, and tries it where there is no compiler.
+manylinux() {
+  local place=$PWD/build/ci/manylinux
+  conda_prefix "$place/gcc" linux-64 gxx_linux-64=14 sysroot_linux-64=2.28
+  pip install -q auditwheel patchelf
+  rm -rf "$place"/{raw,dist,venv}
+  CXX=$place/gcc/bin/x86_64-conda-linux-gnu-g++ LDFLAGS="-static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL" \
+    pip wheel -q --no-build-isolation --no-deps -w "$place/raw" -Cbuild-dir="$place/build" \
+    -Ccmake.define.BATCHEIG_TARGETS="avx2;avx512" .
+  auditwheel repair --plat manylinux_2_28_x86_64 -w "$place/dist" "$place"/raw/*.whl
+  local wheel
+  wheel=$(echo "$place"/dist/*.whl)
+  [ "$(stat -c %s "$wheel")" -lt 15000000 ]
+  python -m zipfile -l "$wheel" | grep -c -e include/batcheig.h -e cuda/warp.cu | grep -qx 2
+  python -m venv --without-pip "$place/venv"
+  pip --python "$place/venv" install -q --no-compile "$wheel"
+  sed -n '/^```python/,/^```$/{/```/!p}' README.md >"$place/readme.py"
+  (cd "$place" && PATH=$place/venv/bin && python readme.py && batcheig check)
+}
