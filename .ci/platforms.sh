@@ -42,15 +42,18 @@ macos() {
 windows() {
   local place=$PWD/build/ci/windows
   command -v wine >/dev/null || apt-get install -y -qq --no-install-recommends wine wine64
-  conda_prefix "$place/python" win-64 python=3.12
+  local version tag
+  version=$(python -c 'import sysconfig; print(sysconfig.get_python_version())') # CMake wants the two to agree
+  tag=${version/./}
+  conda_prefix "$place/python" win-64 python="$version"
   rm -rf "$place/dist" "$place/tests"
-  ZIG_TARGET=x86_64-windows-gnu SETUPTOOLS_EXT_SUFFIX=.cp312-win_amd64.pyd \
+  ZIG_TARGET=x86_64-windows-gnu SETUPTOOLS_EXT_SUFFIX=.cp$tag-win_amd64.pyd \
     pip wheel -q --no-build-isolation --no-deps -w "$place/dist" -Cbuild-dir="$place/build" \
     -Ccmake.toolchain-file="$PWD/.ci/zig.cmake" -Ccmake.define.BATCHEIG_TARGETS="${WINDOWS_TARGETS:-avx2;avx512}" \
-    -Ccmake.define.Python_INCLUDE_DIR="$place/python/include" -Cwheel.tags=cp312-cp312-win_amd64 \
-    -Ccmake.define.Python_LIBRARY="$place/python/libs/python312.lib" -Cinstall.strip=false .
+    -Ccmake.define.Python_INCLUDE_DIR="$place/python/include" -Cwheel.tags=cp$tag-cp$tag-win_amd64 \
+    -Ccmake.define.Python_LIBRARY="$place/python/libs/python$tag.lib" -Cinstall.strip=false .
   local site=$place/python/Lib/site-packages
-  foreign_packages "$site" win_amd64 3.12 "$(echo "$place"/dist/*.whl)[test]" colorama
+  foreign_packages "$site" win_amd64 "$version" "$(echo "$place"/dist/*.whl)[test]" colorama
   echo 'import sys; sys.modules["_wmi"] = None' >"$site/wine.pth" # Wine's WMI hangs
   cp -r tests "$place"
   (

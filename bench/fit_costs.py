@@ -10,9 +10,12 @@ Rows that FILE has no timings for stay as they are.
 import argparse
 import json
 import math
+import os
 from collections import defaultdict
 from pathlib import Path
 from time import perf_counter
+
+os.environ["OPENBLAS_CORETYPE"] = "Haswell"  # LAPACK's table is for 32-byte vectors too
 
 import numpy as np
 from scipy.optimize import nnls
@@ -26,8 +29,8 @@ from batcheig.engine.calibration.trial import Runner, Trial, random_stack
 from batcheig.engine.planning.profile import KINDS
 
 SOLVERS = "eigh", "eigvalsh", "eig", "eigvals", "svd", "svdvals"  # the others are scaled from these
-SIZES = 2, 3, 5, 7, 10, 14, 20, 28, 40, 56, 80, 110, 160, 220, 310, 440, 620, 880
-LONGEST_SECONDS = 0.6, 0.1  # of one matrix, and of a group of many
+SIZES = 2, 3, 5, 7, 10, 14, 20, 28, 40, 56, 80, 110, 160, 220, 310, 440, 620, 880, 1300, 2000
+LONGEST_SECONDS = 2.5, 0.1  # of one matrix, and of a group of many
 TIMED = [backend for backend in BACKENDS.values() if not (backend.on_device or backend.serial_twin)]
 
 

@@ -10,6 +10,7 @@ import batcheig
 from batcheig.backends.registry import BACKENDS
 from tests import errors
 from tests.matrices import random_hermitian
+from tests.processes import run_python
 
 BLOCKED = "cpu-blocked"
 
@@ -43,3 +44,40 @@ def test_a_signal_ends_the_call_inside_a_matrix(count, threads, alarm, rng):
 
     small = random_hermitian(rng, (200, 200), np.float64)
     errors.assert_hermitian_pairs(small, *batcheig.eigh(small, backend=BLOCKED))
+
+
+@pytest.mark.parametrize(("dtype", "n"), [(np.float32, 1400), (np.complex128, 900)])
+def test_two_stages_give_the_same_bits_on_any_team(dtype, n, rng):
+    a = random_hermitian(rng, (1, n, n), dtype)
+    problem = batcheig.explain(batcheig.eigh, a, subset_by_index=(n - 40, n - 1), backend=BLOCKED).problem
+
+    def solved(threads):
+        outputs = [np.zeros(shape, kind) for shape, kind in problem.outputs((1,))]
+        assert not BACKENDS[BLOCKED].prepare(problem, threads)(a, None, outputs, np.zeros(1, np.int8), None)
+        return outputs
+
+    w, v = solved(1)
+    errors.assert_identical(solved(5), [w, v])
+    rounding = n * np.finfo(dtype).eps
+    np.testing.assert_allclose(w, np.linalg.eigvalsh(a)[:, -40:], rtol=rounding)
+    np.testing.assert_allclose(a @ v, v * w[:, None], atol=rounding * w.max())
+    np.testing.assert_allclose(v.conj().swapaxes(1, 2) @ v, [np.eye(40)], atol=rounding)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
+def test_a_fork_while_a_team_is_at_work():
+    run_python("""
+        import os, threading
+        a, results = np.random.default_rng(0).normal(size=(700, 700)), []
+        solve = lambda: batcheig.eigh(a, backend="cpu-blocked", workers=-1)[1]
+        expected = solve()
+        busy = threading.Thread(target=lambda: results.extend(solve() for _ in range(6)))
+        busy.start()
+        children = []
+        for _ in range(3):
+            busy.join(0.02)
+            children.append(os.fork() or os._exit(not np.array_equal(solve(), expected)))
+        busy.join()
+        assert [os.waitpid(child, 0)[1] for child in children] == [0] * 3
+        assert len(results) == 6 and all(np.array_equal(v, expected) for v in results)
+    """)
