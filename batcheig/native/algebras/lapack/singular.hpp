@@ -45,16 +45,23 @@ class SingularLapack {
       converged = succeeds(gesdd_, copy, one_job, reals, take<Int>(arena, 8 * Int(n)));
     }
     if (!converged && !succeeds(gesvd_, a, two_jobs, 5 * Int(n))) return {false, 1};
-    if (task.right_vectors) transpose(w);
+    if (task.right_vectors) transpose(w), unsign_zeros(u, system.u_columns), unsign_zeros(w, n);
     return {true, task.rotation ? determinant(u, a, arena) * determinant(w, a, arena) : 1};
   }
 
   void multiply(const Matrix<S>& x, const Matrix<S>& y, int terms, Matrix<S>& z) const {
     if (x.n && y.n)
       gemm_('N', 'T', x.n, y.n, terms, one<S>(), x.data, x.stride, y.data, y.stride, zero<S>(), z.data, z.stride);
+    unsign_zeros(z, y.n);
   }
 
  private:
+  // With OpenBLAS on Windows, the sign of a zero has been seen to differ between two solves of one matrix.
+  static void unsign_zeros(Matrix<S>& x, int columns) {
+    for (int j = 0; j < columns; ++j)
+      for (int i = 0; i < x.n; ++i) x(i, j) = x(i, j) + zero<S>();
+  }
+
   // Of a real orthogonal matrix, from its QR factors. Each reflector is a mirror.
   T determinant(const Matrix<S>& q, Matrix<S>& scratch, Arena& arena) const {
     const int n = q.n;
