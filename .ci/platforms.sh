@@ -1,5 +1,10 @@
 # The stages of .ci/run for other systems. They take Python and compilers from conda-forge, by micromamba.
 
+# Usage: debian_packages COMMAND PACKAGE...
+debian_packages() {
+  command -v "$1" >/dev/null || { apt-get update -qq && apt-get install -y -qq --no-install-recommends "${@:2}"; }
+}
+
 # Usage: conda_prefix FOLDER PLATFORM PACKAGE...
 conda_prefix() {
   [ -d "$1" ] || micromamba create -q -y -p "$1" --platform "$2" -c conda-forge "${@:3}"
@@ -13,6 +18,8 @@ foreign_packages() {
 # The hard families of every operation on the NEON kernels, under emulation.
 arm() {
   local place=$PWD/build/ci/arm
+  debian_packages aarch64-linux-gnu-g++ g++-aarch64-linux-gnu
+  debian_packages qemu-aarch64 qemu-user
   conda_prefix "$place/python" linux-aarch64 python=3.11
   foreign_packages "$place/site" manylinux_2_28_aarch64 3.11 numpy scipy threadpoolctl platformdirs tqdm
   cmake -S batcheig/native -B "$place/build" -G Ninja -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
@@ -32,16 +39,21 @@ macos() {
   local place=$PWD/build/ci/macos nanobind
   nanobind=$(python -c 'import nanobind; print(nanobind.include_dir())')
   mkdir -p "$place"
-  git ls-files 'batcheig/native/*.cpp' | xargs -P "$(nproc)" -I{} \
-    python -m ziglang c++ -target aarch64-macos -std=c++17 -O0 -g0 -fno-sanitize=all -w -c {} -o "$place/last.o" \
-    -DBATCHEIG_TARGET=baseline -DBATCHEIG_VECTOR_BYTES=16 -DBATCHEIG_FIXED_SIZES=1 -Ibatcheig/native \
-    -Ibuild/ci/release -I"$nanobind" -I"$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')"
+  compile_each() {
+    xargs -I{} python -m ziglang c++ -target aarch64-macos -std=c++17 -O0 -g0 -fno-sanitize=all -w -c {} \
+      -o "$place/last.o" -Ibatcheig/native "$@"
+  }
+  ls batcheig/native/workers/*.cpp |
+    compile_each -DBATCHEIG_TARGET=baseline -DBATCHEIG_VECTOR_BYTES=16 -DBATCHEIG_FIXED_SIZES=1
+  ls batcheig/native/tracking/*.cpp | compile_each -DBATCHEIG_TARGET=tracking
+  git ls-files 'batcheig/native/*.cpp' | grep -v -e /workers/ -e /tracking/ |
+    compile_each -Ibuild/ci/release -I"$nanobind" -I"$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')"
 }
 
 # Builds the Windows wheel, and tests it under Wine.
 windows() {
   local place=$PWD/build/ci/windows
-  command -v wine >/dev/null || apt-get install -y -qq --no-install-recommends wine wine64
+  debian_packages wine wine wine64
   local version tag
   version=$(python -c 'import sysconfig; print(sysconfig.get_python_version())') # CMake wants the two to agree
   tag=${version/./}

@@ -1,7 +1,7 @@
 """The registers, stack and shared memory of our CUDA kernels, as NVRTC reports them. It needs no GPU.
 
 Prints a table, and fails if a cuda-warp kernel has too much stack, or a cuda-lanes kernel more than the planner thinks.
-With --all it compiles each dtype at every size in the table; without, the two extremes.
+The arguments are dtypes. The default is complex128, which needs the most.
 """
 
 import re
@@ -17,6 +17,7 @@ from batcheig.backends.cuda.compiler import compile_binary, defines_of
 from batcheig.backends.cuda.lanes import stack_bound
 from batcheig.backends.registry import BACKENDS
 from batcheig.core import Problem
+from batcheig.core.cpus import usable_cpus
 from batcheig.operations import Eig, Eigh, Polar, Svd
 
 CAPABILITIES = 75, 90
@@ -63,8 +64,8 @@ def main():
     print("| Kernel | Problem | dtype | n | " + " | ".join(f"sm_{c}" for c in CAPABILITIES) + " | Shared |")
     print("|---" * (5 + len(CAPABILITIES)) + "|")
     excessive = []
-    with ThreadPoolExecutor() as threads:
-        for line, fits in threads.map(lambda case: row(*case), kernels("fdFD" if "--all" in sys.argv else "fD")):
+    with ThreadPoolExecutor(usable_cpus()) as threads:
+        for line, fits in threads.map(lambda case: row(*case), kernels(sys.argv[1:] or ["complex128"])):
             print(line, flush=True)
             excessive += [line] * (not fits)
     if excessive:

@@ -21,6 +21,8 @@ settings.load_profile("seeded")
 
 
 _PASSED_SELF_CHECKS = {}
+_NEAR_TWINS = "cpu-lapack", "cuda-syev-batched", "cuda-syevd", "cuda-streams"
+"""Each differs from another backend only in how it calls its library, so its conformance counts as slow."""
 _ON_LAPACK = "cpu-pool", "cpu-lapack"  # one copy serves every instruction set
 
 
@@ -28,9 +30,14 @@ def pytest_addoption(parser):
     parser.addoption("--gpu", action="store_true", help="run the GPU tests alone, on real hardware")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     if config.getoption("gpu"):
         items[:] = [item for item in items if item.get_closest_marker("gpu")]
+        return
+    for item in items:
+        if item.path.parent.name == "conformance" and any(name in item.name for name in _NEAR_TWINS):
+            item.add_marker(pytest.mark.slow)
 
 
 def pytest_configure(config):

@@ -10,6 +10,7 @@ from batcheig.backends.cuda import chunks
 from batcheig.backends.protocol import Cost
 from batcheig.backends.registry import BACKENDS
 from batcheig.core import namespace
+from batcheig.engine.planning.planner import _known_terms
 from tests import errors
 from tests.matrices import random_definite, random_hermitian
 
@@ -23,7 +24,9 @@ def favourite(machine, monkeypatch):
     monkeypatch.setattr(BACKENDS["cuda-syevj"], "built_in_cost", lambda _: free)
     monkeypatch.setattr(BACKENDS["cuda-syevj"], "is_started", lambda: True)
     monkeypatch.setattr("batcheig.engine.planning.planner.transfer_seconds", lambda *_: 0.0)
-    return "cuda-syevj"
+    _known_terms.cache_clear()
+    yield "cuda-syevj"
+    _known_terms.cache_clear()
 
 
 @either_memory
