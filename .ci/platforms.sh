@@ -1,4 +1,5 @@
 # The stages of .ci/run for other systems. They take Python and compilers from conda-forge, by micromamba.
+# WHEEL_TARGETS=avx2 shortens the build of a wheel.
 
 # Usage: debian_packages COMMAND PACKAGE...
 debian_packages() {
@@ -24,7 +25,8 @@ arm() {
   foreign_packages "$place/site" manylinux_2_28_aarch64 3.11 numpy scipy threadpoolctl platformdirs tqdm
   cmake -S batcheig/native -B "$place/build" -G Ninja -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
     -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DCMAKE_CXX_FLAGS=-O1 -DBATCHEIG_FIXED_SIZES=OFF \
-    -DPython_EXECUTABLE="$(command -v python)" -Dnanobind_DIR="$(python -m nanobind --cmake_dir)" >/dev/null
+    -DPython_EXECUTABLE="$(command -v python)" -Dnanobind_DIR="$(python -m nanobind --cmake_dir)" \
+    -DPython_INCLUDE_DIR="$place/python/include/python3.11" >/dev/null
   cmake --build "$place/build" -- --quiet
   git ls-files 'batcheig/*.py' | xargs cp --parents -t "$place/site"
   cp "$place"/build/_native.*so "$place/site/batcheig/_native.so"
@@ -44,7 +46,7 @@ macos() {
       -o "$place/last.o" -Ibatcheig/native "$@"
   }
   ls batcheig/native/workers/*.cpp |
-    compile_each -DBATCHEIG_TARGET=baseline -DBATCHEIG_VECTOR_BYTES=16 -DBATCHEIG_FIXED_SIZES=1
+    compile_each -DBATCHEIG_TARGET=baseline -DBATCHEIG_VECTOR_BYTES=16 -DBATCHEIG_FIXED_SIZES=0
   ls batcheig/native/tracking/*.cpp | compile_each -DBATCHEIG_TARGET=tracking
   git ls-files 'batcheig/native/*.cpp' | grep -v -e /workers/ -e /tracking/ |
     compile_each -Ibuild/ci/release -I"$nanobind" -I"$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')"
@@ -61,7 +63,7 @@ windows() {
   rm -rf "$place/dist" "$place/tests"
   ZIG_TARGET=x86_64-windows-gnu SETUPTOOLS_EXT_SUFFIX=.cp$tag-win_amd64.pyd \
     pip wheel -q --no-build-isolation --no-deps -w "$place/dist" -Cbuild-dir="$place/build" \
-    -Ccmake.toolchain-file="$PWD/.ci/zig.cmake" -Ccmake.define.BATCHEIG_TARGETS="${WINDOWS_TARGETS:-avx2;avx512}" \
+    -Ccmake.toolchain-file="$PWD/.ci/zig.cmake" -Ccmake.define.BATCHEIG_TARGETS="${WHEEL_TARGETS:-avx2;avx512}" \
     -Ccmake.define.Python_INCLUDE_DIR="$place/python/include" -Cwheel.tags=cp$tag-cp$tag-win_amd64 \
     -Ccmake.define.Python_LIBRARY="$place/python/libs/python$tag.lib" -Cinstall.strip=false \
     -Ccmake.define.NB_SUFFIX=".cp$tag-win_amd64.pyd" .
@@ -89,7 +91,7 @@ manylinux() {
   rm -rf "$place"/{raw,dist,venv}
   CXX=$place/gcc/bin/x86_64-conda-linux-gnu-g++ LDFLAGS="-static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL" \
     pip wheel -q --no-build-isolation --no-deps -w "$place/raw" -Cbuild-dir="$place/build" \
-    -Ccmake.define.BATCHEIG_TARGETS="avx2;avx512" .
+    -Ccmake.define.BATCHEIG_TARGETS="${WHEEL_TARGETS:-avx2;avx512}" .
   auditwheel repair --plat manylinux_2_28_x86_64 -w "$place/dist" "$place"/raw/*.whl
   local wheel
   wheel=$(echo "$place"/dist/*.whl)
