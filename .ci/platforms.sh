@@ -30,10 +30,15 @@ arm() {
   cmake --build "$place/build" -- --quiet
   git ls-files 'batcheig/*.py' | xargs cp --parents -t "$place/site"
   cp "$place"/build/_native.*so "$place/site/batcheig/_native.so"
-  for backend in cpu-simd cpu-blocked; do
-    (cd "$place/site" && OMP_NUM_THREADS=1 OPENBLAS_CORETYPE=ARMV8 qemu-aarch64 -cpu cortex-a72 -L /usr/aarch64-linux-gnu \
-      ../python/bin/python3.11 -m batcheig check --backend $backend)
-  done
+  (
+    cd "$place/site"
+    # `batcheig check` at smaller sizes, since emulated arithmetic is a hundred times slower.
+    OMP_NUM_THREADS=1 OPENBLAS_CORETYPE=ARMV8 qemu-aarch64 -cpu cortex-a72 -L /usr/aarch64-linux-gnu \
+      ../python/bin/python3.11 -c '
+from batcheig.cli import check
+for backend, check._SIZES in ("cpu-simd", (3, 6, 11)), ("cpu-blocked", (5, 34)):
+    assert check.check(backend)'
+  )
 }
 
 # Compiles all the native code against Apple's headers. Nothing is linked or run.
