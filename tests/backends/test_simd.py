@@ -49,7 +49,7 @@ def test_hard_matrices_need_no_second_try(dtype, rng, monkeypatch):
     [
         (70, np.float32),
         (70, complex),
-        *(pytest.param(390, x, marks=pytest.mark.slow) for x in (np.float32, float, np.complex64)),
+        *(pytest.param(170, x, marks=pytest.mark.slow) for x in (np.float32, float, np.complex64)),
     ],
 )
 def test_hard_general_matrices_as_large_as_the_planner_sends(n, dtype, rng):

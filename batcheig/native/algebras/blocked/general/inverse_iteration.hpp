@@ -21,7 +21,7 @@ class VectorBatch {
   const Panel<C> factors, products;
 
   VectorBatch(int n, const Crew& crew, Arena& arena)
-      : capacity(smaller(n, 96 / columns_a_vector)),
+      : capacity(smaller(n, 32)),  // more would take the workspace past six matrices at n = 1000
         factors(Panel<C>::uninitialised(n, capacity, arena)),
         products(Panel<C>::uninitialised(n, capacity, arena)),
         n_(n),
