@@ -90,15 +90,17 @@ def test_a_signal_ends_the_call_inside_a_matrix(alarm, rng):  # noqa: F811
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize(("dtype", "left"), [("float64", False), ("complex64", True)])
 def test_the_workspace_is_at_most_six_matrices_while_vectors_are_mended(dtype, left):
-    printed = run_python(f"""
+    """Pages of code, of the input, and of heap that has been freed are not workspace."""
+    code = f"""
         def peak():
             return 1024 * int(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
-        batcheig.eig(np.eye(20), backend="{BLOCKED}")
         a = np.eye(1000, k=-1, dtype="{dtype}")
         a[0] = np.random.default_rng(0).normal(size=1000)
         a[0, -1] *= np.finfo(a.dtype).eps ** 2
+        a += 0
+        batcheig.eig(a[:170, :170], left=True, backend="{BLOCKED}", workers=1)
         before = peak()
         outputs = batcheig.eig(a, left={left}, backend="{BLOCKED}", workers=1)
         print((peak() - before - sum(x.nbytes for x in outputs)) / a.nbytes)
-    """)
-    assert 3 < float(printed) <= 6
+    """
+    assert 3 < float(run_python(code, MALLOC_MMAP_THRESHOLD_="65536")) <= 6

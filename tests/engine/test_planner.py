@@ -74,9 +74,9 @@ def test_the_host_pays_for_fetching_device_arrays(gpu):
 @pytest.mark.parametrize("calibrated", [False, True])
 def test_threads_that_outnumber_the_matrices_work_inside_them(calibrated):
     profile = synthetic_profile({backend: synthetic_section(backend) for backend in CPU_BACKENDS if calibrated})
-    one_each = make_plan(DOUBLE.sized(1000, 1), "cpu", 1, profile).seconds
+    one_each = make_plan(DOUBLE.sized(3000, 1), "cpu", 1, profile).seconds
     for count, cores, most_time in (3, 64, 0.3), (16, 64, 0.5), (3, 2, 1.9):
-        plan = make_plan(DOUBLE.sized(1000, count), "cpu", cores, profile)
+        plan = make_plan(DOUBLE.sized(3000, count), "cpu", cores, profile)
         assert plan.backend == "cpu-blocked"
         assert plan.threads > min(count, cores - 1)
         assert plan.seconds < most_time * one_each
