@@ -37,7 +37,7 @@ def measure(shapes, pythons, one_core):
     """In a child process, since the libraries read their thread counts on import."""
     environment = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
     if one_core:
-        environment["OMP_NUM_THREADS"] = "1"
+        environment["OMP_NUM_THREADS"] = environment["RAYON_NUM_THREADS"] = "1"
     command = [sys.executable, HERE / "contest.py", json.dumps(shapes), *pythons, *["--one-core"] * one_core]
     return json.loads(subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout)
 

@@ -6,7 +6,6 @@ import subprocess
 import sys
 from functools import cache, partial
 from importlib import metadata
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -74,14 +73,17 @@ def jax_timer(solver, a):
 def faer_timer(solver, a):
     from rstsr_faer import api
 
+    a = a[:MOST_IN_A_PYTHON_LOOP]  # it spends long on each matrix, however small
     call = partial(getattr(api.linalg, solver), api.from_dlpack(a))
     return checked_timer(call, a, lambda x: np.from_dlpack(x if solver == "eigvalsh" else x[0]))
 
 
 @cache
 def aocl_lapack():
-    """The wheel has no Python interface to it."""
-    return ctypes.CDLL(next(Path(find_spec("aoclda").origin).parents[1].glob("aoclda.libs/libflame*")))
+    """The wheel has no Python interface to it. Importing the package loads the libraries that it needs."""
+    import aoclda.factorization
+
+    return ctypes.CDLL(next(Path(aoclda.__file__).parents[1].glob("aoclda.libs/libflame*")))
 
 
 def aocl_timer(solver, a):

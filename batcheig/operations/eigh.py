@@ -1,6 +1,7 @@
 """The eigenproblem of a Hermitian matrix or a definite pencil."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -64,8 +65,12 @@ class Eigh(Operation):
         if self.subset_by_value:
             raise ValueError(f"`subset_by_value` makes the shape depend on the data, so use `subset_by_index` {place}")
 
+    @cached_property
+    def _whole(self) -> Operation:
+        return self.settled(0)
+
     def run(self, call: Call, executor: Executor) -> list[Array]:
         if self.subset_by_value is None:
             return executor.execute(call)
-        whole = Call(self.settled(0), *call[1:])
+        whole = Call(self._whole, *call[1:])
         return select_by_value(whole, *self.subset_by_value, executor)

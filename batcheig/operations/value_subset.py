@@ -17,6 +17,8 @@ def select_by_value(call: Call, low: float, high: float, executor: Executor) -> 
         *full, status = executor.execute(call)
         if not status:  # one matrix has no neighbours to agree with, and no time to lose
             columns = [j for j, x in enumerate(full[0].tolist()) if low < x <= high]
+            if columns and columns[-1] - columns[0] < len(columns):  # as they are unless ordered by magnitude
+                return [*[x[..., columns[0] : columns[-1] + 1].copy() for x in full], status]
             return [*[x.take(columns, -1) for x in full], status]
 
     job = executor.job_for(call)
