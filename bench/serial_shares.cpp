@@ -1,5 +1,5 @@
-// How much of each stage of one float64 `eigh` on cpu-blocked is outside its loops, and the time that this predicts
-// for a team. It needs one core: it times every turn, and deals each loop's turns out to imagined threads.
+// How much of each stage of one float64 `eigh` and `eig` on cpu-blocked is outside its loops, and the time that this
+// predicts for a team. It needs one core: it times every turn, and deals each loop's turns out to imagined threads.
 // docs/blocked.md has the command. Arguments: n, threads, and 0 for values alone.
 #include <algorithm>
 #include <chrono>
@@ -8,7 +8,9 @@
 #include <random>
 #include <vector>
 
+#include "algebras/blocked/general/algebra.hpp"
 #include "algebras/blocked/hermitian.hpp"
+#include "workers/general_worker.hpp"
 #include "workers/hermitian_worker.hpp"
 
 namespace batcheig {
@@ -66,16 +68,17 @@ struct Stopwatch {
   static void enter(Stage stage) { team->enter(int(stage)); }
 };
 
-Team solve_once(int n, int members, bool vectors) {
-  std::vector<double> a(1LL * n * n), w(n), v(a.size());
+// `parts` is 2 for complex outputs.
+template <class Solver>
+Team solve_once(int n, int members, bool vectors, int parts) {
+  std::vector<double> a(1LL * n * n), w(parts * n), v(parts * a.size());
   std::generate(a.begin(), a.end(), [random = std::mt19937(0)]() mutable { return random() * 0x1p-31 - 1; });
   char status = 0;
-  const auto array = [&](void* data) {
-    Array x{static_cast<char*>(data), {'f', 8, false}, 8LL * n, 8, true};
-    return x;
+  const auto array = [&](void* data, int parts) {
+    return Array{static_cast<char*>(data), {"fc"[parts - 1], 8 * parts, false}, 8LL * parts * n, 8 * parts, true};
   };
-  const Array input = array(a.data());
-  const Batch batch{1, {&input, 1}, {}, {array(w.data()), array(v.data())}, array(&status)};
+  const Array input = array(a.data(), 1);
+  const Batch batch{1, {&input, 1}, {}, {array(w.data(), parts), array(v.data(), parts)}, array(&status, 1)};
   Task task{};
   task.n = task.count = n;
   task.right_vectors = vectors;
@@ -83,7 +86,7 @@ Team solve_once(int n, int members, bool vectors) {
   Team team{members};
   const Crew crew{Stopwatch::team = &team};
   {
-    HermitianWorker<double, int, HermitianBlocked<double, Stopwatch>> worker(task, n);
+    Solver worker(task, n);
     worker.crew = &crew;
     if (worker.solve(batch, 0, 1)) std::abort();
   }
@@ -91,16 +94,12 @@ Team solve_once(int n, int members, bool vectors) {
   return team;
 }
 
-}  // namespace BATCHEIG_TARGET
-}  // namespace batcheig
-
-int main(int count, char** arguments) {
-  using namespace batcheig;
-  const auto argument = [&](int k, int otherwise) { return k < count ? std::atoi(arguments[k]) : otherwise; };
-  const int n = std::max(argument(1, 1000), 160), members = std::clamp(argument(2, 16), 1, std::min(n / 64, 256));
+template <class Solver>
+void report(const char* title, int n, int members, bool vectors, int parts) {
+  std::puts(title);
   Times best[stage_count], all;
   for (int round = 0; round < 3; ++round) {
-    const Team team = BATCHEIG_TARGET::solve_once(n, members, argument(3, 1));
+    const Team team = solve_once<Solver>(n, members, vectors, parts);
     for (int s = 0; s < stage_count; ++s)
       if (!round || team.times[s].predicted() < best[s].predicted()) best[s] = team.times[s];
   }
@@ -109,11 +108,22 @@ int main(int count, char** arguments) {
                 1e3 * t.whole, 100 * (1 - t.in_loops / t.whole), t.loops, members, 1e3 * t.predicted(),
                 t.whole / t.predicted());
   };
-  const char* const names[] = {"load, scale, store", "reduction", "divide and conquer", "back-transformation"};
+  const char* const names[] = {"load, scale, store", "reduction", "iteration", "vectors"};
   for (int s = 0; s < stage_count; ++s) {
     print(names[s], best[s]);
     all.whole += best[s].whole, all.in_loops += best[s].in_loops;
     all.loops_on_team += best[s].loops_on_team, all.loops += best[s].loops;
   }
   print("all", all);
+}
+
+}  // namespace BATCHEIG_TARGET
+}  // namespace batcheig
+
+int main(int count, char** arguments) {
+  using namespace batcheig::BATCHEIG_TARGET;
+  const auto argument = [&](int k, int otherwise) { return k < count ? std::atoi(arguments[k]) : otherwise; };
+  const int n = std::max(argument(1, 1000), 160), members = std::clamp(argument(2, 16), 1, std::min(n / 64, 256));
+  report<HermitianWorker<double, int, HermitianBlocked<double, Stopwatch>>>("eigh", n, members, argument(3, 1), 1);
+  report<GeneralWorker<double, int, GeneralBlocked<double, Stopwatch>>>("eig", n, members, argument(3, 1), 2);
 }

@@ -98,8 +98,11 @@ def _allocated(_: Any, request: Any, shapes: Any) -> Any:
         for kind in kinds:
             shape_type = types.Tuple([types.intp] * kind.ndim)
             shape = context.make_tuple(builder, shape_type, [next(lengths) for _ in range(kind.ndim)])
-            typed = kind(shape_type, types.DType(kind.dtype))
-            arrays.append(context.compile_internal(builder, _empty, typed, [shape, context.get_dummy_value()]))
+            if kind.ndim:
+                typed = kind(shape_type, types.DType(kind.dtype))
+                arrays.append(context.compile_internal(builder, _empty, typed, [shape, context.get_dummy_value()]))
+            else:
+                arrays.append(_lone_status(context, builder, kind))
         return context.make_tuple(builder, signature.return_type, arrays)
 
     return types.Tuple(kinds)(request, shapes), generate
@@ -123,6 +126,14 @@ def _solve(_: Any, plan: Any, inputs: Any, outputs: Any, raises: Any) -> Any:
 
 def _empty(shape: Any, dtype: Any) -> Any:
     return np.empty(shape, dtype)
+
+
+def _lone_status(context: Any, builder: Any, kind: Any) -> Any:
+    """On the stack, since it is never returned."""
+    array = context.make_array(kind)(context, builder)
+    byte = cgutils.alloca_once(builder, cgutils.int8_t)
+    context.populate_array(array, data=byte, shape=(), strides=(), itemsize=1, meminfo=None)
+    return array._getvalue()
 
 
 def _described(context: Any, builder: Any, kind: Any, value: Any) -> Any:

@@ -12,7 +12,16 @@ import batcheig
 from batcheig.backends.registry import BACKENDS
 from batcheig.engine.execution.job import forget_plans
 from tests import errors
-from tests.matrices import DTYPES, from_lower, general_families, hard_stack, hermitian_families, random_general
+from tests.matrices import (
+    DTYPES,
+    every_magnitude,
+    from_lower,
+    general_families,
+    hard_stack,
+    hermitian_families,
+    random_definite,
+    random_general,
+)
 
 
 @st.composite
@@ -105,3 +114,28 @@ def test_a_lane_that_does_not_converge_goes_to_lapack(batch, rng, monkeypatch):
     forget_plans()
     assert not result.status.any()
     errors.assert_below(errors.general_residual(a, *result), errors.GENERAL_GATE)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, float])
+@pytest.mark.parametrize("n", [2, 3, 4])
+def test_a_lone_matrix_gets_the_bits_that_it_gets_in_a_group(n, dtype, rng, every_instruction_set):
+    """It has a kernel of its own."""
+    _, hard = hard_stack(hermitian_families, rng, n, dtype, draws=2)
+    a = np.concatenate([hard, every_magnitude(rng, (40, n, n), dtype), random_general(rng, (40, n, n), dtype)])
+    a[-1, -1, -1] = np.nan
+    b = random_definite(rng, (n, n), dtype)
+    for solver, arguments, options in [
+        (batcheig.eigh, [], {}),
+        (batcheig.eigh, [], {"lower": False, "subset_by_index": (1, n - 1), "order": "descending"}),
+        (batcheig.eigh, [], {"precision": "double"}),
+        (batcheig.eigh, [b], {}),
+        (batcheig.eigvalsh, [b], {"type": 2}),
+        (batcheig.funmh, ["sqrt"], {}),
+    ]:
+        together = solver(a, *arguments, **options, on_error="nan")
+        for k, matrix in enumerate(a):
+            alone = solver(matrix, *arguments, **options, on_error="nan")
+            pairs = zip(alone, together, strict=True) if solver is batcheig.eigh else [(alone, together)]
+            for x, y in pairs:
+                assert_array_equal(x, y[k], strict=True)
+                assert_array_equal(np.signbit(x[x == 0]), np.signbit(y[k][x == 0]))

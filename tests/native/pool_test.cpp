@@ -10,31 +10,11 @@
 #include <vector>
 
 #include "runtime/blas_threads.hpp"
-#include "runtime/solver.hpp"
+#include "solver_fixture.hpp"
 
 using namespace batcheig;
 
 namespace {
-
-void require(bool holds, const char* what) {
-  if (holds) return;
-  std::fprintf(stderr, "failed: %s\n", what);
-  std::abort();
-}
-
-Array stack_of(void* data, Encoding encoding, int rows, int columns) {
-  const Index step = Index(rows) * columns * encoding.size;
-  return {static_cast<char*>(data),
-          encoding,
-          Index(columns) * encoding.size,
-          encoding.size,
-          true,
-          step,
-          step,
-          0,
-          nullptr,
-          nullptr};
-}
 
 // Matrix k is k times the matrix of ones, whose largest eigenvalue is k n.
 void solve_a_stack(const char* target, int threads) {

@@ -9,22 +9,11 @@
 #include <random>
 #include <vector>
 
-#include "runtime/solver.hpp"
+#include "solver_fixture.hpp"
 
 using namespace batcheig;
 
 namespace {
-
-void require(bool holds, const char* what) {
-  if (holds) return;
-  std::fprintf(stderr, "failed: %s\n", what);
-  std::abort();
-}
-
-Array stack_of(void* data, Encoding encoding, int rows, int columns) {
-  const Index row = Index(columns) * encoding.size;
-  return {static_cast<char*>(data), encoding, row, encoding.size, true, rows * row, rows * row, 0, nullptr, nullptr};
-}
 
 struct Case {
   int operation, n, count;

@@ -82,7 +82,7 @@ Index second_try(const Solver& solver, Batch batch, Views& views) {
     tried += is_unconverged(index);
   }
   if (!tried) return 0;
-  batch.status = views.scratch(codes.data());
+  views.scratch(codes.data(), batch.status);
   Workers workers;
   const Index failures = solver.solve(batch, workers);
   for (Index index = 0; index < batch.count; ++index)
@@ -126,15 +126,17 @@ Index batcheig_plan::solve(const batcheig_array* inputs, int input_count, const 
   require_count(" inputs", inputs, input_count, layout.inputs.count);
   require_count(" outputs with the status", outputs, output_count, layout.outputs.count + 1);
   Views views(outputs[output_count - 1]);
-  Operands batch{};
+  Operands batch;
   batch.count = views.count();
-  batch.status = views.output(outputs[output_count - 1], {"status", 'i', 1, 0, {}});
-  for (int k = 0; k < input_count; ++k) batch.inputs[k] = views.input(inputs[k], layout.inputs.items[k]);
-  for (int k = 0; k < output_count - 1; ++k) batch.outputs[k] = views.output(outputs[k], layout.outputs.items[k]);
+  views.output(outputs[output_count - 1], {"status", 'i', 1, 0, {}}, batch.status);
+  for (int k = 0; k < input_count; ++k) views.input(inputs[k], layout.inputs.items[k], batch.inputs[k]);
+  for (Array& output : batch.outputs) output.data = nullptr, output.dense_step = 0;  // so that none is prefetched in vain
+  for (int k = 0; k < output_count - 1; ++k) views.output(outputs[k], layout.outputs.items[k], batch.outputs[k]);
   batch.a = {&batch.inputs[0], 1, nullptr, bool(solver.task.upper)};
-  if (input_count > 1) batch.b = {&batch.inputs[1], 1, nullptr, bool(solver.task.upper)};
+  batch.b = {input_count > 1 ? &batch.inputs[1] : nullptr, 1, nullptr, bool(solver.task.upper)};
   if (where && where->item_size != 1) throw std::invalid_argument("`where` must have item_size 1");
-  const Array mask = where ? views.input(*where, {"where", 'b', 1, 0, {}}) : Array{};
+  Array mask;
+  if (where) views.input(*where, {"where", 'b', 1, 0, {}}, mask);
 
   start_statuses(layout, batch, where ? &mask : nullptr);
   if (!batch.count || !has_entries(layout)) {

@@ -2,12 +2,13 @@
 
 #include <stdexcept>
 #include <string>
+#include <string_view>
 
 namespace batcheig {
 namespace {
 
-[[noreturn]] void refuse(const char* name, const std::string& complaint) {
-  throw std::invalid_argument(std::string("`") + name + "` " + complaint);
+[[noreturn]] void refuse(const char* name, std::string_view complaint) {
+  throw std::invalid_argument(std::string("`") + name + "` " + std::string(complaint));
 }
 
 bool is_number(int kind, int size) {
@@ -17,7 +18,7 @@ bool is_number(int kind, int size) {
   return kind == 'b' && size == 1;
 }
 
-void check_rank(const char* name, const batcheig_array& array) {
+inline void check_rank(const char* name, const batcheig_array& array) {
   if (array.rank < 0 || array.rank > Views::most_axes) refuse(name, "must have a rank from 0 to 64");
   if (array.rank && !array.shape) refuse(name, "has no shape");
 }
@@ -40,57 +41,50 @@ Views::Views(const batcheig_array& status) : status_(status) {
   }
 }
 
-Array Views::input(const batcheig_array& array, const Operand& operand) {
+void Views::input(const batcheig_array& array, const Operand& operand, Array& result) {
   if (!is_number(array.kind, array.item_size)) refuse(operand.name, "has an unknown `kind` or `item_size`");
   if (array.kind == 'c' && operand.kind != 'c') refuse(operand.name, "is complex, but the task is real");
-  return view(array, operand, false);
+  view(array, operand, false, result);
 }
 
-Array Views::output(const batcheig_array& array, const Operand& operand) {
+void Views::output(const batcheig_array& array, const Operand& operand, Array& result) {
   if (array.kind != operand.kind || array.item_size != operand.size)
     refuse(operand.name,
            std::string("must have kind '") + operand.kind + "' and item_size " + std::to_string(operand.size));
-  return view(array, operand, true);
+  view(array, operand, true, result);
 }
 
-Array Views::scratch(char* bytes) {
-  return view({bytes, 'i', 1, status_.rank, status_.shape, nullptr}, {"status", 'i', 1, 0, {}}, true);
+void Views::scratch(char* bytes, Array& result) {
+  view({bytes, 'i', 1, status_.rank, status_.shape, nullptr}, {"status", 'i', 1, 0, {}}, true, result);
 }
 
-Array Views::view(const batcheig_array& from, const Operand& operand, bool is_output) {
+void Views::view(const batcheig_array& from, const Operand& operand, bool is_output, Array& array) {
   check_rank(operand.name, from);
   const int batch_rank = status_.rank, missing = batch_rank + operand.rank - from.rank;
-  bool fits = from.rank >= operand.rank && (is_output ? missing == 0 : missing >= 0), is_dense = missing == 0;
-  Extent* const strides = strides_[made_++];
-  Index own_strides[2] = {};
+  if (from.rank < operand.rank || (is_output ? missing != 0 : missing < 0)) refuse_shape(from, operand);
+  bool is_dense = missing == 0;
   unsigned long long dense = from.item_size;
-  for (int axis = batch_rank + operand.rank - 1; fits && axis >= 0; --axis) {
-    const bool is_own = axis >= batch_rank;
-    const Index wanted = is_own ? operand.shape[axis - batch_rank] : extents_[axis];
-    const Index extent = axis < missing ? 1 : from.shape[axis - missing];
-    const Index stride = extent == 1 && !is_own ? 0 : from.strides ? from.strides[axis - missing] : Index(dense);
-    fits = extent == wanted || (extent == 1 && !is_own && !is_output);
-    if (is_output && extent > 1 && !stride && dense && count_) refuse(operand.name, "has a stride of zero");
+  // From the last axis to the first.
+  const auto stride_of = [&](int axis, Index wanted, bool is_batch) {
+    const Index extent = axis < 0 ? 1 : from.shape[axis];
+    const Index stride = extent == 1 && is_batch ? 0 : from.strides ? from.strides[axis] : Index(dense);
+    if (extent != wanted && (extent != 1 || !is_batch || is_output)) refuse_shape(from, operand);
+    if (!stride && is_output && extent > 1 && dense && count_) refuse(operand.name, "has a stride of zero");
     is_dense &= wanted == 1 || stride == Index(dense);
     dense *= extent;
-    if (is_own)
-      own_strides[axis - batch_rank + 2 - operand.rank] = stride;
-    else
-      strides[axis] = stride;
-  }
-  if (!fits) {
-    refuse(operand.name, "has shape " + listed(from.shape, from.rank) + ", but the batch is " +
-                             listed(extents_, batch_rank) + " and each matrix has " +
-                             listed(operand.shape, operand.rank));
-  }
+    return stride;
+  };
+  array.column_stride = operand.rank > 0 ? stride_of(from.rank - 1, operand.shape[operand.rank - 1], false) : 0;
+  array.row_stride = operand.rank > 1 ? stride_of(from.rank - 2, operand.shape[0], false) : 0;
+  Extent* const strides = strides_[made_++];
+  for (int axis = batch_rank - 1; axis >= 0; --axis) strides[axis] = stride_of(axis - missing, extents_[axis], true);
   if (!from.data && dense) refuse(operand.name, "has no data");
 
-  Array array{};
   array.data = static_cast<char*>(from.data);
   array.encoding = {char(from.kind), from.item_size, false};
-  array.row_stride = own_strides[0], array.column_stride = own_strides[1];
   array.batch_rank = batch_rank, array.extents = extents_, array.strides = strides;
   array.evenly_spaced = true;
+  array.step = 0;
   Index inner = 1;
   for (int axis = batch_rank - 1; count_ && axis >= 0; inner *= extents_[axis--]) {
     if (extents_[axis] == 1) continue;
@@ -98,7 +92,11 @@ Array Views::view(const batcheig_array& from, const Operand& operand, bool is_ou
     array.evenly_spaced &= strides[axis] == inner * array.step;
   }
   array.dense_step = is_dense ? array.step : 0;
-  return array;
+}
+
+void Views::refuse_shape(const batcheig_array& array, const Operand& operand) const {
+  refuse(operand.name, "has shape " + listed(array.shape, array.rank) + ", but the batch is " +
+                           listed(extents_, status_.rank) + " and each matrix has " + listed(operand.shape, operand.rank));
 }
 
 }  // namespace batcheig

@@ -16,15 +16,17 @@ class Views {
   explicit Views(const batcheig_array& status);
 
   Index count() const { return count_; }
-  Array input(const batcheig_array& array, const Operand& operand);
-  Array output(const batcheig_array& array, const Operand& operand);
+  // These fill `result` in place, since copies would cost a lone matrix a tenth of its time.
+  void input(const batcheig_array& array, const Operand& operand, Array& result);
+  void output(const batcheig_array& array, const Operand& operand, Array& result);
   // Bytes in C order over the batch.
-  Array scratch(char* bytes);
+  void scratch(char* bytes, Array& result);
 
  private:
   using Extent = std::remove_const_t<std::remove_pointer_t<decltype(Array::extents)>>;
 
-  Array view(const batcheig_array& array, const Operand& operand, bool is_output);
+  void view(const batcheig_array& from, const Operand& operand, bool is_output, Array& array);
+  [[noreturn]] void refuse_shape(const batcheig_array& array, const Operand& operand) const;
 
   const batcheig_array status_;
   Index count_ = 1;

@@ -44,12 +44,6 @@ struct SingularSystem {
   BATCHEIG_INLINE Size right_columns() const { return transposed ? u_columns : w.n; }
 };
 
-template <class T>
-BATCHEIG_INLINE void exchange(T& x, T& y) {
-  const T kept = x;
-  x = y, y = kept;
-}
-
 template <class S, class Size>
 BATCHEIG_INLINE void transpose(Matrix<S, Size>& square) {
   for (int j = 0; j < square.n; ++j)

@@ -64,36 +64,59 @@ ptrdiff_t c_solve(const Plan* plan, const batcheig_array* inputs, int input_coun
 
 const batcheig_api c_api{BATCHEIG_API_VERSION, c_plan, c_solve, [](Plan* plan) { delete plan; }, last_message};
 
-// The address of the plan for a call from Numba, or an error. The request is fixed at compilation, and the numbers are
-// not. Python is asked once a thread. `shapes` gets those of the outputs and the status, end to end.
-// The plan lasts until the thread's next call.
-std::intptr_t recall(const char* request, const Index* numbers, int count, Index* shapes) noexcept try {
-  struct Known {
-    Plan plan;
-    std::vector<Index> shapes;
-  };
-  thread_local struct {
-    std::map<std::string, Known> known;
-    std::string key;
-    unsigned changes = 0;
-  } memory;
-  auto& [known, key, changes] = memory;
-  if (const unsigned now = settings.changes; std::exchange(changes, now) != now || known.size() > 1024) known.clear();
-  key.assign(reinterpret_cast<const char*>(numbers), count * sizeof *numbers).append(request);
-  auto found = known.find(key);
-  if (found == known.end()) {
-    const std::string kept = key;  // a signal's handler may call us while Python runs
-    std::vector<Index> lengths;
-    const Plan plan = from_python([&] {
-      const nb::object ask = nb::module_::import_("batcheig.api.numba").attr("plan_request");
-      const nb::object answer = ask(request, std::vector<Index>(numbers, numbers + count));
-      lengths = nb::cast<std::vector<Index>>(answer[1]);
-      return nb::object(answer[0]);
-    });
-    found = known.insert_or_assign(kept, Known{plan, lengths}).first;
+struct KnownPlan {
+  Plan plan;
+  std::vector<Index> shapes;  // of the outputs and the status, end to end
+};
+
+KnownPlan ask_for_plan(const char* request, const Index* numbers, int count) {
+  std::vector<Index> shapes;
+  const Plan plan = from_python([&] {
+    const nb::object ask = nb::module_::import_("batcheig.api.numba").attr("plan_request");
+    const nb::object answer = ask(request, std::vector<Index>(numbers, numbers + count));
+    shapes = nb::cast<std::vector<Index>>(answer[1]);
+    return nb::object(answer[0]);
+  });
+  return {plan, shapes};
+}
+
+// One thread's plans for Numba. A request is fixed at compilation, and its numbers are not.
+class KnownPlans {
+ public:
+  // It lasts until the next call.
+  const KnownPlan& recall(const char* request, const Index* numbers, int count) {
+    if (const unsigned now = settings.changes; std::exchange(changes_, now) != now || known_.size() > 1024) {
+      known_.clear();
+      last_ = known_.end();
+    }
+    const Key key{request, {reinterpret_cast<const char*>(numbers), count * sizeof *numbers}};
+    if (last_ == known_.end() || Key(last_->first) != key) last_ = known_.find(key);
+    if (last_ == known_.end()) {
+      const KnownPlan answer = ask_for_plan(request, numbers, count);  // a signal's handler may call us meanwhile
+      last_ = known_.insert_or_assign(KeptKey(key), answer).first;
+    }
+    return last_->second;
   }
-  std::copy(found->second.shapes.begin(), found->second.shapes.end(), shapes);
-  return reinterpret_cast<std::intptr_t>(&found->second.plan);
+
+ private:
+  using Key = std::pair<std::string_view, std::string_view>;
+  using KeptKey = std::pair<std::string, std::string>;
+  struct ByText {
+    using is_transparent = void;
+    bool operator()(const Key& a, const Key& b) const { return a < b; }
+  };
+
+  std::map<KeptKey, KnownPlan, ByText> known_;
+  decltype(known_)::iterator last_ = known_.end();
+  unsigned changes_ = 0;
+};
+
+// The address of the plan, or an error.
+std::intptr_t recall(const char* request, const Index* numbers, int count, Index* shapes) noexcept try {
+  thread_local KnownPlans plans;
+  const KnownPlan& known = plans.recall(request, numbers, count);
+  std::copy(known.shapes.begin(), known.shapes.end(), shapes);
+  return reinterpret_cast<std::intptr_t>(&known.plan);
 } catch (...) {
   return caught();
 }

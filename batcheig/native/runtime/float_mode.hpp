@@ -13,9 +13,13 @@ namespace batcheig {
 class DefaultFloatMode {
  public:
 #ifdef __SSE2__
-  // <cfenv> would save the x87 state too, which takes as long as a small solve.
-  DefaultFloatMode() : saved_(_mm_getcsr()) { _mm_setcsr(_MM_MASK_MASK); }
-  ~DefaultFloatMode() { _mm_setcsr(saved_); }
+  // <cfenv> would save the x87 state too, which takes as long as a small solve. Even these writes stall, if needless.
+  DefaultFloatMode() : saved_(_mm_getcsr()) {
+    if ((saved_ & ~_MM_EXCEPT_MASK) != _MM_MASK_MASK) _mm_setcsr(_MM_MASK_MASK);
+  }
+  ~DefaultFloatMode() {
+    if (_mm_getcsr() != saved_) _mm_setcsr(saved_);
+  }
 
  private:
   unsigned saved_;

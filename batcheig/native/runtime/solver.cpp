@@ -105,6 +105,10 @@ class Run {
 }  // namespace
 
 Index Solver::solve(const Batch& batch, Workers& workers, Watch watch) const {
+  if (batch.count == 1 && algorithm->solve_lone) {
+    const DefaultFloatMode float_mode;
+    if (Index failures; algorithm->solve_lone(task, batch, failures)) return failures;
+  }
   const int group = group_size(*algorithm, task.is_single);
   const int seats = int(std::min<Index>(threads, (batch.count + group - 1) / group));
   if (int(workers.size()) < seats) workers.resize(seats);

@@ -41,6 +41,8 @@ struct Algorithm {
   int group_bytes;  // of the real numbers solved side by side; 0 for one matrix at a time
   bool calls_blas;
   int teams_from = 0;  // the least n at which its crew has threads and can be interrupted; 0 for never
+  // A shortcut for a batch of one, with the same results as a worker. False, with nothing done, if the task has none.
+  bool (*solve_lone)(const Task&, const Batch&, Index& failures) = nullptr;
 };
 
 struct Target {

@@ -44,6 +44,13 @@ BATCHEIG_INLINE void for_blocks(int begin, int end, Body body) {
 }
 
 template <class S>
+BATCHEIG_INLINE void exchange(S& a, S& b) {
+  const S kept = a;
+  a = b;
+  b = kept;
+}
+
+template <class S>
 S* take(Arena& arena, long long count) {
   return static_cast<S*>(arena.take(count * sizeof(S)));
 }

@@ -5,7 +5,7 @@ namespace batcheig::BATCHEIG_TARGET {
 constexpr int group_bytes = vectors_in_flight * BATCHEIG_VECTOR_BYTES;
 
 extern const Algorithm algorithms[] = {
-    {"lanes", {hermitian_lanes, general_lanes, schur_lanes, singular_lanes}, group_bytes, false},
+    {"lanes", {hermitian_lanes, general_lanes, schur_lanes, singular_lanes}, group_bytes, false, 0, hermitian_lone},
     {"lapack",
      {baseline::hermitian_lapack, baseline::general_lapack, baseline::schur_lapack, baseline::singular_lapack},
      0,

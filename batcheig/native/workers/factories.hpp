@@ -28,6 +28,7 @@ Worker* pullback_lanes(const Task& task);
 Worker* hermitian_blocked(const Task& task);
 Worker* general_blocked(const Task& task);
 Worker* schur_blocked(const Task& task);
+bool hermitian_lone(const Task& task, const Batch& batch, Index& failures);
 
 constexpr int vectors_in_flight = 2;
 template <class T>
@@ -49,7 +50,7 @@ Worker* with_number_type(const Task& task, Make make) {
 
 // make(size), with a compile-time size from 2 to `Largest` if the target is built with them.
 template <int Largest, class Make>
-Worker* with_size(int n, Make make) {
+auto with_size(int n, Make make) {
   if constexpr (BATCHEIG_FIXED_SIZES && Largest >= 2)
     return n == Largest ? make(Fixed<Largest>{}) : with_size<Largest - 1>(n, make);
   else

@@ -70,7 +70,10 @@ class Group {
                              const Mask<V> ok) const {
     // Adding zero settles the sign of zeros, which may depend on a lane's neighbours.
     const V addend = select(ok, V(0), V(Element<V>(__builtin_nan(""))));
-    if constexpr (is_fixed<Rows> && is_fixed<Columns>) {
+    if constexpr (is_fixed<Rows> && is_fixed<Columns> && lanes == 1) {
+      if (Transfer<S>::is_native(out.encoding))
+        return Transfer<S>::write_lone(start_of(out, index_[0]), out, data, rows, columns, addend);
+    } else if constexpr (is_fixed<Rows> && is_fixed<Columns>) {
       if (consecutive_ && Transfer<S>::is_dense(out, rows, columns))
         return Transfer<S>::template write_dense<Rows::value, Columns::value>(out, index_[0], data, addend);
     }
@@ -135,7 +138,12 @@ class Group {
 
   template <class S, class Size>
   BATCHEIG_INLINE bool load_dense(const Source& source, Matrix<S, Size>& a) const {
-    if constexpr (is_fixed<Size>) {
+    if constexpr (is_fixed<Size> && lanes == 1) {
+      if (const Array& array = source.parts[0]; !source.positions && Transfer<S>::is_native(array.encoding)) {
+        Transfer<S>::read_lone(start_of(array, index_[0]), array, source.adjoint, a);
+        return true;
+      }
+    } else if constexpr (is_fixed<Size>) {
       if (consecutive_ && !source.positions && !source.adjoint && Transfer<S>::is_dense(source.parts[0], a.n, a.n)) {
         Transfer<S>::template read_dense<Size::value>(source.parts[0], index_[0], a.data);
         return true;

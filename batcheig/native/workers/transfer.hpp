@@ -53,6 +53,20 @@ struct Transfer {
     }
   }
 
+  // One matrix of a fixed size, entry by entry.
+  template <class Size>
+  static BATCHEIG_INLINE void read_lone(const char* start, const Array& array, bool transposed, Matrix<S, Size>& a) {
+    for (int i = 0; i < a.n; ++i)
+      for (int j = 0; j < a.n; ++j)
+        __builtin_memcpy(transposed ? &a(j, i) : &a(i, j), start + i * array.row_stride + j * array.column_stride,
+                         size);
+  }
+
+  static BATCHEIG_INLINE void write_lone(char* start, const Array& out, S* data, int rows, int columns, V addend) {
+    add(addend, data, rows, rows, columns);
+    write_entries<T>(&start, out.row_stride, out.column_stride, data, rows, rows, columns);
+  }
+
   // Fills at least `part` of the column-major `data`. Entry (i, j) is at i * down + j * across.
   static BATCHEIG_STAGE void read(char* const* starts, const Encoding encoding, Index down, Index across, Part part,
                                   S* data, Index stride, int rows, int columns) {

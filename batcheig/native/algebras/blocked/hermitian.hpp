@@ -7,16 +7,10 @@
 #include "algebras/blocked/full_basis.hpp"
 #include "algebras/blocked/reduction.hpp"
 #include "algebras/blocked/small.hpp"
+#include "algebras/blocked/stages.hpp"
 #include "algebras/lapack/hermitian.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
-
-enum class Stage { other, reduction, tridiagonal, back_transformation };
-
-// An `Observer` is told which stage begins. bench/serial_shares.cpp has one.
-struct Unobserved {
-  static void enter(Stage) {}
-};
 
 template <class S, class Observer = Unobserved>
 class HermitianBlocked {
@@ -31,9 +25,9 @@ class HermitianBlocked {
     Matrix<T> y(n, 0, arena);
     y.data = reinterpret_cast<T*>(a.data);
     const auto finish = [&](const auto& q) {
-      Observer::enter(Stage::tridiagonal);
+      Observer::enter(Stage::iteration);
       if (!solve_tridiagonal(task, d.data, e.data, w.data, position.data, y, z, arena)) return false;
-      Observer::enter(Stage::back_transformation);
+      Observer::enter(Stage::vectors);
       if (task.right_vectors) transform_back(q, y, position.data, task.count, z, crew, arena);
       Observer::enter(Stage::other);
       return !crew.interrupted();

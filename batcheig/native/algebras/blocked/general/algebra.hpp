@@ -7,11 +7,12 @@
 #include "algebras/blocked/general/inverse_iteration.hpp"
 #include "algebras/blocked/general/qr.hpp"
 #include "algebras/blocked/general/vectors.hpp"
+#include "algebras/blocked/stages.hpp"
 #include "pipelines/general.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 
-template <class S>
+template <class S, class Observer = Unobserved>
 class GeneralBlocked {
  public:
   using T = Real<S>;
@@ -29,11 +30,13 @@ class GeneralBlocked {
     if (may_scale) balancer.equalize(form.h, crew, arena);
     if (!triangularize(form, balancer.active(), arena)) return {false, 1};
     dense::read_eigenvalues(form.h, {0, a.n}, system.w.data);
+    Observer::enter(Stage::vectors);
     if (task.right_vectors) write_vectors(form, balancer, false, system.right, arena);
     if (task.left_vectors) {
       dense::turn_to_adjoint(form);
       write_vectors(form, balancer, true, system.left, arena);
     }
+    Observer::enter(Stage::other);
     return {!crew.interrupted(), balancer.spread()};
   }
 
@@ -104,7 +107,9 @@ class GeneralBlocked {
   }
 
   bool triangularize(const Form& form, dense::Range active, Arena& arena) const {
+    Observer::enter(Stage::reduction);
     dense::HessenbergReduction<S>(form, active, crew, arena).run(dense::Basis::zeros);
+    Observer::enter(Stage::iteration);
     return !crew.interrupted() && dense::QrIteration<S>(form, crew, arena).run(active);
   }
 
@@ -136,7 +141,7 @@ class GeneralBlocked {
   Arena squares_;  // apart from the small requests, so that every stage has the same two matrices
 };
 
-template <class S>
-constexpr bool has_own_layout<GeneralBlocked<S>> = true;
+template <class S, class Observer>
+constexpr bool has_own_layout<GeneralBlocked<S, Observer>> = true;
 
 }  // namespace batcheig::BATCHEIG_TARGET

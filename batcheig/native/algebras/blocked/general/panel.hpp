@@ -114,13 +114,6 @@ BATCHEIG_STAGE void copy_adjoint(Panel<S> from, Panel<S> to, int rows, int colum
     for (int j = 0; j < columns; ++j) to.set(j, i, conj(from(i, j)));
 }
 
-template <class S>
-BATCHEIG_INLINE void exchange(S& a, S& b) {
-  const S kept = a;
-  a = b;
-  b = kept;
-}
-
 // Gives back, when it goes out of scope, what was taken from the arena since.
 class ArenaScope {
  public:
