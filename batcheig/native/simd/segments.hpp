@@ -6,6 +6,12 @@
 
 namespace batcheig::BATCHEIG_TARGET {
 
+#if defined(__AVX512F__) || defined(__aarch64__)
+constexpr int vector_registers = 32;
+#else
+constexpr int vector_registers = 16;
+#endif
+
 template <class S>
 struct SegmentOf {
   using Type = Lanes<S, 1>;

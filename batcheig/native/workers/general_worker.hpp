@@ -33,7 +33,7 @@ class GeneralWorker final : public Worker {
   Index solve(const Batch& batch, Index begin, Index end) override {
     hand_crew_to(algebra_);
     Index failures = 0;
-    for (Group<V> group; group.gather(batch.status, begin, end);) {
+    for (Group<V> group(crew); group.gather(batch.status, begin, end);) {
       if constexpr (!is_fixed<Size>) arena_.rewind(0);
       Matrix<S, Size> a(n_, n_, arena_);
       Eigensystem<V, Size> system(task_, n_, arena_);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pipelines/steps/status.hpp"
+#include "runtime/crew.hpp"
 #include "simd/prefetcher.hpp"
 #include "workers/transfer.hpp"
 
@@ -12,11 +13,14 @@ class Group {
  public:
   static constexpr int lanes = width<V>;
 
+  // The crew shares the loading and storing of a large matrix.
+  explicit Group(const Crew* crew = nullptr) : crew_(crew) {}
+
   // Takes the next unsolved matrices from [next, end). False if there are none.
   BATCHEIG_INLINE bool gather(const Array& status, Index& next, Index end) {
     static constexpr char all_ok[lanes] = {};
-    consecutive_ = next + lanes <= end && status.evenly_spaced && status.step == 1 &&
-                   !__builtin_memcmp(status.data + next, all_ok, lanes);
+    consecutive_ = next + lanes <= end && status.evenly_spaced && (status.step == 1 || lanes == 1) &&
+                   !__builtin_memcmp(status.data + next * status.step, all_ok, lanes);
     if (!consecutive_) return gather_scattered(status, next, end);
     index_[0] = next;
     next += count_ = lanes;
@@ -77,7 +81,9 @@ class Group {
       if (consecutive_ && Transfer<S>::is_dense(out, rows, columns))
         return Transfer<S>::template write_dense<Rows::value, Columns::value>(out, index_[0], data, addend);
     }
-    Transfer<S>::write(starts_in(out).of, out, data, stride, rows, columns, addend);
+    for_each_slab(out, out.row_stride, rows, [&](char* const* starts, int first, int count) BATCHEIG_INLINE_LAMBDA {
+      Transfer<S>::write(starts, out, data + first, stride, count, columns, addend);
+    });
   }
 
   // Writes a whole number for each matrix, in 64 bits, with -1 in the lanes that are not ok.
@@ -122,6 +128,23 @@ class Group {
     return starts;
   }
 
+  // Calls move(starts, first, count) to cover the rows, which are `down` bytes apart.
+  template <class Move>
+  BATCHEIG_INLINE void for_each_slab(const Array& array, Index down, int rows, Move move) const {
+    constexpr int slab = 64;
+    const Starts starts = starts_in(array);
+    if constexpr (lanes == 1) {
+      if (crew_ && crew_->team) {
+        return crew_->parallel_for((rows + slab - 1) / slab, [&](int turn) {
+          const int first = turn * slab;
+          char* const start = starts.of[0] + first * down;
+          move(&start, first, rows - first < slab ? rows - first : slab);
+        });
+      }
+    }
+    move(starts.of, 0, rows);
+  }
+
   BATCHEIG_STAGE bool gather_scattered(const Array& status, Index& next, Index end) {
     int count = 0;
     Index index = next;
@@ -158,7 +181,10 @@ class Group {
     const Array& array = source.parts[0];
     const Index down = source.adjoint ? array.column_stride : array.row_stride;
     const Index across = source.adjoint ? array.row_stride : array.column_stride;
-    Transfer<S>::read(starts_in(array).of, array.encoding, down, across, part, data, stride, n, n);
+    for_each_slab(array, down, n, [&](char* const* starts, int first, int count) BATCHEIG_INLINE_LAMBDA {
+      Transfer<S>::read(starts, array.encoding, down, across, first ? Part::whole : part, data + first, stride, count,
+                        part == Part::lower ? first + count : n);
+    });
   }
 
   template <class S>
@@ -176,6 +202,7 @@ class Group {
     }
   }
 
+  const Crew* const crew_;
   Index index_[lanes];  // only the first, if they are consecutive
   int count_;
   bool consecutive_;

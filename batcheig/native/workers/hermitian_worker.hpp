@@ -16,7 +16,7 @@ class HermitianWorker final : public Worker {
   Index solve(const Batch& batch, Index begin, Index end) override {
     hand_crew_to(algebra_);
     Index failures = 0;
-    for (Group<V> group; group.gather(batch.status, begin, end);) {
+    for (Group<V> group(crew); group.gather(batch.status, begin, end);) {
       if constexpr (!is_fixed<Size>) arena_.rewind(mark_);
       Matrix<S, Size> a(n_, n_, arena_), z(n_, task_.right_vectors ? task_.count : 0, arena_);
       Vector<V, Size> w(n_, arena_);

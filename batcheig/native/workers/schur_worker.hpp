@@ -16,7 +16,7 @@ class SchurWorker final : public Worker {
     const int n = task_.n;
     hand_crew_to(algebra_);
     Index failures = 0;
-    for (Group<V> group; group.gather(batch.status, begin, end);) {
+    for (Group<V> group(crew); group.gather(batch.status, begin, end);) {
       arena_.rewind(0);
       Matrix<S> a(n, n, arena_), t(n, n, arena_), z(n, n, arena_);
       V count(0);

@@ -88,8 +88,10 @@ class FullBasis {
   using X = Segment<T>;
   using V = typename SecularEquation<T>::V;
   static constexpr int length = segment_length<T>, lanes = width<V>;
-  // A tile of the product is 3 × 4 registers. A turn's rows stay in the second-level cache, `most_terms` at a time.
-  static constexpr int panel_segments = 3, strip_width = 4, rows_a_turn = 48, most_terms = 3072 / sizeof(T);
+  // A tile of the product takes three quarters of the registers. A turn's rows stay in the second-level cache,
+  // `most_terms` at a time.
+  static constexpr int panel_segments = 3, strip_width = smaller(vector_registers / 4, lanes), rows_a_turn = 48;
+  static constexpr int most_terms = (strip_width > 4 ? 2048 : 3072) / sizeof(T);
   static_assert(leaf_size % length == 0 && rows_a_turn % length == 0 && lanes % strip_width == 0);
 
   struct Strip {

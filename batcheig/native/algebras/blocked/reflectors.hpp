@@ -7,7 +7,7 @@ namespace batcheig::BATCHEIG_TARGET {
 
 template <class S>
 class Reflectors {
-  using Block = ReflectorBlock<S>;
+  using Block = ReflectorBlock<S, vector_registers>;  // the larger, the fewer passes over a strip
 
  public:
   using X = Segment<S>;

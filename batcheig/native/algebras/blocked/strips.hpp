@@ -12,9 +12,9 @@
 namespace batcheig::BATCHEIG_TARGET {
 
 // The product H₀ H₁ … of a few reflectors Hₖ = I - tau v vᴴ, but for their vectors.
-template <class S>
+template <class S, int Registers = 16>
 struct ReflectorBlock {
-  static constexpr int size = is_complex<S> ? 2 : 4, widest = is_complex<S> ? 2 : 3;
+  static constexpr int size = Registers / (is_complex<S> ? 8 : 4), widest = is_complex<S> ? 2 : 3;
   using X = Segment<S>;
 
   S tau[size];

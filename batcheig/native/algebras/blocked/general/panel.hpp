@@ -9,12 +9,6 @@
 
 namespace batcheig::BATCHEIG_TARGET::dense {
 
-#if defined(__AVX512F__) || defined(__aarch64__)
-constexpr int vector_registers = 32;
-#else
-constexpr int vector_registers = 16;
-#endif
-
 template <class S>
 constexpr int part_count = is_complex<S> ? 2 : 1;
 
