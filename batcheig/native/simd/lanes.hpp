@@ -132,6 +132,16 @@ BATCHEIG_INLINE bool any(bool mask) { return mask; }
 
 #ifdef BATCHEIG_VECTOR_BYTES
 
+// AVX-512 has one bit a lane.
+template <class T>
+struct MaskRegister {
+  using Type = unsigned char;
+};
+template <>
+struct MaskRegister<float> {
+  using Type = unsigned short;
+};
+
 // One hardware vector, and the operations that vector extensions lack or compile badly.
 template <class T>
 struct Hardware {
@@ -141,6 +151,7 @@ struct Hardware {
   static constexpr bool single = sizeof(T) == 4;
 
 #if BATCHEIG_VECTOR_BYTES == 64 && defined(__AVX512F__)
+#define BATCHEIG_MASK_REGISTERS
 #define BATCHEIG_X86(name) _mm512_##name
 #elif BATCHEIG_VECTOR_BYTES == 32 && defined(__AVX2__)
 #define BATCHEIG_X86(name) _mm256_##name
@@ -157,8 +168,31 @@ struct Hardware {
 
   static BATCHEIG_INLINE Vector broadcast(T x) { return x - Vector{}; }
 
-  static BATCHEIG_INLINE Vector select(Bits mask, Vector yes, Vector no) {
-#if defined(BATCHEIG_X86) && BATCHEIG_VECTOR_BYTES == 32
+  // A comparison's outcome in each lane.
+#ifdef BATCHEIG_MASK_REGISTERS
+  using Flags = typename MaskRegister<T>::Type;
+#define BATCHEIG_COMPARISON(name, operator, predicate)    \
+  static BATCHEIG_INLINE Flags name(Vector a, Vector b) { \
+    if constexpr (single)                                 \
+      return _mm512_cmp_ps_mask(a, b, predicate);         \
+    else                                                  \
+      return _mm512_cmp_pd_mask(a, b, predicate);         \
+  }
+#else
+  using Flags = Bits;
+#define BATCHEIG_COMPARISON(name, operator, predicate) \
+  static BATCHEIG_INLINE Flags name(Vector a, Vector b) { return Flags(a operator b); }
+#endif
+  BATCHEIG_COMPARISON(less, <, _CMP_LT_OS)
+  BATCHEIG_COMPARISON(at_most, <=, _CMP_LE_OS)
+  BATCHEIG_COMPARISON(equal, ==, _CMP_EQ_OQ)
+  BATCHEIG_COMPARISON(unequal, !=, _CMP_NEQ_UQ)
+#undef BATCHEIG_COMPARISON
+
+  static BATCHEIG_INLINE Vector select(Flags mask, Vector yes, Vector no) {
+#if defined(BATCHEIG_MASK_REGISTERS)
+    BATCHEIG_RETURN_X86(mask_blend, mask, no, yes);
+#elif defined(BATCHEIG_X86) && BATCHEIG_VECTOR_BYTES == 32
     BATCHEIG_RETURN_X86(blendv, no, yes, Vector(mask));
 #else
     return Vector((mask & Bits(yes)) | (~mask & Bits(no)));
@@ -172,9 +206,9 @@ struct Hardware {
     return x;
   }
 
-  static BATCHEIG_INLINE bool any(Bits mask) {
-#if defined(BATCHEIG_X86) && BATCHEIG_VECTOR_BYTES == 64
-    return _mm512_test_epi32_mask(__m512i(mask), __m512i(mask));
+  static BATCHEIG_INLINE bool any(Flags mask) {
+#if defined(BATCHEIG_MASK_REGISTERS)
+    return mask;
 #elif defined(BATCHEIG_X86)
     BATCHEIG_RETURN_X86(movemask, Vector(mask));
 #elif defined(BATCHEIG_NEON)
@@ -232,6 +266,7 @@ struct Hardware {
 #undef BATCHEIG_RETURN_X86
 #undef BATCHEIG_X86
 #undef BATCHEIG_NEON
+#undef BATCHEIG_MASK_REGISTERS
 };
 
 // A row of 16-byte pieces, from or to the addresses at[0] + offset, at[step] + offset, …, which need not be aligned.
@@ -283,18 +318,18 @@ BATCHEIG_INLINE void store_pieces(Row row, char* const* at, int, long long offse
 
 template <class T, int K>
 struct LaneMask {
-  using Bits = typename Hardware<T>::Bits;
-  Bits part[K];
+  using Flags = typename Hardware<T>::Flags;
+  Flags part[K];
 
   BATCHEIG_COPY_BY_PARTS(LaneMask)
-  BATCHEIG_INLINE explicit LaneMask(bool all) { BATCHEIG_FOR_PARTS(part[k] = all ? ~Bits{} : Bits{}) }
+  BATCHEIG_INLINE explicit LaneMask(bool all) { BATCHEIG_FOR_PARTS(part[k] = all ? Flags(~Flags{}) : Flags{}) }
 
   using M = LaneMask;
   friend BATCHEIG_INLINE M operator&(const M& a, const M& b) { BATCHEIG_EACH_PART(M, a.part[k] & b.part[k]); }
   friend BATCHEIG_INLINE M operator|(const M& a, const M& b) { BATCHEIG_EACH_PART(M, a.part[k] | b.part[k]); }
   friend BATCHEIG_INLINE M operator!(const M& a) { BATCHEIG_EACH_PART(M, ~a.part[k]); }
   friend BATCHEIG_INLINE bool any(const M& a) {
-    Bits merged{};
+    Flags merged{};
     BATCHEIG_FOR_PARTS(merged |= a.part[k])
     return Hardware<T>::any(merged);
   }
@@ -319,10 +354,10 @@ struct Lanes {
   friend BATCHEIG_INLINE V operator*(In a, In b) { BATCHEIG_EACH_PART(V, a.part[k] * b.part[k]); }
   friend BATCHEIG_INLINE V operator/(In a, In b) { BATCHEIG_EACH_PART(V, a.part[k] / b.part[k]); }
   friend BATCHEIG_INLINE V operator-(In a) { BATCHEIG_EACH_PART(V, -a.part[k]); }
-  friend BATCHEIG_INLINE M operator<(In a, In b) { BATCHEIG_EACH_PART(M, Bits(a.part[k] < b.part[k])); }
-  friend BATCHEIG_INLINE M operator<=(In a, In b) { BATCHEIG_EACH_PART(M, Bits(a.part[k] <= b.part[k])); }
-  friend BATCHEIG_INLINE M operator==(In a, In b) { BATCHEIG_EACH_PART(M, Bits(a.part[k] == b.part[k])); }
-  friend BATCHEIG_INLINE M operator!=(In a, In b) { BATCHEIG_EACH_PART(M, Bits(a.part[k] != b.part[k])); }
+  friend BATCHEIG_INLINE M operator<(In a, In b) { BATCHEIG_EACH_PART(M, H::less(a.part[k], b.part[k])); }
+  friend BATCHEIG_INLINE M operator<=(In a, In b) { BATCHEIG_EACH_PART(M, H::at_most(a.part[k], b.part[k])); }
+  friend BATCHEIG_INLINE M operator==(In a, In b) { BATCHEIG_EACH_PART(M, H::equal(a.part[k], b.part[k])); }
+  friend BATCHEIG_INLINE M operator!=(In a, In b) { BATCHEIG_EACH_PART(M, H::unequal(a.part[k], b.part[k])); }
   friend BATCHEIG_INLINE M operator>(In a, In b) { return b < a; }
   friend BATCHEIG_INLINE M operator>=(In a, In b) { return b <= a; }
 
@@ -381,6 +416,23 @@ template <class T>
 BATCHEIG_INLINE T sum_of_lanes(const Lanes<T, 1>& x) {
   return sum_by_halves<T>(x.part[0]);
 }
+
+#ifdef __AVX512F__
+// 1/√x to 14 bits, the same at every width, and exact for a power of four.
+#define BATCHEIG_ESTIMATES_ROOTS
+BATCHEIG_INLINE float estimate_inverse_root(float x) { return _mm_rsqrt14_ss(_mm_set_ss(x), _mm_set_ss(x))[0]; }
+BATCHEIG_INLINE double estimate_inverse_root(double x) { return _mm_rsqrt14_sd(_mm_set_sd(x), _mm_set_sd(x))[0]; }
+template <class T, int K>
+BATCHEIG_INLINE Lanes<T, K> estimate_inverse_root(Lanes<T, K> x) {
+  BATCHEIG_UNROLL for (auto& part : x.part) {
+    if constexpr (Hardware<T>::single)
+      part = _mm512_rsqrt14_ps(part);
+    else
+      part = _mm512_rsqrt14_pd(part);
+  }
+  return x;
+}
+#endif
 
 #endif  // BATCHEIG_VECTOR_BYTES
 

@@ -8,6 +8,7 @@
 
 #include "algebras/lanes/ql_shifts.hpp"
 #include "simd/prefetcher.hpp"
+#include "simd/square_root.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 
@@ -29,12 +30,11 @@ BATCHEIG_INLINE void ql_sweep(Size n, int first, const V shift, const V toleranc
     const V link = e[i], diagonal = d[i];
     const Mask<V> split = link == V(0);
     const V pivot = select(split, V(1), p), gamma = c * p;
-    const V square = mul_add(pivot, pivot, link * link);
-    // 1/r as r/r², so that the division does not wait for the square root. Its sign makes c ≥ 0.
-    const V sign = signed_like(V(1), pivot), r = sqrt(square), inverse_square = sign / square;
-    e[i + 1] = zero_if_below(s * select(split, p, r * sign), tolerance);
-    p = (mul_sub(c * link, link, pivot * (diagonal - shift)) * inverse_square) * r;
-    const V inverse = r * inverse_square;
+    const SquareRoot<V> length(mul_add(pivot, pivot, link * link));
+    const V sign = signed_like(V(1), pivot);  // makes c ≥ 0
+    e[i + 1] = zero_if_below(s * select(split, p, length.value() * sign), tolerance);
+    p = length.divide(mul_sub(c * link, link, pivot * (diagonal - shift)) * sign);
+    const V inverse = length.divide(sign);
     c = pivot * inverse;
     s = link * inverse;
     d[i + 1] = select(split & split_below, d[i + 1], gamma + select(split, shift, mul_sub(c, p, diagonal)));
