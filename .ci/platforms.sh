@@ -71,7 +71,7 @@ windows() {
     -Ccmake.toolchain-file="$PWD/.ci/zig.cmake" -Ccmake.define.BATCHEIG_TARGETS="${WHEEL_TARGETS:-avx2;avx512}" \
     -Ccmake.define.Python_INCLUDE_DIR="$place/python/include" -Cwheel.tags=cp$tag-cp$tag-win_amd64 \
     -Ccmake.define.Python_LIBRARY="$place/python/libs/python$tag.lib" -Cinstall.strip=false \
-    -Ccmake.define.NB_SUFFIX=".cp$tag-win_amd64.pyd" .
+    -Cwheel.py-api= -Ccmake.define.NB_SUFFIX=".cp$tag-win_amd64.pyd" .
   local site=$place/python/Lib/site-packages
   foreign_packages "$site" win_amd64 "$version" "$(echo "$place"/dist/*.whl)[test]" colorama
   echo 'import sys; sys.modules["_wmi"] = None' >"$site/wine.pth" # Wine's WMI hangs

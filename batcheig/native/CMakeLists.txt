@@ -79,9 +79,9 @@ set_source_files_properties(tracking/paths.cpp PROPERTIES COMPILE_DEFINITIONS BA
   COMPILE_OPTIONS "-ffp-contract=off;-fno-math-errno;$<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-bitwise-instead-of-logical>")
 
 if(BATCHEIG_MODULE)
-  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
   find_package(nanobind CONFIG REQUIRED)
-  nanobind_add_module(_native NOMINSIZE python/bindings.cpp python/entry.cpp python/track.cpp)
+  nanobind_add_module(_native NOMINSIZE STABLE_ABI python/bindings.cpp python/entry.cpp python/track.cpp)
   # The bindings set a task's members by name, and take the names from its declaration.
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/batcheig.h)
   file(READ include/batcheig.h header)
