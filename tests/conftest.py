@@ -21,8 +21,8 @@ settings.load_profile("seeded")
 
 
 _PASSED_SELF_CHECKS = {}
-_NEAR_TWINS = "cpu-lapack", "cuda-syev-batched", "cuda-syevd", "cuda-streams"
-"""Each differs from another backend only in how it calls its library, so its conformance counts as slow."""
+_SLOW_CONFORMANCE = "cpu-lapack", "cuda-"
+"""The one differs from cpu-pool only in how it calls LAPACK, and the others run on a simulated device."""
 _ON_LAPACK = "cpu-pool", "cpu-lapack"  # one copy serves every instruction set
 
 
@@ -36,7 +36,7 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if item.get_closest_marker("gpu")]
         return
     for item in items:
-        if item.path.parent.name == "conformance" and any(name in item.name for name in _NEAR_TWINS):
+        if item.path.parent.name == "conformance" and any(name in item.name for name in _SLOW_CONFORMANCE):
             item.add_marker(pytest.mark.slow)
 
 
