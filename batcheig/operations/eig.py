@@ -10,6 +10,7 @@ from batcheig.operations.protocol import Operation
 from batcheig.operations.steps import ORDERS, Order, eigen_error
 
 _SCAN_STEP = 1 << 14
+_ZERO = np.zeros((), np.float32)  # quicker to compare with than a number
 
 
 @dataclass(frozen=True)
@@ -61,10 +62,11 @@ class Eig(Operation):
         """A real problem whose eigenvalues are all real has real eigenvectors."""
         if len(arrays) == 2 or call.a.dtype.kind == "c" or (self.b and call.b.dtype.kind == "c"):
             return arrays
+        imaginary = arrays[0].ravel().imag
+        for k in range(0, imaginary.size, _SCAN_STEP):
+            if np.count_nonzero(imaginary[k : k + _SCAN_STEP] > _ZERO):  # NaN is no pair
+                return arrays
         w, *vectors, status = arrays
-        imaginary = w.reshape(-1).imag
-        if any(np.count_nonzero(imaginary[k : k + _SCAN_STEP] > 0) for k in range(0, w.size, _SCAN_STEP)):
-            return arrays
         return [w, *[v.real.copy() for v in vectors], status]
 
 

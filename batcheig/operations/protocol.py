@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -35,6 +36,11 @@ class Operation(ABC):
     result: ClassVar[type[Result]] = Result
     extra_rows = 0
     """How many more rows than columns its matrices have; negative if wide. Everywhere, n is the shorter side."""
+
+    @cached_property
+    def recipe(self) -> tuple[Any, ...]:
+        """Its class and then its fields: the same value, but hashed without running Python."""
+        return type(self), *(getattr(self, field.name) for field in fields(self))
 
     @property
     def name(self) -> str:

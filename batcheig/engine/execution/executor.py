@@ -52,9 +52,8 @@ def _is_device_full(device: int | None, error: Exception) -> bool:
 
 def execute(call: Call, may_raise: bool = True) -> list[Array]:
     """Return the outputs and then the status of the call's settled operation."""
-    job = job_for(call)
-    _, options, a, b, out, where, _, _ = call
-    if out is None and where is None:
+    job, a, b, where = job_for(call), call.a, call.b, call.where
+    if call.out is None and where is None:
         empty, outputs, status = job.xp.empty, [], np.zeros(job.batch, _STATUS)
         for shape, dtype in job.outputs:  # a comprehension would cost a small solve's time
             outputs.append(empty(shape, dtype))
@@ -67,7 +66,7 @@ def execute(call: Call, may_raise: bool = True) -> list[Array]:
         if job.is_one_range:
             failures = job.solve(a, b, outputs, status, None)
         else:
-            failures = _solve_ranges(job, a, b, outputs, status, options.progress)
+            failures = _solve_ranges(job, a, b, outputs, status, call.options.progress)
         if failures:
             _second_try(job, a, b, [job.xp.asarray(x) for x in outputs], status)
         if failures and may_raise:
@@ -80,7 +79,8 @@ def execute(call: Call, may_raise: bool = True) -> list[Array]:
                 f"{plan.backend} has no memory for a workspace at n = {plan.problem.n} ({plan.problem}){advice}",
             )
         raise
-    return [*outputs, status]
+    outputs.append(status)
+    return outputs
 
 
 def _solve_ranges(

@@ -42,9 +42,9 @@ def plan_for(call: Call, a: Spec, b: Spec | None = None) -> Plan:
 
 
 def job_for(call: Call) -> Job:
-    operation, options, a, b, _, _, _, device = call
+    a, b = call.a, call.b
     b_spec = None if b is None else (b.shape, b.dtype)
-    return _job(operation, options, (a.shape, a.dtype), b_spec, device, current_defaults())
+    return _job(call.operation.recipe, call.options, (a.shape, a.dtype), b_spec, call.device, current_defaults())
 
 
 def solver_for(name: str, problem: Problem, threads: int) -> Solve:
@@ -80,7 +80,8 @@ def _plan(problem: Problem, options: Options, defaults: Defaults) -> Plan:
 
 
 @lru_cache(maxsize=1024)
-def _job(operation: Any, options: Options, a: Spec, b: Spec | None, device: int | None, defaults: Defaults) -> Job:
+def _job(recipe: Any, options: Options, a: Spec, b: Spec | None, device: int | None, defaults: Defaults) -> Job:
+    operation = recipe[0](*recipe[1:])
     problem, batch = describe(Call(operation, options, device=device), a, b)
     plan = _plan(problem, options, defaults)
     if logging := sys.modules.get("logging"):  # else nobody is listening, and it is slow to import
