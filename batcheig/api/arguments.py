@@ -99,7 +99,7 @@ def eigh_of(
     index_range, value_range = _bounds("subset_by_index", by_index, int), _bounds("subset_by_value", by_value, float)
     if value_range and not value_range[0] < value_range[1]:
         raise ValueError(f"`subset_by_value` must have low < high, but is {list(value_range)}")
-    _check_driver(driver, has_b, bool(by_index or by_value))
+    _check_driver(driver, has_b, (by_index or by_value) is not None)
     order = None if one_of("order", order, ORDERS) == "ascending" else order
     return Eigh(int(pencil_type) if has_b else 0, vectors, _is_lower(lower, uplo), index_range, value_range, order)
 

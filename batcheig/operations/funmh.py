@@ -31,7 +31,7 @@ class Funmh(Operation):
 
     @property
     def decomposition(self) -> Eigh:
-        return _DECOMPOSITIONS[self.lower]
+        return _DECOMPOSITIONS[int(self.lower)]
 
     @property
     def exponent(self) -> float | None:
