@@ -130,7 +130,7 @@ Index batcheig_plan::solve(const batcheig_array* inputs, int input_count, const 
   batch.count = views.count();
   views.output(outputs[output_count - 1], {"status", 'i', 1, 0, {}}, batch.status);
   for (int k = 0; k < input_count; ++k) views.input(inputs[k], layout.inputs.items[k], batch.inputs[k]);
-  for (Array& output : batch.outputs) output.data = nullptr, output.dense_step = 0;  // so that none is prefetched in vain
+  for (Array& output : batch.outputs) output.data = nullptr, output.dense_step = 0;  // or it would be prefetched
   for (int k = 0; k < output_count - 1; ++k) views.output(outputs[k], layout.outputs.items[k], batch.outputs[k]);
   batch.a = {&batch.inputs[0], 1, nullptr, bool(solver.task.upper)};
   batch.b = {input_count > 1 ? &batch.inputs[1] : nullptr, 1, nullptr, bool(solver.task.upper)};

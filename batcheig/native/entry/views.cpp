@@ -96,7 +96,8 @@ void Views::view(const batcheig_array& from, const Operand& operand, bool is_out
 
 void Views::refuse_shape(const batcheig_array& array, const Operand& operand) const {
   refuse(operand.name, "has shape " + listed(array.shape, array.rank) + ", but the batch is " +
-                           listed(extents_, status_.rank) + " and each matrix has " + listed(operand.shape, operand.rank));
+                           listed(extents_, status_.rank) + " and each matrix has " +
+                           listed(operand.shape, operand.rank));
 }
 
 }  // namespace batcheig
