@@ -4,6 +4,7 @@ import ctypes
 import hashlib
 import os
 import subprocess
+import threading
 from functools import cache, partial
 from pathlib import Path
 
@@ -38,7 +39,7 @@ def build(name, defines, sources=SOURCES):
     library = (BUILDS if sources == SOURCES else sources) / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.so"
     if not library.exists():
         BUILDS.mkdir(parents=True, exist_ok=True)
-        unfinished = library.with_suffix(f".{os.getpid()}")
+        unfinished = library.with_suffix(f".{os.getpid()}.{threading.get_ident()}")  # streams may build at once
         built = subprocess.run([*command, "-o", unfinished], capture_output=True, text=True)
         require(built.returncode == 0, built.stderr)
         unfinished.replace(library)
