@@ -25,7 +25,7 @@ def assert_below(errors, gate, names=None):
 def assert_identical(got, expected):
     for x, y in zip(got, expected, strict=True):
         assert_array_equal(x, y, strict=True)
-        assert np.ascontiguousarray(x).tobytes() == np.ascontiguousarray(y).tobytes(), "signs of zero differ"
+        assert np.ascontiguousarray(x).tobytes() == np.ascontiguousarray(y).tobytes(), "zeros or NaNs differ"
 
 
 def _rescaled(a, w):

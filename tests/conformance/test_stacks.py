@@ -122,3 +122,17 @@ class TestGeneral(Promises):
     @pytest.fixture
     def solve(self, general_backend):
         return partial(batcheig.eig, backend=general_backend)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.complex128])
+@pytest.mark.parametrize("name", ["eigh", "eig", "schur", "svd", "polar"])
+def test_a_failed_matrix_shows_nothing_of_the_workspace(name, dtype):
+    solver = getattr(batcheig, name)
+    for cpu_backend in REPRODUCIBLE[:2] if name in ("svd", "polar") else REPRODUCIBLE:
+        for n in 2, 3, 5, 13:
+            a = np.full((n, n), np.inf, dtype)
+            # Freed memory with every bit set, which is a NaN too, for the workspace to be made of.
+            [np.full(size, -1, np.int8) for size in (4000, 33_000, 40_000, 100_000)].clear()
+            for x in solver(a, backend=cpu_backend, on_error="nan"):
+                parts = np.ascontiguousarray(x).view(x.real.dtype)
+                assert_identical([parts], [np.full_like(parts, np.nan)])

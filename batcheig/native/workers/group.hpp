@@ -72,6 +72,10 @@ class Group {
   template <class S, class Rows, class Columns>
   BATCHEIG_INLINE void store(const Array& out, S* data, Index stride, Rows rows, Columns columns,
                              const Mask<V> ok) const {
+    // A failed lane may hold a stray NaN of the workspace, whose bits would survive the sum below.
+    if (__builtin_expect(any(!ok), 0))
+      for (int j = 0; j < columns; ++j)
+        for (int i = 0; i < rows; ++i) data[i + j * stride] = select(ok, data[i + j * stride], zero<S>());
     // Adding zero settles the sign of zeros, which may depend on a lane's neighbours.
     const V addend = select(ok, V(0), V(Element<V>(__builtin_nan(""))));
     if constexpr (is_fixed<Rows> && is_fixed<Columns> && lanes == 1) {
