@@ -73,6 +73,10 @@ if(wide IN_LIST BATCHEIG_TARGETS)
   add_instruction_set(wide 64 OFF)
 endif()
 
+# Its passes over each matrix, between the BLAS's products, are vectorised only with these. No value changes.
+set_source_files_properties(workers/derivative_lapack.cpp PROPERTIES
+  COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-fno-trapping-math")
+
 # `track` uses the kernels at width 1, so one copy serves every CPU.
 target_sources(core PRIVATE tracking/paths.cpp)
 set_source_files_properties(tracking/paths.cpp PROPERTIES COMPILE_DEFINITIONS BATCHEIG_TARGET=tracking

@@ -38,6 +38,14 @@ class DerivativeWorker final : public Worker {
     return begin;
   }
 
+  // A real matrix that may be taken for its transpose is moved without turning it.
+  static BATCHEIG_INLINE decltype(auto) symmetric(const Array& array) {
+    if constexpr (width<V> > 1 || is_complex<S>)
+      return array;
+    else
+      return array.column_stride < array.row_stride ? transposed(array) : array;
+  }
+
   BATCHEIG_STAGE void load(const Group<V>& group, const Array& array, Matrix<S, Size>& a) const {
     group.template load<Part::whole>({&array, 1, nullptr, false}, a);
   }
@@ -56,7 +64,8 @@ class DerivativeWorker final : public Worker {
     load(group, batch.inputs[0], v);
     load(group, batch.inputs[1], w);
     if (!task_.function) load(group, batch.inputs[2], d);
-    if (pulls_ && task_.right_vectors) load(group, batch.inputs[3], g);
+    // A function's derivative takes only the Hermitian part of its gradient.
+    if (pulls_ && task_.right_vectors) load(group, task_.function ? symmetric(batch.inputs[3]) : batch.inputs[3], g);
 
     LaneStatus<V> status;
     if constexpr (is_complex<W>) {
@@ -74,7 +83,7 @@ class DerivativeWorker final : public Worker {
       task_.right_vectors ? pull_eigh(algebra_, w.data, v, d.data, g, work)
                           : from_eigenbasis(algebra_, v, d.data, g, work);
     }
-    group.store(batch.outputs[0], g.data, g.stride, n_, n_, status.ok());
+    group.store(symmetric(batch.outputs[0]), g.data, g.stride, n_, n_, status.ok());
     return group.report(batch.status, status);
   }
 

@@ -54,12 +54,6 @@ class SingularWorker final : public Worker {
  private:
   using V = Real<S>;
 
-  static Array transposed(Array array) {
-    exchange(array.row_stride, array.column_stride);
-    array.dense_step = 0;
-    return array;
-  }
-
   const Task task_;
   const Size length_, n_;
   Arena arena_;

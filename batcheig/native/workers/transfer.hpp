@@ -8,6 +8,12 @@
 
 namespace batcheig::BATCHEIG_TARGET {
 
+inline Array transposed(Array array) {
+  exchange(array.row_stride, array.column_stride);
+  array.dense_step = 0;
+  return array;
+}
+
 // A matrix that is alone is transposed by whole entries, and a complex64 moves as one double.
 template <class S>
 struct WholeEntry {
@@ -89,6 +95,12 @@ struct Transfer {
       return for_each_tile(*starts, down, part, rows, columns, [=](char* tile, int i, int j) {
         Tile::copy(tile, down, data + i + j * stride, stride * size);
       });
+    } else if (is_native(encoding) && down == size) {
+      for (int j = 0; j < columns; ++j) {
+        const Index first = part == Part::lower ? j : 0;
+        __builtin_memcpy(data + first + j * stride, *starts + first * size + j * across, (rows - first) * size);
+      }
+      return;
     }
     for (int i = 0; i < rows; ++i)
       for (int j = 0; j < (part == Part::lower ? i + 1 : columns); ++j)
