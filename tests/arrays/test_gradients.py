@@ -55,7 +55,8 @@ def problem(dtype, n):
 @pytest.mark.parametrize(
     ("name", "dtype", "n"),
     [(name, complex, 3) for name in SOLVES]
-    + [(name, float, 5) for name in ("type 2", "eig with b", "complex callable")],
+    + [(name, float, 5) for name in ("type 2", "eig with b", "complex callable")]
+    + [(name, dtype, 19) for name in ("eigh", "eigvalsh", "eig", "sqrt") for dtype in (float, complex)],  # on the BLAS
 )
 def test_reverse_mode(framework, name, dtype, n):
     arrays, directions = problem(dtype, n)
