@@ -81,3 +81,15 @@ def test_a_fork_while_a_team_is_at_work():
         assert [os.waitpid(child, 0)[1] for child in children] == [0] * 3
         assert len(results) == 6 and all(np.array_equal(v, expected) for v in results)
     """)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.complex128])
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("lower", [True, False])
+def test_a_team_loads_one_triangle_in_any_order(lower, order, dtype, rng):
+    a, junk = random_hermitian(rng, (203, 203), dtype), np.triu(np.full((203, 203), np.nan), 1)
+    spoiled = (a + (junk if lower else junk.T)).astype(dtype, order=order)
+    problem = batcheig.explain(batcheig.eigh, a, lower=lower, backend=BLOCKED).problem
+    outputs = [np.zeros(shape, kind) for shape, kind in problem.outputs((1,))]
+    assert not BACKENDS[BLOCKED].prepare(problem, 3)(spoiled[None], None, outputs, np.zeros(1, np.int8), None)
+    errors.assert_hermitian_pairs(a[None], *outputs)
