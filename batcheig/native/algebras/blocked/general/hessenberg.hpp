@@ -54,7 +54,7 @@ class HessenbergReduction {
 
  private:
   using T = Real<S>;
-  static constexpr int length = segment_length<S>, rows_a_turn = 1024;
+  static constexpr int length = segment_length<S>, rows_a_turn = 512;
 
   Range rows_of(Range panel) const { return {round_down<S>(panel.begin + 1), active_.end}; }
 
@@ -77,11 +77,12 @@ class HessenbergReduction {
       // w = tau v - W Vᴴ (tau v), and y = A w.
       for (int i = rows.begin; i < rows.end; i += length) w.store(i, 0, v.load(i) * Segment<T>(-tau));
       const int turns = groups_of(rows_a_turn, rows.size()), share = round_up<S>(groups_of(turns, rows.size()));
-      crew_.parallel_for(turns, [&](int index) {
-        const bool backwards = k % 2;
-        subtract_columns(y, a_.from(0, k + 1), w.from(k + 1, 0),
-                         piece_of(rows, share, backwards ? turns - 1 - index : index), rows.end - k - 1, backwards);
-      });
+      const bool backwards = k % 2;
+      const auto turn = [&](int index) {
+        subtract_columns(y, a_.from(0, k + 1), w.from(k + 1, 0), piece_of(rows, share, index), rows.end - k - 1,
+                         backwards);
+      };
+      backwards ? crew_.parallel_for_backwards(turns, turn) : crew_.parallel_for(turns, turn);
       for (int i = rows.begin; i < rows.end; i += length) w.store(i, 0, -w.load(i));
       project(weights_, v_, w, rows, j);
       subtract_columns(w, w_, weights_, rows, j);
