@@ -15,6 +15,7 @@ bool Crew::interrupted() const { return team && --team->polls_left < 0; }
 void Crew::share(int count, Body body, const void* closure) const {
   while (count-- > 0 && !interrupted()) body(closure, count, nullptr);
 }
+void Crew::share_backwards(int count, Body body, const void* closure) const { share(count, body, closure); }
 
 }  // namespace batcheig
 
