@@ -4,7 +4,6 @@
 //   Outcome<V> eigenpairs(task, a, may_scale, system, arena);    destroys a; balances it by scaling where allowed
 //   void for_each_product(a, x, arena, visit);                   visit(j, column j of a x)
 //   void hessenberg(a, q, arena);                                a becomes H, where a = Q H Qᴴ
-//   int headroom;    the exponent that a's largest entry gets, to leave room for the small ones that balancing raises
 //   bool repairs;    whether it mends the vectors that balancing ruins, or leaves those matrices to the second try
 //   bool persists;   whether it is the second try, and so has to find other ways to converge
 //
@@ -26,6 +25,19 @@ struct Outcome {
   Mask<V> converged;
   V spread;  // balancing's largest scale factor over its smallest
 };
+
+// The exponent that a's largest entry gets, given its `own`. It is high, to leave room for the small entries that
+// balancing raises, and no higher, so that sums of squares cannot overflow. Whether LAPACK converges on entries that
+// span the whole range hangs on what underflows. So it first gets all that SciPy would leave it, and then 2^36, the
+// caller's scale and 1. Above 2^40 in single precision it scales by itself, wrongly in some releases.
+template <bool persists, class V>
+BATCHEIG_INLINE V working_exponent(const V& own, int attempt) {
+  const V highest(sizeof(Element<V>) == 4 ? 36 : 440), moderate(36);
+  if (!persists) return highest;
+  if (attempt == 0) return min(max(own, moderate), highest);
+  return attempt == 1 ? moderate : attempt == 2 ? min(max(own, -moderate), moderate) : V(0);
+}
+constexpr int scales_tried = 4;
 
 // a / 2^exponent, or its adjoint.
 template <class S, class Size>
@@ -95,19 +107,17 @@ BATCHEIG_INLINE LaneStatus<Real<S>> solve_general(const Task& task, Algebra& alg
   if (!any(status.ok())) return status;
 
   Matrix<S, Size> work(n, has_own_layout<Algebra> ? 0 : int(n), arena);
-  const V unit_exponent = exponent_of(largest), headroom(Algebra::headroom);
-  V exponent = unit_exponent - headroom;
+  const V unit_exponent = exponent_of(largest);
+  V exponent;
   Mask<V> may_scale(true), solved;
-  for (int attempt = 0;; ++attempt) {
+  for (int attempt = 0;;) {
+    exponent = unit_exponent - working_exponent<Algebra::persists>(unit_exponent, attempt);
     const Scaled<S, Size> scaled(a, exponent, false);
     const Outcome<V> outcome = algebra.eigenpairs(task, input_for<Algebra>(scaled, work), may_scale, system, arena);
     solved = outcome.converged;
     if constexpr (Algebra::persists) {
-      // Where entries span the whole range, convergence hangs on what underflows: try the caller's scale, which is
-      // what SciPy solves, then 1, and then no balancing.
-      if (!solved && attempt < 3) {
-        exponent = unit_exponent - (attempt ? 0 : min(max(unit_exponent, -headroom), headroom));
-        may_scale = may_scale && attempt < 2;
+      if (!solved && attempt < scales_tried) {
+        may_scale = ++attempt < scales_tried && may_scale;  // the last resort is not to balance
         continue;
       }
     }
@@ -122,13 +132,18 @@ BATCHEIG_INLINE LaneStatus<Real<S>> solve_general(const Task& task, Algebra& alg
   status.require(solved, BATCHEIG_NOT_CONVERGED);
   if (!any(status.ok())) return status;
 
-  if (task.left_vectors) system.template normalize<!is_complex<S>>(system.left, arena);
-  if (task.right_vectors) system.template normalize<!is_complex<S>>(system.right, arena);
+  if (task.left_vectors)
+    status.require(system.template normalize<!is_complex<S>>(system.left, arena), BATCHEIG_NOT_CONVERGED);
+  if (task.right_vectors)
+    status.require(system.template normalize<!is_complex<S>>(system.right, arena), BATCHEIG_NOT_CONVERGED);
   const WidePower<V> unscale(exponent);
+  Mask<V> fits(true);
   for_each_column(n, n, [&](int j) BATCHEIG_INLINE_LAMBDA {
     const Complex<V> w = unscale.times(system.w[j]);
     system.w[j] = is_complex<S> ? w : keep_pair(task, w, system.w[j]);
+    fits = fits & fits_output(task, w.re) & fits_output(task, w.im);
   });
+  status.require(in_all_columns(n, fits), BATCHEIG_OUT_OF_DOMAIN);
   if (task.order != BATCHEIG_UNORDERED) system.template sort<!is_complex<S>>(task, arena, [](int, int, int) {});
   return status;
 }

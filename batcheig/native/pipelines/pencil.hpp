@@ -58,8 +58,10 @@ BATCHEIG_INLINE LaneStatus<Real<S>> solve_pencil(const Task& task, Algebra& alge
   if (!any(status.ok())) return status;
 
   for (int j = 0; j < a.n; ++j) system.w[j] = alpha[j];  // tells `normalize` the pairs
-  if (task.left_vectors) system.template normalize<!is_complex<S>>(system.left, arena);
-  if (task.right_vectors) system.template normalize<!is_complex<S>>(system.right, arena);
+  if (task.left_vectors)
+    status.require(system.template normalize<!is_complex<S>>(system.left, arena), BATCHEIG_NOT_CONVERGED);
+  if (task.right_vectors)
+    status.require(system.template normalize<!is_complex<S>>(system.right, arena), BATCHEIG_NOT_CONVERGED);
   const WidePower<V> a_unscale(a_exponent), b_unscale(b_exponent);
   for (int j = 0; j < a.n; ++j) {
     C w = eigenvalue_ratio(alpha[j], beta[j].re, a_exponent - b_exponent), numerator = a_unscale.times(alpha[j]);

@@ -37,10 +37,10 @@ LaneStatus<Real<S>> solve_schur(const Task& task, Algebra& algebra, Matrix<S>& a
   status.require(screen<Part::whole>(a, largest), BATCHEIG_NOT_FINITE);
   if (!any(status.ok())) return status;
 
-  const V unit_exponent = exponent_of(largest), headroom(Algebra::headroom);
-  V exponent = unit_exponent - headroom, solved;
-  // As for eigenpairs, the last resort tries the caller's scale, and then 1.
+  const V unit_exponent = exponent_of(largest);
+  V exponent, solved;
   for (int attempt = 0;; ++attempt) {
+    exponent = unit_exponent - working_exponent<Algebra::persists>(unit_exponent, attempt);
     Scaled<S, int>(a, exponent, false).copy_to(t);
     solved = select(algebra.schur(t, z, arena) & status.ok(), V(1), V(0));
     if constexpr (has_own_layout<Algebra>) {
@@ -51,11 +51,12 @@ LaneStatus<Real<S>> solve_schur(const Task& task, Algebra& algebra, Matrix<S>& a
         if (lane(solved, l))
           lane(solved, l) = sorter.sort_lane(task.region, t, z, l, lane(exponent, l), lane(count, l), arena);
     }
-    if (!Algebra::persists || attempt == 2 || !any(solved == V(0))) break;
-    exponent = unit_exponent - (attempt ? V(0) : min(max(unit_exponent, -headroom), headroom));
+    if (!Algebra::persists || attempt + 1 == scales_tried || !any(solved == V(0))) break;
   }
   status.require(solved != V(0), BATCHEIG_NOT_CONVERGED);
   unscale_schur_form(task, t, exponent);
+  const Mask<V> finite = screen<Part::whole>(t, largest);
+  status.require(finite & fits_output(task, largest), BATCHEIG_OUT_OF_DOMAIN);
   return status;
 }
 

@@ -133,6 +133,7 @@ BATCHEIG_INLINE LaneStatus<Real<S>> solve_singular(const Task& task, Algebra& al
   const SingularOutcome<V> outcome = algebra.decompose(task, a, system, arena);
   status.require(outcome.converged, BATCHEIG_NOT_CONVERGED);
   if (!any(status.ok())) return status;
+  if (n > 0) status.require(fits_output(task, system.s[0] * inverse_binade(factor)), BATCHEIG_OUT_OF_DOMAIN);
   if (task.polar) {
     multiply_polar_factors(task, algebra, system, outcome.orientation, inverse_binade(factor), unitary, hermitian,
                            arena);

@@ -66,6 +66,20 @@ BATCHEIG_INLINE T largest_magnitude(int count, Value value) {
   return bit_cast<T>(top);
 }
 
+// The largest real or imaginary part of `count` entries of a matrix that is alone, or NaN if there is one.
+template <class S>
+BATCHEIG_INLINE Real<S> largest_part(int count, const S* x) {
+  const Real<S>* const numbers = reinterpret_cast<const Real<S>*>(x);
+  return largest_magnitude<Real<S>>(count * (is_complex<S> ? 2 : 1), [&](int i) { return numbers[i]; });
+}
+
+template <class S>
+bool has_finite_columns(const Matrix<S>& x, int columns) {
+  for (int j = 0; j < columns; ++j)
+    if (!is_finite(largest_part(x.n, &x(0, j)))) return false;
+  return true;
+}
+
 // Finds the largest real or imaginary part. Returns the finite lanes; the others become zero matrices.
 template <Part part, class S, class Size>
 BATCHEIG_INLINE Mask<Real<S>> screen(Matrix<S, Size>& a, Real<S>& largest) {
@@ -75,8 +89,7 @@ BATCHEIG_INLINE Mask<Real<S>> screen(Matrix<S, Size>& a, Real<S>& largest) {
   if constexpr (is_alone<S, Size>) {
     for (int j = 0; j < a.n; ++j) {
       const int first = part == Part::lower ? j : 0;
-      const V* const numbers = reinterpret_cast<const V*>(&a(first, j));
-      const V here = largest_magnitude<V>((a.n - first) * (is_complex<S> ? 2 : 1), [&](int i) { return numbers[i]; });
+      const V here = largest_part(a.n - first, &a(first, j));
       top = max(top, here);
       finite = finite & is_finite(here);
     }

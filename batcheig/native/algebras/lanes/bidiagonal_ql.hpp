@@ -32,14 +32,16 @@ template <class V, class Size, class Rotations>
 BATCHEIG_INLINE void bidiagonal_sweep(Size n, int first, const SweepStart<V>& start, V* d, V* e, Rotations& left,
                                       Rotations& right) {
   V diagonal = d[n - 1], link = e[n - 2], behind(0), bulge(0);  // row i + 1, and the row below it
+  // Without a shift those two rows are multiples of this one. Either may underflow, and then has lost its direction.
+  V next = diagonal, next_link = link;
   left.begin_sweep(first), right.begin_sweep(first);
   for (int i = n - 2; i >= first; --i) {
     const Mask<V> begins = start.row == V(i), chases = start.row > V(i);
-    const Givens<V> columns(select(chases, behind, select(begins, start.x, diagonal)),
-                            select(chases, bulge, select(begins, start.y, link)));
+    const Givens<V> columns(select(chases, behind, select(begins, start.x, next)),
+                            select(chases, bulge, select(begins, start.y, next_link)));
     e[i + 1] = mul_add(columns.c, behind, columns.s * bulge);
     const V rest = select(begins | chases, mul_sub(columns.s, diagonal, columns.c * link), V(0));
-    const V next = columns.c * d[i], next_link = i > first ? e[i - 1] : V(0);
+    next = columns.c * d[i], next_link = i > first ? e[i - 1] : V(0);
     const Givens<V> rows(mul_add(columns.c, diagonal, columns.s * link), columns.s * d[i]);
     d[i + 1] = rows.r;
     behind = mul_add(rows.c, rest, rows.s * next), bulge = rows.s * next_link;

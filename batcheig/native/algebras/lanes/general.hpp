@@ -13,48 +13,52 @@ namespace batcheig::BATCHEIG_TARGET {
 template <class S, class Size>
 struct GeneralLanes {
   using V = Real<S>;
-  static constexpr int headroom = sizeof(Element<V>) == 4 ? 36 : 440;  // balancing sums squares
   static constexpr bool repairs = width<V> > 1;  // on a GPU, every thread would have to reserve the memory for it
   static constexpr bool persists = false;
   Prefetcher prefetcher;
 
   BATCHEIG_INLINE Outcome<V> eigenpairs(const Task& task, Matrix<S, Size>& a, const Mask<V>& may_scale,
                                         Eigensystem<V, Size>& system, Arena& arena) {
+    return eigenpairs_by(task, a, may_scale, system, arena, [&](Matrix<S, Size>* z) BATCHEIG_INLINE_LAMBDA {
+      reduce_to_hessenberg(a, z, arena);
+      return schur_form(a, z, prefetcher);
+    });
+  }
+
+  // triangularize(z) brings a to Schur form, fills z unless it is null, and returns the lanes that converged.
+  template <class Triangularize>
+  static BATCHEIG_INLINE Outcome<V> eigenpairs_by(const Task& task, Matrix<S, Size>& a, const Mask<V>& may_scale,
+                                                  Eigensystem<V, Size>& system, Arena& arena,
+                                                  Triangularize triangularize) {
     const Size n = a.n;
     Balancing<V, Size> balancing(n, arena);
     const bool vectors = task.left_vectors || task.right_vectors;
     Matrix<S, Size> z(n, vectors ? int(n) : 0, arena);
-    Matrix<S, Size>* const wanted_z = vectors ? &z : nullptr;
+    Vector<V, Size> row_size(n, arena), rounding(n, arena);
 
-    balancing.apply(a, may_scale);
-    V largest(0);
-    for_each_entry<Part::whole>(a, [&](const S& x) { largest = max(largest, largest_part(x)); });
-    const Mask<V> in_range = !has_vanishing_line(a, largest);
-    const V factor = scale_by_largest<Part::whole>(a, largest);
-    reduce_to_hessenberg(a, wanted_z, arena);
-    const Mask<V> converged = schur_form(a, wanted_z, prefetcher);
+    V unscale;
+    const Mask<V> in_range = balance(a, may_scale, balancing, unscale);
+    if (vectors) find_row_sizes(a, n, row_size.data);
+    const Mask<V> converged = triangularize(vectors ? &z : nullptr);
     Vector<Complex<V>, Size> offsets(n, arena);
     schur_eigenvalues(a, system.w.data, offsets.data);
+    for (int j = 0; vectors && j < n; ++j) rounding[j] = rounding_of(system.w[j], z, j, n, row_size.data);
     if (task.right_vectors) {
-      schur_vectors(a, z, system.w.data, offsets.data, system.right, arena);
+      schur_vectors(a, z, system.w.data, offsets.data, rounding.data, system.right, arena);
       balancing.undo(system.right, false);
     }
     if (task.left_vectors) {
-      left_schur_vectors(a, z, system.w.data, offsets.data, system.left, arena);
+      left_schur_vectors(a, z, system.w.data, offsets.data, rounding.data, system.left, arena);
       balancing.undo(system.left, true);
     }
-    const V unscale = inverse_binade(factor);
     for (int j = 0; j < n; ++j) system.w[j] = system.w[j] * unscale;
     return {converged & in_range, balancing.spread(n)};
   }
 
   Mask<V> schur(Matrix<S, Size>& a, Matrix<S, Size>& z, Arena& arena) {
     Balancing<V, Size> balancing(a.n, arena);
-    balancing.apply(a, Mask<V>(false));
-    V largest(0);
-    for_each_entry<Part::whole>(a, [&](const S& x) { largest = max(largest, largest_part(x)); });
-    const Mask<V> in_range = !has_vanishing_line(a, largest);
-    const V unscale = inverse_binade(scale_by_largest<Part::whole>(a, largest));
+    V unscale;
+    const Mask<V> in_range = balance(a, Mask<V>(false), balancing, unscale);
     reduce_to_hessenberg(a, &z, arena);
     const Mask<V> converged = schur_form(a, &z, prefetcher);
     if constexpr (!is_complex<S>) standardize_blocks(a, z);
@@ -76,21 +80,30 @@ struct GeneralLanes {
   void hessenberg(Matrix<S, Size>& a, Matrix<S, Size>& q, Arena& arena) { reduce_to_hessenberg(a, &q, arena); }
 
  private:
-  // These kernels drop entries whose squares underflow. A row or column so small that they matter to it belongs to a
-  // block with eigenvalues of its own size, which LAPACK can find.
-  static BATCHEIG_INLINE Mask<V> has_vanishing_line(const Matrix<S, Size>& a, const V& largest) {
-    const V small = largest * V(sizeof(Element<V>) == 4 ? 0x1p-28 : 0x1p-433);
-    V smallest = abs1(a(0, 0));
+  // Also scales a to about 1. Returns the lanes that these kernels can solve.
+  static BATCHEIG_INLINE Mask<V> balance(Matrix<S, Size>& a, const Mask<V>& may_scale, Balancing<V, Size>& balancing,
+                                         V& unscale) {
+    Mask<V> in_range = balancing.apply(a, may_scale);
+    V largest(0), smallest = abs1(a(0, 0));
+    for_each_entry<Part::whole>(a, [&](const S& x) { largest = max(largest, largest_part(x)); });
     for (int i = 1; i < a.n; ++i) smallest = min(smallest, abs1(a(i, i)));
-    return any(smallest < small) ? has_line_below(a, small) : Mask<V>(false);
+    const V small = largest * V(vanishing_line<V>);
+    if (any(smallest < small)) in_range = in_range & !has_line_below(a, balancing, small);
+    unscale = inverse_binade(scale_by_largest<Part::whole>(a, largest));
+    return in_range;
   }
 
-  static BATCHEIG_STAGE Mask<V> has_line_below(const Matrix<S, Size>& a, const V& small) {
+  // Only the entries that the eigenvalues depend on count.
+  static BATCHEIG_STAGE Mask<V> has_line_below(const Matrix<S, Size>& a, const Balancing<V, Size>& balancing,
+                                               const V& small) {
     Mask<V> found(false);
     for (int i = 0; i < a.n; ++i) {
       V row(0), column(0);
-      for (int k = 0; k < a.n; ++k) row = max(row, abs1(a(i, k))), column = max(column, abs1(a(k, i)));
-      found = found | ((row > V(0)) & (column > V(0)) & (min(row, column) < small));
+      for (int k = 0; k < a.n; ++k) {
+        const Mask<V> counts = (balancing.is_coupled(i) & balancing.is_coupled(k)) | Mask<V>(k == i);
+        row = max(row, select(counts, abs1(a(i, k)), V(0))), column = max(column, select(counts, abs1(a(k, i)), V(0)));
+      }
+      found = found | ((min(row, column) > V(0)) & (min(row, column) < small));
     }
     return found;
   }

@@ -68,7 +68,7 @@ BATCHEIG_INLINE Complex<Real<S>> qz_shift(const PencilForm<S>& form, const Windo
                            corner(t, 1, 0), corner(t, 0, 0));
   const Complex<V> shift = BlockEigenvalues<S>(m.a, m.b, m.c, m.d).shift;
   if (!any(stuck)) return shift;
-  return select(stuck, Complex<V>(m.d) + Complex<V>(V(0.75), V(0.6614378277661477)) * abs1(m.c), shift);
+  return select(stuck, Complex<V>(m.d) + Complex<V>(V(exceptional_real), V(exceptional_imaginary)) * abs1(m.c), shift);
 }
 
 // Returns the lanes that converged.
@@ -76,7 +76,7 @@ template <class S>
 BATCHEIG_STAGE Mask<Real<S>> generalized_schur_form(PencilForm<S> form, const PivotLimits<Real<S>>& limits,
                                                     Prefetcher& prefetcher) {
   using V = Real<S>;
-  constexpr int patience = 10, stall_limit = 6 * patience;
+  constexpr int stall_limit = 6 * exceptional_period;
   Mask<V> given_up(false);
   V previous_high(-1), stalled(0);  // sweeps since the lane's last eigenvalue
   for (int last = form.h.n - 1;;) {
@@ -93,8 +93,9 @@ BATCHEIG_STAGE Mask<Real<S>> generalized_schur_form(PencilForm<S> form, const Pi
     stalled = select((window.high == previous_high) & (window.high > V(0)), stalled + V(1), V(1));
     previous_high = window.high;
     Mask<V> stuck(false);
-    if (any(stalled >= V(patience))) {
-      for (int due = patience; due < stall_limit; due += patience) stuck = stuck | (stalled == V(due));
+    if (any(stalled >= V(exceptional_period))) {
+      for (int due = exceptional_period; due < stall_limit; due += exceptional_period)
+        stuck = stuck | (stalled == V(due));
       given_up = given_up | (stalled >= V(stall_limit));
     }
     prefetcher.advance();

@@ -1,9 +1,8 @@
-// Right eigenvectors from a triangular pencil (h, t) = Qᴴ (A, B) Z, by back-substitution. As in LAPACK's xTGEVC a pivot
-// that vanishes is replaced by a rounding error, and the solution is scaled down before it can overflow.
+// Right eigenvectors from a triangular pencil (h, t) = Qᴴ (A, B) Z, by back-substitution. Entries are about 1, and as
+// in LAPACK's xTGEVC rounding is measured against that.
 #pragma once
 
-#include "simd/products.hpp"
-#include "simd/scaling.hpp"
+#include "algebras/lanes/schur_vectors.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 
@@ -14,16 +13,12 @@ BATCHEIG_INLINE void back_substitute(const Matrix<Complex<V>>& h, const Matrix<C
   using C = Complex<V>;
   const V unit = unit_scale(abs1(alpha) + beta);
   alpha = alpha * unit, beta = beta * unit;
+  const V rounding(Limits<V>::eps);
+  TieBreaker<V> ties(h.n, rounding);
   for (int i = 0; i < j; ++i) y[i] = mul_sub(beta, h(i, j), alpha * t(i, j));
   y[j] = one<C>();
   for (int k = j - 1; k >= 0; --k) {
-    const C term = h(k, k) * beta, pivot = mul_sub(alpha, t(k, k), term);
-    const V smallest_pivot = max(abs1(term) * V(Limits<V>::eps), V(4 * Limits<V>::sqrt_tiny));
-    y[k] = y[k] * reciprocal(select(abs1(pivot) < smallest_pivot, C(smallest_pivot), pivot));
-    if (const Mask<V> large = abs1(y[k]) > V(1 / Limits<V>::eps); any(large)) {
-      const V scale = select(large, unit_scale(abs1(y[k])), V(1));
-      for (int i = 0; i <= j; ++i) y[i] = y[i] * scale;
-    }
+    divide_by_pivot(y, k, j, mul_sub(alpha, t(k, k), h(k, k) * beta), rounding, ties);
     const C of_h = y[k] * beta, of_t = y[k] * alpha, *const h_column = &h(0, k), *const t_column = &t(0, k);
     for (int i = 0; i < k; ++i) y[i] = mul_add(t_column[i], of_t, mul_sub(h_column[i], of_h, y[i]));
   }

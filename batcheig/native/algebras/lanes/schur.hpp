@@ -4,6 +4,7 @@
 #pragma once
 
 #include "algebras/lanes/qr_sweeps.hpp"
+#include "algebras/qr_constants.hpp"
 #include "simd/prefetcher.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
@@ -38,12 +39,20 @@ BATCHEIG_INLINE Window<Real<S>> deflate(Matrix<S, Size>& h, int last) {
   return window;
 }
 
-// The plain normwise test, for the windows of lanes that have waited too long.
+template <class S, class Size>
+BATCHEIG_INLINE Real<S> size_of_block(const Matrix<S, Size>& h, int k) {
+  return max(abs1(h(k, k)) + abs1(h(k + 1, k)), abs1(h(k, k + 1)) + abs1(h(k + 1, k + 1)));
+}
+
+// The plain normwise test within the window, for lanes that have waited too long.
 template <class S, class Size>
 BATCHEIG_STAGE void deflate_impatiently(Matrix<S, Size>& h, Window<Real<S>> window, Mask<Real<S>> impatient) {
   using V = Real<S>;
+  V largest(0);
+  for (int k = window.first; k < window.last; ++k)
+    largest = max(largest, select(window.links(k), size_of_block(h, k), V(0)));
   for (int k = window.first; k < window.last; ++k) {
-    const Mask<V> negligible = impatient & window.links(k) & (abs1(h(k + 1, k)) <= V(Limits<V>::eps));
+    const Mask<V> negligible = impatient & window.links(k) & (abs1(h(k + 1, k)) <= largest * V(Limits<V>::eps));
     h(k + 1, k) = select(negligible, zero<S>(), h(k + 1, k));
   }
 }
@@ -76,7 +85,8 @@ BATCHEIG_STAGE Complex<Real<S>> exceptional_shift(const Matrix<S, Size>& h, Wind
     const Mask<V> near = window.links(k) & (abs(V(k + 0.5) - corner) < V(is_complex<S> ? 1 : 2));
     size = size + select(near, abs1(h(k + 1, k)), V(0));
   }
-  return {mul_add(size, V(0.75), real(diagonal)), is_complex<S> ? imag(diagonal) : size * V(0.6614378277661477)};
+  return {mul_add(size, V(exceptional_real), real(diagonal)),
+          is_complex<S> ? imag(diagonal) : size * V(exceptional_imaginary)};
 }
 
 // Multiplies z by the Schur vectors. If z is null, only the diagonal blocks of h mean anything afterwards.
@@ -84,7 +94,6 @@ BATCHEIG_STAGE Complex<Real<S>> exceptional_shift(const Matrix<S, Size>& h, Wind
 template <class S, class Size>
 BATCHEIG_STAGE Mask<Real<S>> schur_form(Matrix<S, Size>& h, Matrix<S, Size>* z, Prefetcher& prefetcher) {
   using V = Real<S>;
-  const int sweep_limit = 100 + 20 * h.n;
   // The smallest matrices have one possible window, and knowing it unrolls every loop.
   constexpr bool whole = fixed_value<Size> == smallest_window<S>;
   V previous_high(-1), stalled(0);  // sweeps since the lane's last eigenvalue
@@ -92,7 +101,7 @@ BATCHEIG_STAGE Mask<Real<S>> schur_form(Matrix<S, Size>& h, Matrix<S, Size>* z, 
     Window<V> window = deflate(h, last);
     if (window.last < 0 || h.n < smallest_window<S>) return Mask<V>(true);
     const Mask<V> finished = window.high < V(0);
-    if (sweep == sweep_limit) return finished;
+    if (sweep == qr_sweep_limit(h.n)) return finished;
     if constexpr (whole) {
       window.last = smallest_window<S> - 1;
     } else {
@@ -103,18 +112,19 @@ BATCHEIG_STAGE Mask<Real<S>> schur_form(Matrix<S, Size>& h, Matrix<S, Size>* z, 
     Complex<V> shift = wilkinson_shift(h, window);
     stalled = select((window.high == previous_high) & !finished, stalled + V(1), V(1));
     previous_high = window.high;
-    const bool stuck = sweep >= 9 && any(stalled >= V(10));
+    const bool stuck = sweep + 1 >= exceptional_period && any(stalled >= V(exceptional_period));
     if (stuck) {
       Mask<V> due(false), from_top(false);
-      for (int tens = 1; 10 * tens <= sweep + 1; ++tens) {
-        due = due | (stalled == V(10 * tens));
-        if (tens % 2) from_top = from_top | (stalled == V(10 * tens));
+      for (int round = 1; round * exceptional_period <= sweep + 1; ++round) {
+        const Mask<V> now = stalled == V(round * exceptional_period);
+        due = due | now;
+        if (round % 2) from_top = from_top | now;
       }
       if (any(due)) shift = select(due, exceptional_shift(h, window, from_top), shift);
     }
     prefetcher.advance();
     qr_sweep(h, z, window, shift);
-    if (stuck) deflate_impatiently(h, window, stalled >= V(15));
+    if (stuck) deflate_impatiently(h, window, stalled >= V(impatient_from));
   }
 }
 

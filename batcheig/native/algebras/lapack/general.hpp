@@ -1,10 +1,9 @@
 // The Algebra of pipelines/general.hpp on LAPACK's xGEEVX, which unlike xGEEV tells how it balanced.
 #pragma once
 
+#include "algebras/lanes/general.hpp"
 #include "algebras/lapack/call.hpp"
 #include "algebras/lapack/vectors.hpp"
-#include "pipelines/general.hpp"
-#include "simd/products.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 
@@ -12,40 +11,39 @@ template <class S>
 class GeneralLapack {
  public:
   using T = Real<S>;
-  // Above 2^40 in single precision LAPACK scales by itself, wrongly in some releases. And the zgeev of SciPy 1.13
-  // stops converging by 2^200.
-  static constexpr int headroom = 36;
   static constexpr bool repairs = true, persists = true;
 
   Outcome<T> eigenpairs(const Task& task, Matrix<S>& a, bool may_scale, Eigensystem<T, int>& system,
                         Arena& arena) const {
     const int n = a.n;
-    LapackVectors<S> left(task.left_vectors, system.left, arena), right(task.right_vectors, system.right, arena);
-    Vector<T> scale(n, arena), unused(n, arena), reals(2 * n, arena);
-    Int low = 0, high = 0, unused_integer = 0;
-    T norm;
-    const auto geevx = [&](auto* last_workspace, auto*... values) {
-      return with_workspace<S>(arena, [&](S* work, Int size) {
-        return geevx_.succeeds(may_scale ? 'B' : 'P', left.job, right.job, 'N', n, a.data, a.stride, values...,
-                               left.matrix.data, left.matrix.stride, right.matrix.data, right.matrix.stride, &low,
-                               &high, scale.data, &norm, unused.data, unused.data, work, size, last_workspace);
-      });
-    };
-    if constexpr (is_complex<S>) {
-      if (!geevx(reals.data, system.w.data)) return {false, 1};
-    } else {
-      if (!geevx(&unused_integer, reals.data, reals.data + n)) return {false, 1};
-      for (int j = 0; j < n; ++j) system.w[j] = {reals[j], reals[n + j]};
-    }
-    left.unpack(system.w.data);
-    right.unpack(system.w.data);
+    if (!task.left_vectors && !task.right_vectors) return by_driver(task, a, may_scale, system, arena);
+    Matrix<S> copy(n, n, arena);
+    __builtin_memcpy(copy.data, a.data, a.stride * n * sizeof(S));
+    Outcome<T> outcome = by_driver(task, a, may_scale, system, arena);
+    if (!outcome.converged) return outcome;
 
-    T largest = 1, smallest = 1;
-    for (int i = int(low) - 1; i < high; ++i) {
-      largest = max(largest, scale[i]);
-      smallest = min(smallest, scale[i]);
+    Vector<T> row_size(n, arena);
+    find_row_sizes(copy, n, row_size.data);
+    bool crowded = false;
+    for (int left = !task.right_vectors; left <= int(task.left_vectors); ++left) {
+      Matrix<Complex<T>>& x = left ? system.left : system.right;
+      if (restart_broken_vectors(x)) outcome.spread = Limits<T>::huge;
+      crowded = crowded || has_crowded_vectors(system.w.data, x, row_size.data);
     }
-    return {true, may_scale ? largest / smallest : 1};
+    if (!crowded) return outcome;
+
+    // The driver keeps its Schur vectors to itself, so our back-substitution needs a solve of its own.
+    Eigensystem<T, int> again(task, n, arena);
+    const auto triangularize = [&](Matrix<S>* z) {
+      const bool converged = schur(copy, *z, arena);
+      for (int k = 0; k + 1 < n; ++k)
+        if (abs1(copy(k + 1, k)) <= Limits<T>::sqrt_tiny) copy(k + 1, k) = zero<S>();
+      return converged;
+    };
+    if (!GeneralLanes<S, int>::eigenpairs_by(task, copy, may_scale, again, arena, triangularize).converged)
+      return outcome;
+    system = again;
+    return {true, Limits<T>::huge};
   }
 
   bool schur(Matrix<S>& a, Matrix<S>& z, Arena& arena) const {
@@ -61,7 +59,7 @@ class GeneralLapack {
       else
         return gees(w.data + a.n, z.data, z.stride, work, size);
     });
-    return converged && (!is_complex<S> || restore_unit_columns(a, z));
+    return converged && has_finite_columns(z, z.n) && (!is_complex<S> || restore_unit_columns(a, z));
   }
 
   template <class Visit>
@@ -107,6 +105,61 @@ class GeneralLapack {
   }
 
  private:
+  Outcome<T> by_driver(const Task& task, Matrix<S>& a, bool may_scale, Eigensystem<T, int>& system,
+                       Arena& arena) const {
+    const int n = a.n;
+    LapackVectors<S> left(task.left_vectors, system.left, arena), right(task.right_vectors, system.right, arena);
+    Vector<T> scale(n, arena), unused(n, arena), reals(2 * n, arena);
+    Int low = 0, high = 0, unused_integer = 0;
+    T norm;
+    const auto geevx = [&](auto* last_workspace, auto*... values) {
+      return with_workspace<S>(arena, [&](S* work, Int size) {
+        return geevx_.succeeds(may_scale ? 'B' : 'P', left.job, right.job, 'N', n, a.data, a.stride, values...,
+                               left.matrix.data, left.matrix.stride, right.matrix.data, right.matrix.stride, &low,
+                               &high, scale.data, &norm, unused.data, unused.data, work, size, last_workspace);
+      });
+    };
+    if constexpr (is_complex<S>) {
+      if (!geevx(reals.data, system.w.data)) return {false, 1};
+    } else {
+      if (!geevx(&unused_integer, reals.data, reals.data + n)) return {false, 1};
+      for (int j = 0; j < n; ++j) system.w[j] = {reals[j], reals[n + j]};
+    }
+    left.unpack(system.w.data);
+    right.unpack(system.w.data);
+
+    T largest = 1, smallest = 1;
+    for (int i = int(low) - 1; i < high; ++i) {
+      largest = max(largest, scale[i]);
+      smallest = min(smallest, scale[i]);
+    }
+    return {true, may_scale ? largest / smallest : 1};
+  }
+
+  // xTREVC can return NaN or zeros where products underflow. Inverse iteration then finds those vectors, from ones.
+  static bool restart_broken_vectors(Matrix<Complex<T>>& x) {
+    bool found = false;
+    for (int j = 0; j < x.n; ++j) {
+      if (const T largest = largest_part(x.n, &x(0, j)); largest > 0 && is_finite(largest)) continue;
+      found = true;
+      for (int i = 0; i < x.n; ++i) x(i, j) = one<Complex<T>>();
+    }
+    return found;
+  }
+
+  // Whether the unit vectors of a repeated eigenvalue may be nearly dependent, by Gershgorin's bound on their overlaps.
+  static bool has_crowded_vectors(const Complex<T>* w, const Matrix<Complex<T>>& x, const T* row_size) {
+    for (int j = 0; j < x.n; ++j) {
+      const T width = tie_width(x.n, rounding_of(w[j], x, j, x.n, row_size));
+      T overlaps = 0;
+      for (int k = 0; k < x.n; ++k)
+        if (k != j && abs1(w[k] - w[j]) <= width &&
+            (overlaps += sqrt(abs2(inner_product(x.n, &x(0, k), &x(0, j))))) > T(0.95))
+          return true;
+    }
+    return false;
+  }
+
   // The complex xLAHQR takes the phase of a subnormal link as x / |x|, whose modulus is not 1, and multiplies a column
   // of z and the row and column of t by it. Undoes that, and returns whether z is then unitary.
   static bool restore_unit_columns(Matrix<S>& t, Matrix<S>& z) {

@@ -73,10 +73,11 @@ class HermitianLapack {
     if (!(tridiagonal_.*method)(task, d.data, e.data, w.data, position.data, &vectors, arena)) return false;
     pick_columns(vectors, position.data, task.count, z);
     // xORMQR and not xORMTR, whose query leaves out the block reflector and so gets the unblocked code.
-    return n == 1 || with_workspace<S>(arena, [&](S* work, Int size) {
-             return ormqr_.succeeds('L', 'N', n - 1, task.count, n - 1, &a(1, 0), a.stride, tau.data, &z(1, 0),
-                                    z.stride, work, size);
-           });
+    const auto ormqr = [&](S* work, Int size) {
+      return ormqr_.succeeds('L', 'N', n - 1, task.count, n - 1, &a(1, 0), a.stride, tau.data, &z(1, 0), z.stride, work,
+                             size);
+    };
+    return (n == 1 || with_workspace<S>(arena, ormqr)) && has_finite_columns(z, task.count);
   }
 
   Routine<S> sytrd_{"sytrd", "hetrd"}, ormqr_{"ormqr", "unmqr"}, sygst_{"sygst", "hegst"};

@@ -23,7 +23,7 @@ class SingularLapack {
     const char job = !task.right_vectors ? 'N' : task.full_matrices ? 'A' : 'S';
     const auto succeeds = [&](const Routine<S>& driver, Matrix<S>& x, auto jobs, Int reals, auto... integers) {
       T* const real_work = take<T>(arena, is_complex<S> ? reals : 0);
-      return with_workspace<S>(arena, [&](S* work, Int size) {
+      const bool converged = with_workspace<S>(arena, [&](S* work, Int size) {
         const auto with = [&](auto... last) {
           return jobs(driver, m, n, x.data, x.stride, system.s.data, u.data, u.stride, w.data, w.stride, work, size,
                       last...);
@@ -33,6 +33,7 @@ class SingularLapack {
         else
           return with(integers...);
       });
+      return converged && (job == 'N' || (has_finite_columns(u, system.u_columns) && has_finite_columns(w, n)));
     };
     const auto one_job = [&](const Routine<S>& driver, auto... rest) { return driver.succeeds(job, rest...); };
     const auto two_jobs = [&](const Routine<S>& driver, auto... rest) { return driver.succeeds(job, job, rest...); };

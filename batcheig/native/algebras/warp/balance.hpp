@@ -2,6 +2,7 @@
 // that needs work, so a matrix that needs none costs a few votes. Squares of the entries must not overflow.
 #pragma once
 
+#include "algebras/qr_constants.hpp"
 #include "algebras/warp/spread.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
@@ -12,9 +13,20 @@ class SpreadBalancing {
   template <class S>
   BATCHEIG_INLINE SpreadBalancing(SpreadMatrix<S>& a, bool may_scale)
       : origin_(group::rank() < a.n ? group::rank() : -1) {
-    const bool is_coupled = isolate(a);
-    for (int pass = 0; may_scale && pass < pass_limit && equalize(a, is_coupled); ++pass) {
+    coupled_ = group::vote(isolate(a));
+    for (int pass = 0; may_scale && pass < balancing_pass_limit && equalize(a); ++pass) {
     }
+  }
+
+  // Whether it was balanced to the end, and has no line that vanishes beside its `largest` entry.
+  template <class S>
+  BATCHEIG_INLINE bool is_in_range(const SpreadMatrix<S>& a, V largest) const {
+    const int i = group::rank();
+    V row(0), column(0);
+    for (int k = 0; i < a.n && k < a.n; ++k)
+      if (k == i || (group::has(coupled_, i) && group::has(coupled_, k)))
+        row = max(row, abs1(a(i, k))), column = max(column, abs1(a(k, i)));
+    return !group::vote(min(row, column) > V(0) && min(row, column) < largest * vanishing_line<V>) && is_even_;
   }
 
   // The largest scale factor over the smallest.
@@ -31,10 +43,8 @@ class SpreadBalancing {
   }
 
  private:
-  static constexpr int pass_limit = 100;
-
-  // Moves rows that are zero off the diagonal to the bottom, then such columns to the left. Returns whether this
-  // thread's row is then one of the others.
+  // Moves rows that are zero off the diagonal to the bottom, then such columns to the left, and gathers the rows of
+  // each separate block. Returns whether this thread's row is then one of the others.
   template <class S>
   BATCHEIG_INLINE bool isolate(SpreadMatrix<S>& a) {
     const int n = a.n, own = group::rank();
@@ -52,9 +62,13 @@ class SpreadBalancing {
     };
     for (unsigned found; low < high && (found = isolated(row));) move(group::highest(found), high--);
     for (unsigned found; low < high && (found = isolated(column));) move(group::lowest(found), low++);
-    permuted_ = high - low < n - 1;
+    for (int to = low; left;) {
+      unsigned block = 1u << group::lowest(left);
+      for (unsigned before = 0; block != before;) before = block, block |= group::vote((row | column) & block) & left;
+      for (; block; block &= left) move(group::lowest(block), to++);
+    }
+    permuted_ = group::vote(own < n && place != own);
     if (permuted_) {
-      for (int to = low; to <= high; ++to) move(group::lowest(left), to);
       move_columns(a, a, place);
       move_columns(a.transposed(), a.transposed(), place);
     }
@@ -63,17 +77,20 @@ class SpreadBalancing {
 
   // One pass, in the order of the rows. Returns whether it changed anything.
   template <class S>
-  BATCHEIG_INLINE bool equalize(SpreadMatrix<S>& a, bool is_coupled) {
+  BATCHEIG_INLINE bool equalize(SpreadMatrix<S>& a) {
     const int own = group::rank();
     bool changed = false;
+    is_even_ = true;
     for (int last = -1;;) {
       V column(0), row(0);
-      for (int k = 0; is_coupled && own > last && k < a.n; ++k) {
+      for (int k = 0; group::has(coupled_, own) && own > last && k < a.n; ++k) {
+        if (!group::has(coupled_, k)) continue;
         column = add_abs2(a(k, own), column);
         row = add_abs2(a(own, k), row);
       }
-      const unsigned uneven = group::vote(min(column, row) > V(0) && max(column, row) > min(column, row) * V(49 / 9.0));
+      const unsigned uneven = group::vote(is_worth_balancing(column, row));
       if (!uneven) return changed;
+      is_even_ = false;
       last = group::lowest(uneven);
       const V factor = group::read(own == last ? rescale(column, row) : V(1), last);
       changed |= factor != V(1);
@@ -93,7 +110,8 @@ class SpreadBalancing {
 
   int origin_;  // where this thread's row came from
   V scale_ = V(1);
-  bool permuted_;
+  unsigned coupled_;  // the rows that are not isolated
+  bool permuted_, is_even_ = true;
 };
 
 }  // namespace batcheig::BATCHEIG_TARGET

@@ -17,8 +17,9 @@ struct Eigensystem<V, Spread> {
       : w(n, arena), left(n, 0, arena), right(n, task.right_vectors ? int(n) : 0, arena) {}
 
   template <bool real_problem>
-  BATCHEIG_INLINE void normalize(SpreadMatrix<C>& x, Arena&) const {
+  BATCHEIG_INLINE bool normalize(SpreadMatrix<C>& x, Arena&) const {
     const Spread n = x.n;
+    bool finite = true;
     for_each_column(n, n, [&](int j) {
       scale_to_unit(n, &x(0, j));
       const C pivot = phase_pivot(n, &x(0, j), largest_square(n, &x(0, j)));
@@ -29,11 +30,13 @@ struct Eigensystem<V, Spread> {
         x(i, j) = turned, squares = add_abs2(turned, squares);
       }
       const V inverse = V(1) / sqrt(squares);
+      finite = is_finite(inverse) || (real_problem && w[j].im < V(0));
       for (int i = 0; i < n; ++i) x(i, j) = x(i, j) * inverse;
     });
     for_each_column(n, real_problem ? int(n) : 0, [&](int j) {
       for (int i = 0; w[j].im < V(0) && i < n; ++i) x(i, j) = conj(x(i, j - 1));
     });
+    return in_all_columns(n, finite);
   }
 
   template <bool real_problem, class Swap>

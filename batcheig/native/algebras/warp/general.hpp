@@ -11,7 +11,6 @@ namespace batcheig::BATCHEIG_TARGET {
 template <class S>
 struct GeneralWarp {
   using V = Real<S>;
-  static constexpr int headroom = sizeof(V) == 4 ? 36 : 440;  // balancing sums squares
   static constexpr bool repairs = false, persists = false;
 
   BATCHEIG_INLINE Outcome<V> eigenpairs(const Task& task, SpreadMatrix<S>& a, bool may_scale,
@@ -20,14 +19,19 @@ struct GeneralWarp {
     const SpreadBalancing<V> balancing(a, may_scale);
     V largest;
     screen<Part::whole>(a, largest);
-    if (has_vanishing_line(a, largest)) return {false, V(1)};
+    if (!balancing.is_in_range(a, largest)) return {false, V(1)};
     const V factor = scale_by_largest<Part::whole>(a, largest);
+    const V row_size = own_row_size(a);
     SpreadMatrix<S> z = schur_vectors_in(system.right);
     reduce_to_hessenberg(a, z, task.right_vectors);
     if (!SpreadSchur<S>(a, z, task.right_vectors).iterate()) return {false, V(1)};
     for_each_column(n, n, [&](int j) { system.w[j] = schur_eigenvalue(a, j); });
     if (task.right_vectors) {
-      spread_schur_vectors(a, system.w.data, system.right, arena);
+      const int own = group::rank() < n ? group::rank() : 0;
+      V size(0);
+      for (int i = 0; i < n; ++i) size = mul_add(abs2(z(i, own)), group::read(row_size, i), size);
+      const V rounding = max(size, largest_part(system.w[own])) * Limits<V>::eps;
+      spread_schur_vectors(a, system.w.data, rounding, system.right, arena);
       balancing.undo(system.right);
     }
     for_each_column(n, n, [&](int j) { system.w[j] = system.w[j] * inverse_binade(factor); });
@@ -42,12 +46,15 @@ struct GeneralWarp {
       return real_matrix_in(x);
   }
 
-  // As on lanes: a row or column so small that entries whose squares underflow matter to it is left to LAPACK.
-  static BATCHEIG_INLINE bool has_vanishing_line(const SpreadMatrix<S>& a, V largest) {
+  // That of `find_row_sizes`, for this thread's row.
+  static BATCHEIG_INLINE V own_row_size(const SpreadMatrix<S>& a) {
     const int i = group::rank();
-    V row(0), column(0);
-    for (int k = 0; i < a.n && k < a.n; ++k) row = max(row, abs1(a(i, k))), column = max(column, abs1(a(k, i)));
-    return group::vote(min(row, column) > V(0) && min(row, column) < largest * V(sizeof(V) == 4 ? 0x1p-28 : 0x1p-433));
+    V sum(0), top(Limits<V>::tiny);
+    for (int k = 0; i < a.n && k < a.n; ++k) {
+      const V product = largest_part(a(i, k)) * largest_part(a(k, i));
+      sum += product, top = max(top, product);
+    }
+    return sum / sqrt(group::largest(top));
   }
 };
 

@@ -15,13 +15,15 @@ BATCHEIG_INLINE bool jacobi_eigenpairs(const Task& task, SpreadMatrix<S>& a, Spr
   mirror_lower(a);
   if (task.right_vectors) set_identity(z);
   bool active = true;
+  V threshold(1);
   for (int sweep = 0; sweep < jacobi_sweep_limit && active; ++sweep) {
+    threshold = jacobi_threshold(a, sweep, threshold);
     active = false;
     for (int p = 0; p < n; ++p) {
       for (int q = p + 1; q < n; ++q) {
-        const V upper = real(a(p, p)), lower = real(a(q, q));
+        const V upper = real(a(p, p)), lower = real(a(q, q)), entry = abs1(a(q, p));
         V scale;
-        if (!link_matters(upper, lower, abs1(a(q, p)), scale)) continue;
+        if (!exceeds_diagonal(upper, lower, entry, Limits<V>::eps, scale) || entry <= threshold) continue;
         active = true;
         const JacobiShears<S> shears(upper, lower, a(q, p), scale, true);
         for_each_column(n, n, [&](int i) {

@@ -19,17 +19,18 @@ class SpreadSchur {
   // Multiplies z by the Schur vectors, and returns whether it converged.
   BATCHEIG_INLINE bool iterate() {
     int stalled = 0;  // sweeps since the last eigenvalue
-    for (int sweeps_left = 100 + 20 * h_.n;; --sweeps_left) {
-      const unsigned links = deflate(stalled >= 15), ends = is_complex<S> ? links : links & (links << 1);
+    for (int sweeps_left = qr_sweep_limit(h_.n);; --sweeps_left) {
+      const unsigned links = deflate(stalled >= impatient_from), ends = is_complex<S> ? links : links & (links << 1);
       if (!ends || !sweeps_left) return !ends;
       const int high = group::highest(ends) + 1;
       stalled = high == high_ ? stalled + 1 : 1;
       high_ = high, low_ = group::highest(~links & ((1u << high) - 1)) + 1;
-      if (stalled % 10)
+      if (stalled % exceptional_period)
         sweep(
             BlockEigenvalues<S>(h_(high - 1, high - 1), h_(high - 1, high), h_(high, high - 1), h_(high, high)).shift);
       else
-        sweep(exceptional_shift(h_, Window<V>{V(low_), V(high_), low_, high_}, stalled % 20 != 0));
+        sweep(
+            exceptional_shift(h_, Window<V>{V(low_), V(high_), low_, high_}, stalled % (2 * exceptional_period) != 0));
     }
   }
 
@@ -37,12 +38,14 @@ class SpreadSchur {
   // Zeroes the negligible subdiagonal entries, and returns the rows that stay linked to the next.
   BATCHEIG_INLINE unsigned deflate(bool impatient) {
     const V eps(Limits<V>::eps);
+    const bool hurries = impatient && low_ <= group::rank() && group::rank() < high_;
+    const V block_size = impatient ? group::largest(hurries ? size_of_block(h_, group::rank()) : V(0)) : V(0);
     bool linked = false;
     for_each_column(h_.n, h_.n - 1, [&](int k) {
       const V link = abs1(h_(k + 1, k)), lower = abs1(h_(k + 1, k + 1)) * eps;
       const bool matters = link > mul_add(abs1(h_(k, k)), eps, lower) ||
                            link * abs1(h_(k, k + 1)) > lower * abs1(h_(k, k) - h_(k + 1, k + 1));
-      linked = matters && link > (impatient && low_ <= k && k < high_ ? eps : V(Limits<V>::sqrt_tiny));
+      linked = matters && link > max(hurries ? eps * block_size : V(0), V(Limits<V>::sqrt_tiny));
       if (!linked) h_(k + 1, k) = zero<S>();
     });
     return group::vote(linked);

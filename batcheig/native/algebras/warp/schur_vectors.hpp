@@ -30,7 +30,7 @@ struct UpperTriangle {
 
 // From a real Schur form to a complex one: t becomes an `UpperTriangle`, and the real Z inside x becomes x.
 template <class V>
-BATCHEIG_INLINE void triangularize(const SpreadMatrix<V>& t, SpreadMatrix<Complex<V>>& x, Arena& arena) {
+BATCHEIG_INLINE void triangularize(const SpreadMatrix<V>& t, V rounding, SpreadMatrix<Complex<V>>& x, Arena& arena) {
   using C = Complex<V>;
   const Spread n = t.n;
   const UpperTriangle<V> upper{t};
@@ -40,7 +40,7 @@ BATCHEIG_INLINE void triangularize(const SpreadMatrix<V>& t, SpreadMatrix<Comple
   move_columns(real_matrix_in(x), x, own < n ? own : -1);
   for_each_column(n, n, [&](int k) {
     if (!group::has(blocks, k)) return;
-    rotation[k] = BlockRotation<V>::along(block_at(t, k).offset, t(k + 1, k));
+    rotation[k] = BlockRotation<V>::of_block(t, k, block_at(t, k).offset, rounding);
     // The corner of Qᴴ B Q, for the block B itself.
     const BlockRotation<V> left = rotation[k].adjoint();
     const C inner = left.p * t(k, k + 1) + C((t(k, k) - t(k + 1, k + 1)) * left.s);
@@ -67,12 +67,13 @@ BATCHEIG_INLINE void triangularize(const SpreadMatrix<V>& t, SpreadMatrix<Comple
 // Thread j solves (T - w[j]) y = 0. Row k of T serves only for row k of these solutions, which then takes its place.
 // Returns y[j]. A pivot that vanishes is replaced by a rounding error, and y is scaled down before it can overflow.
 template <class S>
-BATCHEIG_INLINE Real<S> back_substitute_all(const UpperTriangle<S>& t, const Complex<Real<S>>* w) {
+BATCHEIG_INLINE Real<S> back_substitute_all(const UpperTriangle<S>& t, const Complex<Real<S>>* w, Real<S> rounding) {
   using V = Real<S>;
   using C = Complex<V>;
   const int n = t.t.n, j = group::rank();
   const C own_w = j < n ? w[j] : zero<C>();
-  const V smallest_pivot = max(abs1(own_w) * V(Limits<V>::eps), V(4 * Limits<V>::sqrt_tiny));
+  const V smallest_pivot = max(rounding, V(4 * Limits<V>::sqrt_tiny));
+  TieBreaker<V> ties(n, rounding);
   V last(1);
   group::sync();
   for (int k = n - 2; k >= 0; --k) {
@@ -82,11 +83,14 @@ BATCHEIG_INLINE Real<S> back_substitute_all(const UpperTriangle<S>& t, const Com
       y = t(k, j) * -last;
       for (int m = k + 1; m < j; ++m) y = mul_sub(t(k, m), t(m, j), y);
       const C pivot = w[k] - own_w;
+      if (ties.drops(abs1(y), abs1(pivot))) y = zero<C>();
       y = y * reciprocal(abs1(pivot) < smallest_pivot ? C(smallest_pivot) : pivot);
+      ties.note_entry(abs1(y));
       if (abs1(y) > V(1 / Limits<V>::eps)) {
         const V scale = unit_scale(abs1(y));
         for (int m = k + 1; m < j; ++m) t.set(m, j, t(m, j) * scale);
         y = y * scale, last = last * scale;
+        ties.note_scaling(scale);
       }
     }
     group::sync();
@@ -97,13 +101,14 @@ BATCHEIG_INLINE Real<S> back_substitute_all(const UpperTriangle<S>& t, const Com
 }
 
 // x holds Z, or if that is real holds it as `real_matrix_in` says, and gets the eigenvectors. Destroys t.
+// `rounding` is the rounding error of this thread's eigenvalue.
 template <class S>
-BATCHEIG_INLINE void spread_schur_vectors(const SpreadMatrix<S>& t, const Complex<Real<S>>* w,
+BATCHEIG_INLINE void spread_schur_vectors(const SpreadMatrix<S>& t, const Complex<Real<S>>* w, Real<S> rounding,
                                           SpreadMatrix<Complex<Real<S>>>& x, Arena& arena) {
   const Spread n = t.n;
-  if constexpr (!is_complex<S>) triangularize(t, x, arena);
+  if constexpr (!is_complex<S>) triangularize(t, rounding, x, arena);
   const UpperTriangle<S> y{t};
-  const Real<S> last = back_substitute_all(y, w);
+  const Real<S> last = back_substitute_all(y, w, rounding);
   for_each_column(n, n, [&](int j) { t(j, j) = S(last); });
   for_each_column(n, n, [&](int i) {
     for (int j = n - 1; j >= 0; --j) {

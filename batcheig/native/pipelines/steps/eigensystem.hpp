@@ -25,8 +25,9 @@ struct Eigensystem {
       : w(n, arena), left(n, task.left_vectors ? int(n) : 0, arena), right(n, task.right_vectors ? int(n) : 0, arena) {}
 
   // Gives the vectors length one and the phase rule. Those of a real problem become exactly real, or exact conjugates.
+  // Returns the lanes in which none was zero or NaN.
   template <bool real_problem>
-  BATCHEIG_STAGE void normalize(Matrix<C, Size>& vectors, Arena& arena) const {
+  BATCHEIG_STAGE Mask<V> normalize(Matrix<C, Size>& vectors, Arena& arena) const {
     const Size n = vectors.n;
     Vector<V, Size> inverse_length(n, arena);
     for (int j = 0; j < n; ++j) {
@@ -48,13 +49,16 @@ struct Eigensystem {
       }
       inverse_length[j] = V(1) / sqrt(length);
     }
+    V total(0);
     for (int j = 0; j < n; ++j) {
       const V inverse = inverse_length[j];
       const Mask<V> follows = w[j].im < V(0);
+      total = total + (real_problem ? select(follows, V(0), inverse) : inverse);
       C *const x = &vectors(0, j), *const partner = &vectors(0, j > 0 ? j - 1 : 0);
       for (int i = 0; i < n; ++i)
         x[i] = real_problem && j > 0 ? select(follows, conj(partner[i]), x[i] * inverse) : x[i] * inverse;
     }
+    return is_finite(total);
   }
 
   // Puts the eigenpairs in the task's order. `also_swap(i, j, lane)` follows each exchange.

@@ -38,22 +38,40 @@ struct JacobiShears {
   }
 };
 
-// Whether a link of this size is worth a rotation. Sets the `scale` for it.
+// Whether `entry` > `ratio`·√|upper lower|. Sets the `scale` for their rotation.
 template <class V>
-BATCHEIG_INLINE Mask<V> link_matters(const V& upper, const V& lower, const V& link, V& scale) {
+BATCHEIG_INLINE Mask<V> exceeds_diagonal(const V& upper, const V& lower, const V& entry, Element<V> ratio, V& scale) {
   const V large = max(abs(upper), abs(lower)), small = min(abs(upper), abs(lower));
-  scale = unit_scale(max(large, link));
-  return (link * scale) * link > (large * scale) * V(Limits<V>::eps * Limits<V>::eps) * small;
+  scale = unit_scale(max(large, entry));
+  return (entry * scale) * entry > (large * scale) * V(ratio * ratio) * small;
+}
+
+// In an indefinite matrix a small diagonal entry may hide a large row, which a rotation would mix into a small one. So
+// a sweep passes over the entries that are far below one that dominates its diagonal. A definite matrix has none, and
+// gets zero. `before` is the last sweep's threshold, or 1.
+template <class S, class Size>
+BATCHEIG_STAGE Real<S> jacobi_threshold(const Matrix<S, Size>& a, int sweep, const Real<S>& before) {
+  using V = Real<S>;
+  V dominant(0), scale;
+  if (sweep >= jacobi_sweep_limit / 2 || !any(before > V(0))) return dominant;
+  for (int p = 0; p < a.n; ++p) {
+    for (int q = p + 1; q < a.n; ++q) {
+      const V entry = abs1(a(q, p));
+      dominant = max(dominant, select(exceeds_diagonal(real(a(p, p)), real(a(q, q)), entry, 2, scale), entry, V(0)));
+    }
+  }
+  return select(before > V(0), dominant * V(0x1p-6), V(0));
 }
 
 // Removes a(q, p), for p < q, in the lanes where it matters, and returns those. Multiplies v too, unless it is null.
 template <class S, class Size>
-BATCHEIG_INLINE Mask<Real<S>> jacobi_step(Matrix<S, Size>& a, Matrix<S, Size>* v, int p, int q) {
+BATCHEIG_INLINE Mask<Real<S>> jacobi_step(Matrix<S, Size>& a, Matrix<S, Size>* v, int p, int q,
+                                          const Real<S>& threshold) {
   using V = Real<S>;
   const Size n = a.n;
-  const V upper = real(a(p, p)), lower = real(a(q, q));
+  const V upper = real(a(p, p)), lower = real(a(q, q)), entry = abs1(a(q, p));
   V scale;
-  const Mask<V> matters = link_matters(upper, lower, abs1(a(q, p)), scale);
+  const Mask<V> matters = exceeds_diagonal(upper, lower, entry, Limits<V>::eps, scale) & (entry > threshold);
   if (!any(matters)) return matters;
 
   const JacobiShears<S> shears(upper, lower, a(q, p), scale, matters);
@@ -88,10 +106,13 @@ BATCHEIG_STAGE Mask<Real<S>> jacobi_eigenpairs(const Task& task, Matrix<S, Size>
   Matrix<S, Size> v(n, task.right_vectors ? int(n) : 0, arena);
   if (task.right_vectors) set_identity(v);
   Mask<V> active(true);
+  V threshold(1);
   for (int sweep = 0; sweep < jacobi_sweep_limit && any(active); ++sweep) {
+    threshold = jacobi_threshold(a, sweep, threshold);
     active = Mask<V>(false);
     for (int p = 0; p < n; ++p)
-      for (int q = p + 1; q < n; ++q) active = active | jacobi_step(a, task.right_vectors ? &v : nullptr, p, q);
+      for (int q = p + 1; q < n; ++q)
+        active = active | jacobi_step(a, task.right_vectors ? &v : nullptr, p, q, threshold);
   }
 
   Vector<V, Size> position(n, arena);

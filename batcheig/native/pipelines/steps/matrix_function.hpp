@@ -1,8 +1,8 @@
 // f(A) = Z f(W) Zᴴ for a Hermitian matrix, with f one of the named functions.
 #pragma once
 
-#include "include/batcheig.h"
 #include "pipelines/steps/columns.hpp"
+#include "pipelines/steps/status.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 
@@ -20,7 +20,6 @@ Mask<V> apply_function(const Task& task, Size n, V* w) {
   const bool is_root = task.function == BATCHEIG_SQRT ||
                        (task.function == BATCHEIG_POWER && exponent > 0 && !is_finite(pow(T(-1), exponent)));
   const V noise = max(abs(w[0]), abs(w[n - 1])) * V(T(task.rounding));
-  const V most = task.single_output ? T(Format<float>::huge) : Format<T>::huge;
   Mask<V> in_domain(true);
   for_each_column(n, n, [&](int i) BATCHEIG_INLINE_LAMBDA {
     V x = max(w[i], V(T(task.floor)));
@@ -32,7 +31,7 @@ Mask<V> apply_function(const Task& task, Size n, V* w) {
       case BATCHEIG_EXP: x = map_lanes(x, [](T y) { return exp(y); }); break;
       case BATCHEIG_POWER: x = map_lanes(x, [exponent](T y) { return pow(y, exponent); }); break;
     }
-    in_domain = in_domain & (abs(x) <= most);
+    in_domain = in_domain & fits_output(task, x);
     w[i] = x;
   });
   return in_all_columns(n, in_domain);

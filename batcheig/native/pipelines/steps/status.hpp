@@ -17,4 +17,10 @@ struct LaneStatus {
   BATCHEIG_INLINE Status operator[](int index) const { return Status(int(lane(code, index))); }
 };
 
+// Whether the task's outputs can hold x.
+template <class V>
+BATCHEIG_INLINE Mask<V> fits_output(const Task& task, const V& x) {
+  return abs(x) <= V(task.single_output ? Element<V>(Format<float>::huge) : Limits<V>::huge);
+}
+
 }  // namespace batcheig::BATCHEIG_TARGET

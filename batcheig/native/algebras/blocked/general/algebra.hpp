@@ -17,7 +17,6 @@ class GeneralBlocked {
  public:
   using T = Real<S>;
   using C = Complex<T>;
-  static constexpr int headroom = sizeof(T) == 4 ? 36 : 440;  // sums of squares must not overflow
   static constexpr bool repairs = true, persists = false;
   Crew crew;
 
@@ -27,14 +26,16 @@ class GeneralBlocked {
     const Form form = new_form(a.n, task.left_vectors || task.right_vectors);
     Balancer balancer(a.n, arena);
     balancer.permute(a, form.h, crew, arena);
-    if (may_scale) balancer.equalize(form.h, crew, arena);
+    if (may_scale && !balancer.equalize(form.h, crew, arena)) return {false, 1};
+    Vector<T> row_size(a.n, arena);
+    if (form.z) find_row_sizes(form.h, a.n, row_size.data);
     if (!triangularize(form, balancer.active(), arena)) return {false, 1};
     dense::read_eigenvalues(form.h, {0, a.n}, system.w.data);
     Observer::enter(Stage::vectors);
-    if (task.right_vectors) write_vectors(form, balancer, false, system.right, arena);
+    if (task.right_vectors) write_vectors(form, balancer, row_size.data, false, system.right, arena);
     if (task.left_vectors) {
       dense::turn_to_adjoint(form);
-      write_vectors(form, balancer, true, system.left, arena);
+      write_vectors(form, balancer, row_size.data, true, system.left, arena);
     }
     Observer::enter(Stage::other);
     return {!crew.interrupted(), balancer.spread()};
@@ -114,12 +115,13 @@ class GeneralBlocked {
   }
 
   // Undoes the balancing on the way.
-  void write_vectors(const Form& form, const Balancer& balancer, bool adjoint, Matrix<C>& vectors, Arena& arena) const {
+  void write_vectors(const Form& form, const Balancer& balancer, const T* row_size, bool adjoint, Matrix<C>& vectors,
+                     Arena& arena) const {
     const dense::ArenaScope scope(arena);
     const int n = form.n;
     Vector<T> scale(n, arena);
     for (int i = 0; i < n; ++i) scale[i] = adjoint ? 1 / balancer.scale(i) : balancer.scale(i);
-    dense::right_vectors(form, crew, arena, [&](int j, Panel x) {
+    dense::right_vectors(form, row_size, crew, arena, [&](int j, Panel x) {
       C* const to = &vectors(0, adjoint ? n - 1 - j : j);
       const bool is_pair = dense::starts_pair(form.h, j);
       T largest = 0;  // is brought to 1, which leaves room for the scale factors

@@ -3,6 +3,8 @@
 #pragma once
 
 #include "algebras/blocked/general/mirror.hpp"
+#include "algebras/qr_constants.hpp"
+#include "pipelines/steps/partition.hpp"
 
 namespace batcheig::BATCHEIG_TARGET::dense {
 
@@ -28,29 +30,44 @@ class Balancer {
     return min(largest / smallest, Limits<T>::huge);
   }
 
-  // Copies a to h, in an order that is triangular outside the active rows.
+  // Copies a to h, in an order that is triangular outside the active rows, and has each separate block's together.
   template <class Source>
   BATCHEIG_STAGE void permute(const Source& a, Panel<S> h, const Crew& crew, Arena& arena) {
     bool ring = !is_zero(a(0, n_ - 1));  // nothing is isolated if each row is linked to the one before
     for (int i = 1; i < n_ && ring; ++i) ring = !is_zero(a(i, i - 1));
-    if (!ring) isolate(a, crew, arena);
-    if (active_.size() == n_) return fill(h, n_, a, crew);
+    if (ring) return fill(h, n_, a, crew);
+    isolate(a, crew, arena);
+    gather_blocks(a, arena);
     fill(h, n_, [&](int i, int j) { return a(source_[i], source_[j]); }, crew);
   }
 
-  BATCHEIG_STAGE void equalize(Panel<S> h, const Crew& crew, Arena& arena) {
-    if (is_balanced(h, arena)) return;
+  // Returns false if it had to stop short of what LAPACK would do.
+  BATCHEIG_STAGE bool equalize(Panel<S> h, const Crew& crew, Arena& arena) {
+    if (active_.size() == n_ && is_balanced(h, arena)) return true;
     for (bool changed = true; changed;) {
-      changed = false;
+      changed = is_uneven_ = false;
       for (int i = active_.begin; i < active_.end && !crew.interrupted(); ++i) changed |= equalize_row(h, i);
     }
+    return !is_uneven_ || active_.size() == n_;
   }
 
  private:
-  static constexpr T least_scale = Limits<T>::tiny / Limits<T>::eps;  // as in LAPACK
+  // As in LAPACK, unless there are entries beside isolated eigenvalues. Those grow with the factors, and must leave
+  // room for the back-substitution.
+  T least_scale() const {
+    return active_.size() == n_ ? Limits<T>::tiny / Limits<T>::eps : Limits<T>::sqrt_tiny * T(0x1p10);
+  }
 
-  // Doubling one length and halving the other cuts their sum by 5% once they differ by a factor of 7/3.
-  static bool differ(double column, double row) { return max(column, row) > min(column, row) * (49 / 9.0); }
+  template <class Source>
+  void gather_blocks(const Source& a, Arena& arena) {
+    const ArenaScope scope(arena);
+    const int size = active_.size();
+    int *const rows = source_ + active_.begin, *const before = take<int>(arena, size);
+    for (int i = 0; i < size; ++i) before[i] = rows[i];
+    const auto joins = [&](int i, int j) { return !is_zero(a(rows[i], rows[j])) || !is_zero(a(rows[j], rows[i])); };
+    const Partition blocks(size, joins, arena);
+    for (int i = 0; i < size; ++i) rows[i] = before[blocks.rows(0)[i]];
+  }
 
   // Pushes rows that are zero off the diagonal to the bottom, then such columns to the left.
   template <class Source>
@@ -94,30 +111,32 @@ class Balancer {
       squares.set(j, 1, sum_of_lanes(column));
     }
     for (int i = active_.begin; i < active_.end; ++i)
-      if (differ(squares(i, 0), squares(i, 1)) || squares(i, 0) < safe_squares<T>) return false;
+      if (is_worth_balancing(squares(i, 0), squares(i, 1)) || min(squares(i, 0), squares(i, 1)) < safe_squares<T>)
+        return false;
     return true;
   }
 
-  // In double precision, where the squares of single precision cannot underflow.
+  // Of a line's active part. In double precision, where the squares of single precision cannot underflow.
   double sum_of_squares(const T* x, long long step, long long plane) const {
     double sum[4] = {};
     for (int part = 0; part < part_count<S>; ++part, x += plane) {
-      for_blocks<4>(0, n_, [&](auto count, int k) BATCHEIG_INLINE_LAMBDA {
+      for_blocks<4>(active_.begin, active_.end, [&](auto count, int k) BATCHEIG_INLINE_LAMBDA {
         for (int c = 0; c < count; ++c) sum[c] = add_abs2(double(x[(k + c) * step]), sum[c]);
       });
     }
     return (sum[0] + sum[1]) + (sum[2] + sum[3]);
   }
 
-  // Scales column i up and row i down, or the reverse, where that shortens them. The norms span the whole matrix, so
-  // that no entry beside an isolated eigenvalue can grow and swamp the rest.
+  // Scales column i up and row i down, or the reverse, where that shortens their active parts.
   bool equalize_row(Panel<S> h, int i) {
     double column = sum_of_squares(h.address(0, i), 1, h.plane),
            row = sum_of_squares(h.address(i, 0), h.stride(), h.plane);
-    if (min(column, row) == 0 || !differ(column, row)) return false;
+    if (!is_worth_balancing(column, row)) return false;
+    is_uneven_ = true;
+    const T least = least_scale();
     T factor = 1;
-    for (; column * 4 < row && max(factor, factor * scale_[i]) < 1 / least_scale; factor *= 2) column *= 4, row /= 4;
-    for (; row * 4 < column && min(factor, factor * scale_[i]) > least_scale; factor /= 2) column /= 4, row *= 4;
+    for (; column * 4 < row && max(factor, factor * scale_[i]) < 1 / least; factor *= 2) column *= 4, row /= 4;
+    for (; row * 4 < column && min(factor, factor * scale_[i]) > least; factor /= 2) column /= 4, row *= 4;
     if (factor == 1) return false;
 
     scale_[i] *= factor;
@@ -133,6 +152,7 @@ class Balancer {
   Range active_;
   int* const source_;
   T* const scale_;
+  bool is_uneven_ = false;  // in the last pass
 };
 
 }  // namespace batcheig::BATCHEIG_TARGET::dense

@@ -5,6 +5,7 @@
 
 #include "algebras/blocked/general/deflation.hpp"
 #include "algebras/blocked/general/sweep.hpp"
+#include "algebras/qr_constants.hpp"
 
 namespace batcheig::BATCHEIG_TARGET::dense {
 
@@ -84,14 +85,14 @@ class QrIteration {
   ShiftPair<T> exceptional_shifts(int k) const {
     const Panel<S> h = form_.h;
     const T size = abs1(h(k, k - 1)) + abs1(h(k - 1, k - 2));
-    const C centre = C(h(k, k)) + C(T(0.75) * size), offset(0, T(0.6614378277661477) * size);
+    const C centre = C(h(k, k)) + C(T(exceptional_real) * size), offset(0, T(exceptional_imaginary) * size);
     return {centre + offset, is_complex<S> ? centre + offset : centre - offset};
   }
 
   void double_shift_step(Range block, int stalled) const {
     ShiftPair<T> shifts;
-    if (stalled % 10 == 0) {
-      shifts = exceptional_shifts(stalled % 20 ? block.begin + 2 : block.end - 1);
+    if (stalled % exceptional_period == 0) {
+      shifts = exceptional_shifts(stalled % (2 * exceptional_period) ? block.begin + 2 : block.end - 1);
     } else {
       const BlockRoots<S> roots(form_.h.from(block.end - 2, block.end - 2));
       shifts = {roots.is_pair || is_complex<S> ? roots.first : roots.second, roots.second};

@@ -5,6 +5,7 @@
 
 #include "algebras/blocked/general/blocks.hpp"
 #include "algebras/blocked/general/products.hpp"
+#include "pipelines/steps/repeated_eigenvalues.hpp"
 
 namespace batcheig::BATCHEIG_TARGET::dense {
 
@@ -17,10 +18,15 @@ class BackSubstitution {
 
  public:
   // Block l starts at row starts[l], and the last ends at starts[count].
-  BackSubstitution(Panel<S> t, const int* starts, int count, C* y)
-      : t_(t), starts_(starts), count_(count), end_(starts[count]), y_(y) {
-    for (int l = 0; l < width<V>; ++l) set_entry(&w_, l, block_eigenvalue(t, starts[smaller(l, count - 1)]));
-    least_pivot_ = max(abs1(w_) * V(Limits<T>::eps), V(Limits<T>::tiny / Limits<T>::eps));
+  BackSubstitution(const Similarity<S>& form, const T* row_size, const int* starts, int count, C* y)
+      : t_(form.h), starts_(starts), n_(form.n), count_(count), end_(starts[count]), y_(y), ties_(n_, V(0)) {
+    for (int l = 0; l < width<V>; ++l) {
+      const int k = starts[smaller(l, count - 1)];
+      set_entry(&w_, l, block_eigenvalue(t_, k));
+      lane(least_pivot_, l) = rounding_of(entry(&w_, l), form.z, k, n_, row_size);
+    }
+    ties_ = TieBreaker<V>(n_, least_pivot_);
+    least_pivot_ = max(least_pivot_, V(Limits<T>::tiny / Limits<T>::eps));
   }
 
   BATCHEIG_STAGE void solve() {
@@ -63,23 +69,26 @@ class BackSubstitution {
   BATCHEIG_INLINE C floored(const C& pivot) const { return select(abs1(pivot) < least_pivot_, C(least_pivot_), pivot); }
 
   // If numerator / pivot would be too large in any lane, scales that vector towards where it is about 1.
-  BATCHEIG_INLINE bool shrinks(const C& numerator, const C& pivot) const {
+  BATCHEIG_INLINE bool shrinks(const C& numerator, const C& pivot) {
     const Mask<V> large = abs1(numerator) > abs1(pivot) * V(growth_limit);
     if (!any(large)) return false;
     const V exponent = max(exponent_of(abs1(pivot)) - exponent_of(abs1(numerator)), V(-Limits<T>::bias / 2));
     const V factor = power_of_two(select(large, exponent, V(0)));
     for (int i = 0; i < end_; ++i) y_[i] = y_[i] * factor;
+    ties_.note_scaling(factor);
     return true;
   }
 
-  BATCHEIG_INLINE void solve_single(int k) const {
-    const C pivot = floored(C(broadcast(t_(k, k))) - w_);
+  BATCHEIG_INLINE void solve_single(int k) {
+    const C gap = C(broadcast(t_(k, k))) - w_, pivot = floored(gap);
+    y_[k] = select(ties_.drops(abs1(y_[k]), abs1(gap)), zero<C>(), y_[k]);
     while (shrinks(y_[k], pivot)) continue;
     y_[k] = divide(y_[k], pivot);
+    ties_.note_entry(abs1(y_[k]));
   }
 
   // Complete pivoting on [[p, b], [c, p]], with the rows named so that |b| ≥ |c|.
-  BATCHEIG_INLINE void solve_pair(int k) const {
+  BATCHEIG_INLINE void solve_pair(int k) {
     const int i = abs(t_(k, k + 1)) >= abs(t_(k + 1, k)) ? k : k + 1, j = 2 * k + 1 - i;
     const C p = C(V(t_(k, k))) - w_, b(V(t_(i, j))), c(V(t_(j, i)));
     const Mask<V> diagonal = abs1(p) >= abs(b.re);
@@ -87,31 +96,41 @@ class BackSubstitution {
     const V scale = unit_scale(abs1(pivot));
     const C inverse = reciprocal(pivot * scale), multiplier = (select(diagonal, c, p) * scale) * inverse;
     const C last_pivot = floored(mul_sub(multiplier, beside, select(diagonal, p, c)));
-    while (shrinks(y_[i], pivot) || shrinks(mul_sub(multiplier, y_[i], y_[j]), last_pivot)) continue;
-    const C second = divide(mul_sub(multiplier, y_[i], y_[j]), last_pivot);
+    const auto rest = [&] { return mul_sub(multiplier, y_[i], y_[j]); };
+    y_[i] = select(ties_.drops(abs1(y_[i]), abs1(pivot)), zero<C>(), y_[i]);
+    const Mask<V> is_free = ties_.drops(abs1(rest()), abs1(last_pivot));
+    while (shrinks(y_[i], pivot) || shrinks(select(is_free, zero<C>(), rest()), last_pivot)) continue;
+    const C second = divide(select(is_free, zero<C>(), rest()), last_pivot);
     const C first = (mul_sub(beside, second, y_[i]) * scale) * inverse;
     y_[i] = select(diagonal, first, second);
     y_[j] = select(diagonal, second, first);
+    ties_.note_entry(max(abs1(first), abs1(second)));
   }
 
   BATCHEIG_INLINE void start_vector(int l, int k, int size) const {
     const Mask<V> own = lane_numbers<V>() == V(T(l));
     const int i = size == 1 || abs1(t_(k, k + 1)) >= abs1(t_(k + 1, k)) ? k : k + 1, j = 2 * k + 1 - i;
     y_[i] = select(own, one<C>(), y_[i]);
-    if (size == 2) y_[j] = select(own, C(V(0), V(lane(w_.im, l) / real(t_(i, j)))), y_[j]);
+    if (size == 1) return;
+    const T b = real(t_(i, j)), diagonal = real(t_(k, k));
+    const bool is_scalar = is_scalar_block(diagonal, b, real(t_(j, i)), diagonal, tie_width(n_, lane(least_pivot_, l)));
+    y_[j] = select(own, C(V(0), V(is_scalar ? 1 : lane(w_.im, l) / b)), y_[j]);
   }
 
   const Panel<S> t_;
   const int* const starts_;
-  const int count_, end_;
+  const int n_, count_, end_;
   C* const y_;
   C w_;
   V least_pivot_;
+  TieBreaker<V> ties_;
 };
 
 // Calls take_vector(j, x) for each block, with its first row j. x is the vector, or a pair's real and imaginary parts.
+// `row_size` is that of `find_row_sizes`.
 template <class S, class Take>
-BATCHEIG_STAGE void right_vectors(const Similarity<S>& form, const Crew& crew, Arena& arena, Take take_vector) {
+BATCHEIG_STAGE void right_vectors(const Similarity<S>& form, const Real<S>* row_size, const Crew& crew, Arena& arena,
+                                  Take take_vector) {
   using Y = Complex<Segment<Real<S>>>;
   constexpr int lanes = segment_length<S>;
   const ArenaScope scope(arena);
@@ -131,7 +150,7 @@ BATCHEIG_STAGE void right_vectors(const Similarity<S>& form, const Crew& crew, A
     crew.parallel_for(groups_of(lanes, own.size()), [&](int index) {
       const Range group = piece_of(own, lanes, index);
       Y* const y = solutions + index * n;
-      BackSubstitution<S>(form.h, starts + group.begin, group.size(), y).solve();
+      BackSubstitution<S>(form, row_size, starts + group.begin, group.size(), y).solve();
       for (int l = 0, end = starts[group.end]; l < group.size(); ++l) {
         const int k = starts[group.begin + l], parts = is_complex<S> ? 2 : starts[group.begin + l + 1] - k;
         for (int part = 0; part < parts; ++part) {

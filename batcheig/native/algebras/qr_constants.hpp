@@ -1,0 +1,31 @@
+// What the balancers and the QR iterations of all algebras agree on. Most of it is LAPACK's choice too.
+#pragma once
+
+#include "simd/lanes.hpp"
+
+namespace batcheig::BATCHEIG_TARGET {
+
+// Given the squared lengths of a column and its row. Doubling one length and halving the other cuts their sum by 5%
+// once they differ by a factor of 7/3.
+template <class V>
+BATCHEIG_INLINE Mask<V> is_worth_balancing(const V& column, const V& row) {
+  return (min(column, row) > V(0)) & (max(column, row) > min(column, row) * V(49 / 9.0));
+}
+
+// Lanes and warps leave a matrix to LAPACK if balancing needs more passes than this, or a scale factor beyond
+// `Limits::sqrt_tiny`; or if it leaves a row or column below `vanishing_line` times the largest entry. They drop
+// entries whose squares underflow, which would matter to that line.
+constexpr int balancing_pass_limit = 100;
+template <class V>
+constexpr Element<V> vanishing_line = sizeof(Element<V>) == 4 ? 0x1p-28 : 0x1p-433;
+
+BATCHEIG_INLINE constexpr int qr_sweep_limit(int n) { return 100 + 20 * n; }
+
+// Counted in sweeps since the last eigenvalue: how often the shift is exceptional, and from when a subdiagonal entry is
+// dropped if it is a rounding error beside its block.
+constexpr int exceptional_period = 10, impatient_from = 15;
+
+// An exceptional shift is this far from a diagonal entry, in units of the subdiagonal entries near it.
+constexpr double exceptional_real = 0.75, exceptional_imaginary = 0.6614378277661477;
+
+}  // namespace batcheig::BATCHEIG_TARGET

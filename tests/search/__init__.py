@@ -1,0 +1,1 @@
+"""A differential search for wrong answers: `python -m tests.search --help`."""

@@ -1,0 +1,174 @@
+"""One judge for each operation. It solves a stack, and yields (what, each matrix's error over its gate).
+
+A judge is given the stack, the backend, and a generator for its options, which is seeded alike while a case shrinks.
+"""
+
+import numpy as np
+
+import batcheig
+from tests import errors
+from tests.errors import GENERAL_GATE, HERMITIAN_GATE, norm
+from tests.matrices import adjoint, from_lower, random_definite
+from tests.search import peers
+from tests.search.families import wide
+
+RELATIVE_GATE = 4096
+LARGEST_FOR_JACOBI = 32
+ON_LAPACK = "cpu-pool", "cpu-lapack"
+
+
+class Unit:
+    """A stack in double precision with largest entries of about 1, and the unit of its errors."""
+
+    def __init__(self, a):
+        self.exponent, side = -np.frexp(abs(a).max((1, 2)))[1], max(a.shape[1:])
+        self.a, self.rounding = self.scaled(a), max(side, 4) * float(np.finfo(a.dtype).eps)
+        spacing = np.ldexp(float(np.finfo(a.dtype).smallest_subnormal), self.exponent)
+        self.error = self.rounding * norm(self.a) + side * spacing
+
+    def scaled(self, x):
+        x = np.ascontiguousarray(x, wide(x.dtype))
+        return np.ldexp(x.view(float), self.exponent.reshape(-1, *[1] * (x.ndim - 1))).view(x.dtype)
+
+    def small(self, difference, gate=HERMITIAN_GATE):
+        return (norm(difference) if difference.ndim == 3 else abs(difference).max(1)) / (gate * self.error)
+
+    def orthonormal(self, q):
+        q = (q if q.shape[1] >= q.shape[2] else adjoint(q)).astype(wide(q.dtype))
+        return norm(adjoint(q) @ q - np.eye(q.shape[2])) / (HERMITIAN_GATE * self.rounding)
+
+    def residual(self, w, v):
+        return self.a @ v - v * self.scaled(w)[:, None]
+
+
+def solve(function, *arrays, backend, **options):
+    return function(*arrays, backend=backend, on_error="nan", **options)
+
+
+def unless(holds):
+    return np.where(holds, 0, 2)
+
+
+def eigh(a, backend, rng):
+    a = from_lower(a)
+    unit, n = Unit(a), a.shape[-1]
+    w, v = solve(batcheig.eigh, a, backend=backend)
+    values = solve(batcheig.eigvalsh, a, backend=backend)
+    yield "residual", unit.small(unit.residual(w, v))
+    yield "orthogonality", unit.orthonormal(v)
+    yield "order", unless((np.diff(w) >= 0).all(1))
+    yield "values alone", unit.small(unit.scaled(values) - unit.scaled(w))
+    yield "a value that SciPy keeps", peers.lost_values(peers.HERMITIAN, a, w if rng.random() < 0.5 else values)
+
+    first, last = sorted(int(k) for k in rng.random(2) ** 2 * n)
+    some, vectors = solve(batcheig.eigh, a, backend=backend, subset_by_index=(first, last))
+    yield "subset's values", unit.small(unit.scaled(some) - unit.scaled(w[:, first : last + 1]))
+    yield "subset's residual", unit.small(unit.residual(some, vectors))
+    yield "subset's orthogonality", unit.orthonormal(vectors)
+
+    # Whitening proves the relative accuracy of a definite matrix's values, with no reference to trust.
+    limits, deviations = np.finfo(a.dtype), np.sqrt(np.einsum("kii->ki", a).real.astype(float))
+    chosen = np.flatnonzero((deviations**2 > float(limits.tiny / limits.eps)).all(1))
+    correlation = a[chosen] / deviations[chosen, None] / deviations[chosen, :, None]
+    spectra = np.linalg.eigh(np.where(abs(correlation) < 2, correlation, 2)).eigenvalues
+    chosen = chosen[spectra[:, -1] < 30 * spectra[:, 0]]
+    if n <= LARGEST_FOR_JACOBI:
+        gate = RELATIVE_GATE * float(limits.eps)
+        white, error = v[chosen] / np.sqrt(w[chosen, None].astype(float)), np.zeros((2, len(a)))
+        error[0, chosen] = abs(adjoint(white) @ (a[chosen] @ white) - np.eye(n)).max((1, 2), initial=0) / (10 * gate)
+        error[1, chosen] = abs(np.c_[values / w, some / w[:, first : last + 1]][chosen] - 1).max(1, initial=0) / gate
+        yield from zip(("whitening", "relative values"), error, strict=True)
+
+
+def definite_pencil(a, backend, rng):
+    a, kind = from_lower(a / 64), int(rng.integers(1, 4))
+    b = random_definite(rng, a.shape[1:], a.dtype)
+    unit, (w, v) = Unit(a), solve(batcheig.eigh, a, b, type=kind, backend=backend)
+    b = b.astype(wide(b.dtype))
+    left, right = {1: (unit.a, b), 2: (unit.a @ b, np.eye(len(b))), 3: (b @ unit.a, np.eye(len(b)))}[kind]
+    yield "residual", unit.small(left @ v - right @ v * unit.scaled(w)[:, None]) / (norm(b) * norm(v))
+    metric = np.linalg.inv(b) if kind == 3 else b
+    yield "orthogonality", norm(adjoint(v) @ metric @ v - np.eye(len(b))) / (HERMITIAN_GATE * unit.rounding * norm(b))
+
+
+def funmh(a, backend, rng):
+    a = from_lower(a)
+    unit = Unit(a)
+    if rng.random() < 0.5:
+        yield "identity", unit.small(unit.scaled(solve(batcheig.funmh, a, 1, backend=backend)) - unit.a)
+        return
+    w, v = np.linalg.eigh(unit.a)
+    root = solve(batcheig.funmh, a, "sqrt", floor=0, backend=backend) * np.exp2(unit.exponent / 2)[:, None, None]
+    yield "square of the root", unit.small(root @ root - (v * w.clip(0)[:, None]) @ adjoint(v), GENERAL_GATE)
+
+
+def eig(a, backend, rng):
+    unit = Unit(a)
+    w, left, right = solve(batcheig.eig, a, left=True, backend=backend)
+    values = solve(batcheig.eigvals, a, backend=backend)
+    yield "right residual", unit.small(unit.residual(w, right), GENERAL_GATE) / norm(right)
+    yield "left residual", unit.small(Unit(adjoint(a)).residual(w.conj(), left), GENERAL_GATE) / norm(left)
+    lengths = np.linalg.norm(np.concatenate([left, right], -1).astype(complex), axis=1)
+    yield "length", abs(lengths - 1).max(1) / (HERMITIAN_GATE * unit.rounding)
+    for x in w, values:
+        yield "trace", unit.small((unit.scaled(x).sum(1) - np.einsum("kii", unit.a))[:, None], GENERAL_GATE)
+    yield "a value that SciPy keeps", peers.lost_values(peers.GENERAL, a, w if rng.random() < 0.5 else values)
+
+    # A matrix that is Hermitian and not graded has an orthogonal basis, which rounding cannot take away.
+    sizes, condition = abs(unit.a).max(1), np.zeros(len(a))
+    chosen = (a == adjoint(a)).all((1, 2)) & (sizes.min(1) > 0.01) & np.isfinite(right).all((1, 2))
+    condition[chosen] = np.linalg.cond(right[chosen].astype(complex)) if chosen.any() else 0
+    yield "basis", condition / 1000
+
+
+def pencil(a, backend, rng):
+    identity = np.broadcast_to(np.eye(a.shape[-1], dtype=a.dtype), a.shape)
+    a, b = [(a, identity), (identity, a), (a, a.swapaxes(1, 2)), (a, np.flip(a, 1))][rng.integers(4)]
+    pairs, left, right = solve(batcheig.eig, a, b, left=True, homogeneous_eigvals=True, backend=backend)
+    yield "right residual", errors.pencil_residual(a, b, pairs, right) / GENERAL_GATE
+    yield "left residual", errors.pencil_residual(adjoint(a), adjoint(b), pairs.conj(), left) / GENERAL_GATE
+
+
+def schur(a, backend, rng):
+    unit, (t, z) = Unit(a), solve(batcheig.schur, a, backend=backend)
+    yield "residual", unit.small(unit.a @ z - z @ unit.scaled(t), GENERAL_GATE)
+    yield "orthogonality", unit.orthonormal(z)
+    below = np.diagonal(t, -1, 1, 2) != 0
+    blocks_apart = ~(below if t.dtype.kind == "c" else below[:, 1:] & below[:, :-1]).any(1)
+    yield "form", unless(blocks_apart & ~np.tril(t, -2).any((1, 2)))
+
+
+def oblong(a, rng):
+    """Half of the time, without some rows or columns."""
+    kept = 1 + int(rng.random() * a.shape[-1])
+    return [a, a, a[:, :kept], a[:, :, :kept]][rng.integers(4)]
+
+
+def singular_gate(backend, a):
+    """LAPACK's bidiagonal QR drops entries of up to 49 eps, or 99 of its own, whatever n is."""
+    return HERMITIAN_GATE + (backend in ON_LAPACK) * 100 / max(4, *a.shape[1:])
+
+
+def svd(a, backend, rng):
+    a = oblong(a, rng)
+    unit, k, gate = Unit(a), min(a.shape[1:]), singular_gate(backend, a)
+    u, s, vh = solve(batcheig.svd, a, full_matrices=rng.random() < 0.5, backend=backend)
+    values = solve(batcheig.svdvals, a, backend=backend)
+    yield "residual", unit.small((u[..., :k] * unit.scaled(s)[:, None]) @ vh[:, :k] - unit.a, gate)
+    yield "orthogonality", np.maximum(unit.orthonormal(u), unit.orthonormal(vh))
+    yield "order", unless((np.diff(s, append=0) <= 0).all(1))
+    yield "values alone", unit.small(unit.scaled(values) - unit.scaled(s), gate)
+    if a.shape[1] == a.shape[2]:
+        yield "a value that SciPy keeps", peers.lost_values(*[(peers.SVD, a, s), (peers.SVDVALS, a, values)][rng.integers(2)])
+
+
+def polar(a, backend, rng):
+    a, side = oblong(a, rng), ["left", "right"][rng.integers(2)]
+    unit, (u, p) = Unit(a), solve(batcheig.polar, a, side=side, backend=backend)
+    p = unit.scaled(p)
+    yield "residual", unit.small((p @ u if side == "left" else u @ p) - unit.a, singular_gate(backend, a))
+    yield "orthogonality", unit.orthonormal(u)
+    yield "definite factor", unit.small(np.linalg.eigh(np.nan_to_num(p)).eigenvalues.clip(max=0))
+
+
+JUDGES = {judge.__name__: judge for judge in (eigh, definite_pencil, funmh, eig, pencil, schur, svd, polar)}

@@ -1,0 +1,72 @@
+"""Finding the values that we lose and SciPy keeps. Luck does not count: SciPy must keep them in any order of the rows."""
+
+from typing import Any, NamedTuple
+
+import mpmath
+import numpy as np
+import scipy.linalg
+
+from tests.search.families import shuffled, wide
+
+ORDERS_TRIED = 30
+MOST_SUSPECTS = 6
+LARGEST_FOR_MPMATH = 10
+
+
+class Peers(NamedTuple):
+    stacked: Any
+    scipy: Any
+    mpmath: Any
+
+
+GENERAL = Peers(np.linalg.eigvals, scipy.linalg.eigvals, lambda x: mpmath.eig(x, right=False))
+HERMITIAN = Peers(
+    lambda a: np.linalg.eigh(a).eigenvalues,  # eigvalsh is wrong where squares underflow
+    lambda a: scipy.linalg.eigh(a)[0],
+    lambda x: mpmath.eigh(x, eigvals_only=True),
+)
+SVDVALS = Peers(
+    lambda a: np.linalg.svd(a, compute_uv=False), scipy.linalg.svdvals, lambda x: mpmath.svd(x, compute_uv=False)
+)
+SVD = SVDVALS._replace(scipy=lambda a: scipy.linalg.svd(a)[1])
+
+
+def misses(values, reference):
+    """The relative distance from each reference value to the nearest of the values."""
+    return abs(values[..., None, :] - reference[..., None]).min(-1) / abs(reference)
+
+
+def lost_values(peers, a, ours):
+    """For each matrix, 2 if it has a value that SciPy gets to 1000 eps and we miss by eps^(1/3), or else 0."""
+    limits, rng, lost = np.finfo(a.dtype), np.random.default_rng(0), np.zeros(len(a))
+    right, wrong = 1000 * float(limits.eps), float(limits.eps) ** (1 / 3)
+
+    def variants(x):
+        return shuffled(rng, x * (1 + 4 * float(limits.eps) * symmetric_noise(rng, x.shape)))
+
+    try:
+        reference = peers.stacked(a.astype(wide(a.dtype)))
+        missed = (misses(ours, reference) > wrong) & (abs(reference) > float(limits.tiny / limits.eps))
+        suspects = np.flatnonzero(missed.any(1))
+        for _ in range(2):
+            again = peers.stacked(variants(a[suspects].astype(wide(a.dtype))))
+            missed[suspects] &= misses(again, reference[suspects]) < right
+            suspects = np.flatnonzero(missed.any(1))
+        for k in suspects[:MOST_SUSPECTS]:
+            for x in a[k], *variants(np.repeat(a[k : k + 1], ORDERS_TRIED, 0)).astype(a.dtype):
+                if missed[k].any():
+                    missed[k] &= misses(peers.scipy(x), reference[k]) < right
+            if missed[k].any() and a.shape[-1] <= LARGEST_FOR_MPMATH:
+                with mpmath.workprec(3 * limits.maxexp):
+                    exact = np.array([complex(x) for x in peers.mpmath(mpmath.matrix(a[k].tolist()))])
+                missed[k] &= misses(exact, reference[k]) < right
+            lost[k] = 2 * missed[k].any()
+    except (np.linalg.LinAlgError, RuntimeError):  # a peer that does not converge has no verdict
+        pass
+    return lost
+
+
+def symmetric_noise(rng, shape):
+    """It keeps a Hermitian matrix Hermitian."""
+    noise = rng.uniform(-1, 1, shape)
+    return noise + noise.swapaxes(1, 2)
