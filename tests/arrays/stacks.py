@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
-from batcheig import Packed, eig, eigh, eigvals, eigvalsh, funmh
+from batcheig import Packed, eig, eigh, eigvals, eigvalsh, funmh, polar, svd, svdvals
 from tests.matrices import random_definite, random_general, random_hermitian
 
 
@@ -31,6 +31,11 @@ CALLS = {
     "domain": lambda a, b: funmh(a + b, "log", on_error="nan"),
     "callable": lambda a, b: funmh(a, lambda w: w / (1 + w * w), floor=-1, where=MASK),
     "complex callable": lambda a, b: funmh(b, lambda w: 1 / (w + 1j)),
+    "svd": lambda a, b: svd((a + 1j * b)[..., :2]),
+    "thin svd": lambda a, b: svd(b[:, :2], full_matrices=False, where=MASK),
+    "svdvals": lambda a, b: svdvals(a @ (b + 0j)),
+    "polar": lambda a, b: polar((a + 1j * b)[..., :2, :], "left"),
+    "rotation": lambda a, b: polar(a.real + a.imag + b, rotation=True),
     "one matrix": lambda a, b: eigh(b[0]),
     "no matrices": lambda a, b: eigh(b[:0]),
     "empty matrices": lambda a, b: eigh(b[:, :0, :0]),

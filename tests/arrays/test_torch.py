@@ -208,7 +208,10 @@ def test_forward_mode_twice():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["eigh", "numpy b", "where", "failures", "packed list", "eig", "floor", "callable"])
+@pytest.mark.parametrize(
+    "name",
+    ["eigh", "numpy b", "where", "failures", "packed list", "eig", "floor", "callable", "svd", "svdvals", "polar"],
+)
 def test_compiles_without_a_graph_break(compiled, name):
     a, b = (torch.tensor(x, requires_grad=True) for x in (A, B))
     got, eager = compiled(CALLS[name])(a, b), CALLS[name](a, b)
