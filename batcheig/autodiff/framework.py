@@ -81,6 +81,8 @@ class Curvature(Protocol):
 class Framework(Protocol):
     xp: Any
     """The namespace, for the functions that both spell as NumPy does."""
+    is_eager: bool
+    """Whether the arrays can be read, and hold the gradients of the caller's own loss."""
 
     def solve(self, call: Call, a: Array, b: Array | None, where: Array | None) -> Arrays:
         """The engine's outputs and then the status, with no derivative."""

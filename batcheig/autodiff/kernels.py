@@ -6,8 +6,8 @@ A kernel has no derivative of its own: where one is needed, each framework diffe
 from typing import Any
 
 from batcheig.autodiff.framework import Arrays, Framework
-from batcheig.autodiff.perturbation import dropped
-from batcheig.core import Array, Call
+from batcheig.autodiff.perturbation import dropped, warn_of_basis
+from batcheig.core import Array, Call, Status
 from batcheig.operations import Operation
 
 
@@ -18,7 +18,10 @@ def pull_decomposition(
     (_, w, v, status), (gw, gv) = saved, gradients
     operation, by_vectors = (values, []) if gv is None else (pairs, [gv])
     inputs = v, w, framework.xp.zeros_like(w) if gw is None else gw, *by_vectors
-    return {0: framework.kernel("pullback", Call(operation, call.options), ~dropped(call, status), *inputs)[0]}
+    gradient, codes = framework.kernel("pullback", Call(operation, call.options), ~dropped(call, status), *inputs)
+    if framework.is_eager and by_vectors and codes.any() and (codes == Status.OUT_OF_DOMAIN.value).any():
+        warn_of_basis()
+    return {0: gradient}
 
 
 def decomposed_function(framework: Framework, call: Call, a: Array, parameters: Any, where: Array | None) -> Arrays:

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 
 from batcheig.autodiff.algebra import differences, identity, nonzero, product
 from batcheig.autodiff.framework import Arrays, Framework
-from batcheig.autodiff.perturbation import reciprocal_gaps, vector_overlaps
+from batcheig.autodiff.perturbation import vector_overlaps
 from batcheig.core import Array, Call
 
 _ROUNDINGS = 32
@@ -23,9 +23,10 @@ class Ties(ABC):
         self.framework, self.operation, xp = framework, call.operation, framework.xp
         self.b, w, *self.vectors, _ = saved
         self.w, self.eps, self.matrix_count = w, float(xp.finfo(w.dtype).eps), 1 + (self.b is not None)
-        self.reciprocals, tied = reciprocal_gaps(xp, w)
+        self.reciprocals, tied = self._reciprocal_gaps()
         self.tied = tied & ~identity(framework, w)
-        # Just outside a tie the turn is kept, but what it multiplies has cancelled to rounding error.
+        # Just outside a tie the turn is kept, but what it multiplies has cancelled to rounding error. That is
+        # measured against the largest eigenvalue even in a graded matrix, since every other pair feels it.
         reach = self.eps ** (2 / 3) * xp.amax(xp.abs(w), axis=-1)[..., None, None]
         self.close = self.tied | (xp.abs(differences(w)) <= reach) & ~tied
         self.active = self.close.any(-1).any(-1)
@@ -37,6 +38,10 @@ class Ties(ABC):
     def _returned(self) -> Array:
         """The pairs that the caller will get."""
         return self.framework.arange(self.w.shape[-1], self.w) >= 0
+
+    @abstractmethod
+    def _reciprocal_gaps(self) -> tuple[Array, Array]:
+        """The same as in the first derivative."""
 
     @abstractmethod
     def _in_eigenbasis(self, changes: Arrays, side: int = -1) -> Array:

@@ -1,6 +1,13 @@
 import numpy as np
 import pytest
 
+from batcheig.autodiff.perturbation import warn_of_basis
+
+
+@pytest.fixture(autouse=True)
+def _no_warning_is_spent():
+    warn_of_basis.cache_clear()
+
 
 @pytest.fixture
 def torch():

@@ -146,6 +146,7 @@ def test_a_loss_on_a_whole_eigenspace_is_right_at_a_tie(framework, rng, has_b):
     assert_allclose(got, finite_difference(loss, arrays, directions)[0], rtol=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore:this gradient depends on the arbitrary basis")
 @pytest.mark.parametrize("solver", [eigh, eig])
 def test_vector_gradients_stay_small_at_ties(framework, rng, solver):
     a = np.stack([np.zeros((3, 3)), np.eye(3), with_spectrum(rng, [1, 1, 2])])

@@ -25,6 +25,7 @@ from batcheig.core import Array, Call
 
 class _Jax:
     xp = jnp
+    is_eager = False
     numpy_dtype = staticmethod(numpy_dtype)
     constant = staticmethod(jax.lax.stop_gradient)
     as_gradient = staticmethod(jnp.conj)

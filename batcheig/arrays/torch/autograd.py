@@ -21,7 +21,9 @@ from batcheig.autodiff.second_order import PULL, PUSH, WATCH, Term
 from batcheig.core import Call
 
 
+@dataclass(frozen=True)
 class _Torch:
+    is_eager: bool = False
     xp = torch
     numpy_dtype = staticmethod(numpy_dtype)
 
@@ -86,7 +88,7 @@ class _Torch:
         return torch.vmap(function)(matrix).movedim(0, -2)  # `out_dims=-2` crashes if the function is constant
 
 
-TORCH = _Torch()
+TORCH, _EAGER = _Torch(), _Torch(is_eager=True)
 
 
 def apply_rule(name: str, constants: tuple[Any, ...], *inputs: Tensor | None) -> Arrays:
@@ -173,7 +175,8 @@ class _Function(torch.autograd.Function):
         given = [x if y is None else y if x is None else x + y for x, y in zip(own, by_twin, strict=False)]
         if all(x is None for x in gradients):
             return None, *[None] * len(ctx.inputs)
-        by_input = _pull(ctx, saved, given if any(x is not None for x in given) else _filled(ctx, given))
+        framework = _EAGER if all(x is None for x in by_twin) and _can_read(*saved, *given) else TORCH
+        by_input = _pull(framework, ctx, saved, given if any(x is not None for x in given) else _filled(ctx, given))
         terms, likes = [], list(by_input.values())
         if hidden and TORCH.tracks(*hidden):
             terms.append(_zeros(use, PULL, saved, [*hidden, *_filled(ctx, given)], likes))
@@ -189,7 +192,7 @@ class _Function(torch.autograd.Function):
         use, zeros = ctx.use, _filled(ctx, [None] * len(ctx.outputs))
         with _forward_mode(ctx) as tensors:
             saved, hidden = _cut(tensors, use.hidden)
-            by_input, transposed = torch.func.vjp(lambda *gradients: _pull(ctx, saved, gradients), *zeros)
+            by_input, transposed = torch.func.vjp(lambda *gradients: _pull(TORCH, ctx, saved, gradients), *zeros)
             given = {k: torch.zeros_like(x) if tangents[k] is None else tangents[k] for k, x in by_input.items()}
             pushed = twins = transposed(given)
             changes, echoes, statuses = list(given.values()), [], [None] * ctx.status_count
@@ -268,11 +271,21 @@ def _primal(x: Tensor) -> Tensor:
     return _functorch._add_batch_dim(_primal(_functorch.get_unwrapped(x)), axis, level)
 
 
-def _pull(ctx: Any, saved: Arrays, gradients: Arrays) -> dict[int, Tensor]:
+def _can_read(*tensors: Tensor | None) -> bool:
+    """Whether nothing traces or maps them."""
+    if torch.compiler.is_compiling() or torch._C._len_torch_dispatch_stack():
+        return False
+    if any(x.key() != _functorch.TransformType.Grad for x in _functorch.get_interpreter_stack() or []):
+        return False
+    given = [x for x in tensors if x is not None]
+    return all(type(x) is Tensor and not x.is_meta and not _functorch.is_legacy_batchedtensor(x) for x in given)
+
+
+def _pull(framework: _Torch, ctx: Any, saved: Arrays, gradients: Arrays) -> dict[int, Tensor]:
     rule, call = ctx.use.rule, ctx.use.call
     pullback = (is_last_derivative(TORCH, *saved, *gradients) and rule.kernel(call, saved)) or rule.pullback
     with _without_autocast(ctx.device):
-        by_input = pullback(TORCH, call, saved, gradients)
+        by_input = pullback(framework, call, saved, gradients)
     return {k: fitted(x, ctx.inputs[k][0], ctx.inputs[k][1].is_complex).contiguous() for k, x in by_input.items()}
 
 

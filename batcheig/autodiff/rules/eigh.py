@@ -7,7 +7,13 @@ from typing import Any
 from batcheig.autodiff.algebra import hermitian_part, identity, product
 from batcheig.autodiff.framework import Arrays, Framework
 from batcheig.autodiff.kernels import pull_decomposition
-from batcheig.autodiff.perturbation import decomposition_rule, reciprocal_gaps, vector_overlaps
+from batcheig.autodiff.perturbation import (
+    decomposition_rule,
+    examined,
+    reciprocal_gaps,
+    rounding_errors,
+    vector_overlaps,
+)
 from batcheig.autodiff.ties import Ties
 from batcheig.core import Array, Call
 from batcheig.operations import Eigh
@@ -36,6 +42,25 @@ def _columns(framework: Framework, w: Array, v: Array, index: Array) -> Arrays:
     return framework.take(w, index), framework.take(v, index[..., None, :])
 
 
+def _returned(framework: Framework, operation: Eigh, w: Array) -> Array:
+    if operation.subset_by_value is not None:
+        w = framework.cast(w, "float64")
+        return (w > operation.subset_by_value[0]) & (w <= operation.subset_by_value[1])
+    index = framework.arange(w.shape[-1], w)
+    first, last = operation.subset_by_index or (0, w.shape[-1])
+    return (index >= first) & (index <= last)
+
+
+def _reciprocal_gaps(framework: Framework, operation: Eigh, b: Array | None, w: Array, v: Array) -> tuple[Array, Array]:
+    def bases() -> list[tuple[Array, Array]]:
+        if b is None or operation.b == 3:
+            return [(v, v if b is None else adjoint(framework.inverse(v)))]
+        half = framework.cast(b if operation.lower else adjoint(b), v.dtype)  # of which only a triangle counts
+        return [(v, product(framework.xp.tril(half) + adjoint(framework.xp.tril(half, -1)), v))]
+
+    return reciprocal_gaps(framework, w, rounding_errors(framework, w, bases), ~_returned(framework, operation, w))
+
+
 def _gradients(
     framework: Framework, operation: Eigh, b: Array | None, w: Array, vectors: Arrays, gradients: Arrays
 ) -> Arrays:
@@ -46,8 +71,8 @@ def _gradients(
     inner, stretch = 0 if gw is None else identity(framework, w) * gw[..., None, :], 0
     if gv is not None:
         overlaps = vector_overlaps(framework, v, gv, False)
-        reciprocals, tied = reciprocal_gaps(xp, w)
-        inner = inner + overlaps * reciprocals
+        reciprocals, tied = _reciprocal_gaps(framework, operation, b, w, v)
+        inner = inner + overlaps * examined(framework, w, gw, overlaps, reciprocals, tied)
         # Inside an eigenspace, the vectors move just enough to stay orthonormal under the changed b.
         stretch = xp.where(tied, overlaps * 0.5, 0) if has_b else 0
 
@@ -68,12 +93,10 @@ class _Ties(Ties):
     has_unit_vectors = False
 
     def _returned(self) -> Array:
-        if self.operation.subset_by_value is not None:
-            w = self.framework.cast(self.w, "float64")
-            return (w > self.operation.subset_by_value[0]) & (w <= self.operation.subset_by_value[1])
-        index = self.framework.arange(self.w.shape[-1], self.w)
-        first, last = self.operation.subset_by_index or (0, self.w.shape[-1])
-        return (index >= first) & (index <= last)
+        return _returned(self.framework, self.operation, self.w)
+
+    def _reciprocal_gaps(self) -> tuple[Array, Array]:
+        return _reciprocal_gaps(self.framework, self.operation, self.b, self.w, self.vectors[0])
 
     def _in_eigenbasis(self, changes: Arrays, side: int = -1) -> Array:
         [v], kind = self.vectors, self.operation.b

@@ -8,7 +8,7 @@ import math
 
 from batcheig.autodiff.algebra import hermitian_part, identity, is_complex, product
 from batcheig.autodiff.framework import Arrays, Framework, Rule, solved
-from batcheig.autodiff.perturbation import tie_width, without_skipped
+from batcheig.autodiff.perturbation import is_zero_sum, rounding_errors, without_skipped
 from batcheig.core import Array, Call
 from batcheig.operations import Eigh
 from batcheig.operations.steps import adjoint
@@ -43,8 +43,9 @@ def _by_tall(framework: Framework, call: Call, u: Array, p: Array, gu: Array, gp
     xp, is_square, fixed = framework.xp, u.shape[-2] == u.shape[-1], framework.constant(p)
     s, v, _ = framework.solve(Call(Eigh(), call.options._replace(on_error="nan", progress=False)), fixed, None, None)
     s, v = framework.laid_out(s, s, v)
-    sums = s[..., None, :] + s[..., :, None]
-    weights = xp.where(xp.abs(sums) <= tie_width(xp, s), math.nan, 1 / sums)  # U is then not unique
+    errors = rounding_errors(framework, xp.abs(s), lambda: [(x, x) for x in (v, product(u, v))])
+    # Where a sum is zero, U is not unique.
+    weights = xp.where(is_zero_sum(xp, s, errors), math.nan, 1 / (s[..., None, :] + s[..., :, None]))
     if is_square and not is_complex(u):  # Ω has no diagonal, so one singular value may be zero
         weights = xp.where(identity(framework, s), 0, weights)
 

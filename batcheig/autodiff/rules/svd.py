@@ -9,7 +9,14 @@ from dataclasses import replace
 
 from batcheig.autodiff.algebra import differences, identity, is_complex, product, spread
 from batcheig.autodiff.framework import Arrays, Framework, Rule, solved
-from batcheig.autodiff.perturbation import reciprocal_gaps, through_phase_rule, tie_width, without_skipped
+from batcheig.autodiff.perturbation import (
+    examined,
+    is_zero_sum,
+    reciprocal_gaps,
+    rounding_errors,
+    through_phase_rule,
+    without_skipped,
+)
 from batcheig.core import Array, Call
 from batcheig.operations.steps import adjoint
 
@@ -52,20 +59,22 @@ def _by_all(framework: Framework, u: Array, gu: Array, s: Array, gs: Array, v: A
     if is_complex(v):  # a left vector turns with its right one
         turn = v * (1j * (u.conj() * gu).imag.sum(axis=-2, keepdims=True))
         gv = through_phase_rule(framework, v, gv + turn) - turn
-    left, right, rounding = product(adjoint(u), gu), product(adjoint(v), gv), tie_width(xp, s)
+    left, right = product(adjoint(u), gu), product(adjoint(v), gv)
+    errors = rounding_errors(framework, s, lambda: [(u, u), (v, v)])
 
-    def over(x: Array) -> Array:
-        return xp.where(x <= rounding, 0, 1 / xp.where(x <= rounding, 1, x))
+    def over(x: Array, is_zero: Array) -> Array:
+        return xp.where(is_zero, 0, 1 / xp.where(is_zero, 1, x))
 
-    together, apart = left + right, left - right
-    inner = (together - adjoint(together)) * (0.5 * reciprocal_gaps(xp, s)[0])
-    inner = inner + (apart - adjoint(apart)) * (0.5 * over(s[..., None, :] + s[..., :, None]))
+    together, apart, row = left + right, left - right, s[..., None, :]
+    reciprocals = examined(framework, s, gs, together, *reciprocal_gaps(framework, s, errors))
+    inner = (together - adjoint(together)) * (0.5 * reciprocals)
+    inner = inner + (apart - adjoint(apart)) * (0.5 * over(row + s[..., :, None], is_zero_sum(xp, s, errors)))
     half = product(u, inner + identity(framework, s) * gs[..., None, :])
     if u.shape[-2] > s.shape[-1]:
-        half = half + (gu - product(u, left)) * over(s[..., None, :])
+        half = half + (gu - product(u, left)) * over(row, row <= errors)
     gradient = product(half, adjoint(v))
     if v.shape[-2] > s.shape[-1]:
-        gradient = gradient + product(u * over(s[..., None, :]), adjoint(gv - product(v, right)))
+        gradient = gradient + product(u * over(row, row <= errors), adjoint(gv - product(v, right)))
     return gradient
 
 

@@ -8,6 +8,7 @@
 
 #include "pipelines/steps/matrix_function.hpp"
 #include "pipelines/steps/phase.hpp"
+#include "pipelines/steps/ties.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 
@@ -58,53 +59,99 @@ BATCHEIG_INLINE void through_phase_rule(int n, const Complex<V>* v, Complex<V>* 
   }
 }
 
-// 1 / (w[j] - w[i]), but zero where that gap is rounding error: the vectors do not turn inside their eigenspace.
+// The reciprocal gaps between eigenvalues.
 template <class W>
-class ReciprocalGaps {
- public:
-  BATCHEIG_INLINE ReciprocalGaps(int n, const W* w) : w_(w) {
-    V largest(0);
-    for (int i = 0; i < n; ++i) largest = max(largest, largest_part(w[i]));
-    scale_ = unit_scale(max(largest, V(Limits<V>::tiny)));
-    V size(0);
-    for (int i = 0; i < n; ++i) size = max(size, abs2(w[i] * scale_));
-    tie_ = size * V(64 * n * Limits<V>::eps * Limits<V>::eps);
-  }
-
-  BATCHEIG_INLINE W operator()(int i, int j) const {
-    const W gap = w_[j] * scale_ - w_[i] * scale_;
-    return select(abs2(gap) <= tie_, zero<W>(), reciprocal(gap) * scale_);
-  }
-
- private:
+struct Gaps : Ties<W> {
   using V = Real<W>;
-  const W* w_;
-  V scale_, tie_;  // the latter is squared
+  using Ties<W>::n, Ties<W>::w, Ties<W>::eps;
+  V scale;
+  Mask<V> has_near_pair = Mask<V>(false);
+
+  BATCHEIG_INLINE Gaps(int order, const W* values) : Ties<W>(order, order, values, Limits<V>::eps) {
+    V largest(Limits<V>::tiny);
+    for (int j = 0; j < order; ++j) largest = max(largest, is_complex<W> ? abs1(w[j] * V(0.5)) : largest_part(w[j]));
+    scale = unit_scale(largest);
+    this->ceiling = largest * (is_complex<W> ? this->rounding + this->rounding : this->rounding);
+    for (int j = 0; j < order; ++j)
+      for (int i = j + 1; i < order; ++i) has_near_pair = has_near_pair | this->is_near(i, j);
+  }
+
+  // 1 / (w[j] - w[i]), for a pair that is not near.
+  BATCHEIG_INLINE W operator()(int i, int j) const { return reciprocal(w[j] * scale - w[i] * scale) * scale; }
+
+  // Fills the lower triangle of `out` likewise for any pair, with zero for a tie: the vectors do not turn inside their
+  // eigenspace. `m` has the vectors' overlaps with their gradients. Returns where the result depends on their basis.
+  template <class S, class Size, class Share>
+  BATCHEIG_STAGE Mask<V> with_ties(Share share, const Matrix<S, Size>& m, const W* gw, Matrix<W, Size>& out,
+                                   Arena& arena) const {
+    Vector<V, Size> rows(m.n, arena), widths(m.n, arena);
+    V by_values(0), by_vectors(0), uneven(0), turning(0);
+    for (int k = 0; k < m.n; ++k) rows[k] = V(0);
+    this->add_row_sizes(w, share, rows.data);
+    for (int j = 0; j < m.n; ++j) {
+      widths[j] = this->width(j, share, rows.data);
+      by_values = max(by_values, abs1(gw[j]));
+      for (int i = 0; i < m.n; ++i) by_vectors = max(by_vectors, abs1(m(i, j)));
+    }
+    for (int j = 0; j < m.n; ++j) {
+      for (int i = j + 1; i < m.n; ++i) {
+        const Mask<V> near = this->is_near(i, j);
+        out(i, j) = (*this)(i, j);
+        if (!any(near)) continue;
+        Mask<V> tied = this->gap(i, j) <= max(widths[i], widths[j]), dropped = tied;
+        V numerator = max(abs1(m(i, j)), abs1(m(j, i)));
+        if constexpr (!is_complex<W>) {
+          const V noise = (numerator + numerator + abs1(m(i, i)) + abs1(m(j, j))) * eps * V(8);
+          const V difference = abs1(m(i, j) - conj(m(j, i)));
+          dropped = tied | (near & (difference < noise));
+          tied = tied | (dropped & (numerator > noise));
+          numerator = difference;
+        }
+        out(i, j) = select(dropped, zero<W>(), select(near, divide(one<W>(), w[j] - w[i]), out(i, j)));
+        uneven = max(uneven, select(tied, abs1(gw[i] - gw[j]), V(0)));
+        turning = max(turning, select(tied, numerator, V(0)));
+      }
+    }
+    return (turning > by_vectors * sqrt(eps)) | ((uneven > by_values * sqrt(eps)) & (by_vectors > V(0)));
+  }
 };
 
-// On entry g is the gradient by v.
+// On entry g is the gradient by v. Returns where the result depends on the basis of a tied space.
 template <class S, class Size, class Algebra>
-BATCHEIG_STAGE void pull_eigh(Algebra& algebra, const Real<S>* w, Matrix<S, Size>& v, const Real<S>* gw,
-                              Matrix<S, Size>& g, Matrix<S, Size>& work) {
+BATCHEIG_STAGE Mask<Real<S>> pull_eigh(Algebra& algebra, const Real<S>* w, Matrix<S, Size>& v, const Real<S>* gw,
+                                       Matrix<S, Size>& g, Matrix<S, Size>& work, Arena& arena) {
   using V = Real<S>;
   const Size n = v.n;
   if constexpr (is_complex<S>)
     for (int j = 0; j < n; ++j) through_phase_rule(n, &v(0, j), &g(0, j));
   algebra.adjoint_times(v, g, work, Part::whole);
-  const ReciprocalGaps<V> reciprocals(n, w);
-  for (int j = 0; j < n; ++j) {
-    g(j, j) = S(mul_add(real(work(j, j)), V(0), gw[j]));  // zero times it, so that a NaN shows
-    for (int i = j + 1; i < n; ++i) g(i, j) = (work(i, j) * V(0.5) - conj(work(j, i)) * V(0.5)) * reciprocals(i, j);
+  const auto weigh = [&](const auto& reciprocals) BATCHEIG_INLINE_LAMBDA {
+    for (int j = 0; j < n; ++j) {
+      g(j, j) = S(mul_add(real(work(j, j)), V(0), gw[j]));  // zero times it, so that a NaN shows
+      for (int i = j + 1; i < n; ++i) g(i, j) = (work(i, j) * V(0.5) - conj(work(j, i)) * V(0.5)) * reciprocals(i, j);
+    }
+  };
+  Mask<V> depends_on_basis(false);
+  if (const Gaps<V> gaps(n, w); !any(gaps.has_near_pair)) {
+    weigh(gaps);
+  } else {
+    Matrix<V, Size> reciprocals(n, n, arena);
+    const auto share = [&](int k, int j) { return abs2(v(k, j)); };
+    depends_on_basis = Gaps<V>(gaps).with_ties(share, work, gw, reciprocals, arena);
+    weigh(reciprocals);
   }
   mirror_lower(g);
   take_adjoint(v);
   congruence(algebra, v, g, work);
+  return depends_on_basis;
 }
 
 // V⁻ᴴ (diag(gw) + Vᴴ G ∘ conj(1 / gaps)) Vᴴ. On entry g is the gradient by v, if `has_gv`.
 template <class S, class Size, class Algebra>
 BATCHEIG_STAGE Mask<Real<S>> pull_eig(Algebra& algebra, const S* w, Matrix<S, Size>& v, const S* gw, bool has_gv,
-                                      Matrix<S, Size>& g, Matrix<S, Size>& work, Arena& arena) {
+                                      Matrix<S, Size>& g, Matrix<S, Size>& work, Mask<Real<S>>& depends_on_basis,
+                                      Arena& arena) {
+  using V = Real<S>;
   const Size n = v.n;
   if (has_gv) {
     for (int j = 0; j < n; ++j) {
@@ -114,10 +161,26 @@ BATCHEIG_STAGE Mask<Real<S>> pull_eig(Algebra& algebra, const S* w, Matrix<S, Si
       through_phase_rule(n, &v(0, j), &g(0, j));
     }
     algebra.adjoint_times(g, v, work, Part::whole);  // work is the adjoint of the middle factor
-    const ReciprocalGaps<S> reciprocals(n, w);
-    for (int j = 0; j < n; ++j) {
-      for (int i = 0; i < n; ++i) work(i, j) = work(i, j) * reciprocals(j, i);
-      work(j, j) = work(j, j) + conj(gw[j]);
+    const auto weigh = [&](const auto& reciprocals) BATCHEIG_INLINE_LAMBDA {
+      for (int j = 0; j < n; ++j) {
+        work(j, j) = mul_add(V(0), work(j, j), conj(gw[j]));
+        for (int i = j + 1; i < n; ++i) {
+          const S factor = reciprocals(i, j);
+          work(i, j) = -(work(i, j) * factor), work(j, i) = work(j, i) * factor;
+        }
+      }
+    };
+    if (const Gaps<S> gaps(n, w); !any(gaps.has_near_pair)) {
+      weigh(gaps);
+    } else {
+      Matrix<S, Size> inverse(n, n, arena);
+      for (int j = 0; j < n; ++j)
+        for (int i = 0; i < n; ++i) g(i, j) = v(i, j);
+      set_identity(inverse);
+      algebra.solve(g, inverse, arena);  // if this fails, so does the one below
+      const auto share = [&](int k, int j) { return abs1(v(k, j) * inverse(j, k)); };
+      depends_on_basis = Gaps<S>(gaps).with_ties(share, work, gw, g, arena);
+      weigh(g);
     }
   }
   take_adjoint(v);

@@ -1,5 +1,6 @@
 // The loops over saved decompositions, for autodiff: f(a) from one, or the gradient by a. The inputs are v; w; the
-// gradient by w, or a function's exponent and floor; and the gradient by v or by f(a), if there is one.
+// gradient by w, or a function's exponent and floor; and the gradient by v or by f(a), if there is one. A
+// gradient by v that depends on the basis of a tied space is stored, and has the status OUT_OF_DOMAIN.
 #pragma once
 
 #include "entry/operands.hpp"
@@ -68,8 +69,10 @@ class DerivativeWorker final : public Worker {
     if (pulls_ && task_.right_vectors) load(group, task_.function ? symmetric(batch.inputs[3]) : batch.inputs[3], g);
 
     LaneStatus<V> status;
+    Mask<V> depends_on_basis(false);
     if constexpr (is_complex<W>) {
-      status.require(pull_eig(algebra_, w.data, v, d.data, task_.right_vectors, g, work, arena_), BATCHEIG_NOT_FINITE);
+      status.require(pull_eig(algebra_, w.data, v, d.data, task_.right_vectors, g, work, depends_on_basis, arena_),
+                     BATCHEIG_NOT_FINITE);
     } else if (task_.function) {
       for (int i = 0; i < n_; ++i) f[i] = w[i];
       // No one could check them before, if they were traced.
@@ -79,11 +82,13 @@ class DerivativeWorker final : public Worker {
       for (int i = 0; pulls_ && i < n_; ++i) d[i] = slope_of(task_, w[i], f[i]);
       pulls_ ? pull_function(algebra_, w.data, f.data, d.data, v, g, work)
              : from_eigenbasis(algebra_, v, f.data, g, work);
+    } else if (task_.right_vectors) {
+      depends_on_basis = pull_eigh(algebra_, w.data, v, d.data, g, work, arena_);
     } else {
-      task_.right_vectors ? pull_eigh(algebra_, w.data, v, d.data, g, work)
-                          : from_eigenbasis(algebra_, v, d.data, g, work);
+      from_eigenbasis(algebra_, v, d.data, g, work);
     }
     group.store(symmetric(batch.outputs[0]), g.data, g.stride, n_, n_, status.ok());
+    status.require(!depends_on_basis, BATCHEIG_OUT_OF_DOMAIN);
     return group.report(batch.status, status);
   }
 
