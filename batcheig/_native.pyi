@@ -18,19 +18,8 @@ watch: ContextVar[Callable[[], None] | None]
 def start_helpers(count: int, /) -> None:
     """Grow the pool, for calls that will run side by side. By itself it grows only to what one call asks for."""
 
-def track(
-    w: Any,
-    value_eps: float,
-    v: Any,
-    b: Any,
-    b_index: Any,
-    last_good: Any,
-    source: Any,
-    paths: tuple[int, int],
-    steps: tuple[int, int],
-    threads: int,
-) -> None:
-    """Follow a range of paths over a range of steps, in place. The arrays are those of native/tracking/paths.hpp."""
+def track(w: Any, value_eps: float, v: Any, b: Any, b_index: Any, stop: Any, threads: int) -> None:
+    """Follow the paths in place, or give up once `stop` is set. The arrays are those of native/tracking/paths.hpp."""
 
 def targets() -> list[str]:
     """The instruction sets that this build and CPU share, narrowest first."""

@@ -20,7 +20,8 @@ def track(
 
     The first step stays as it is. Each later one is permuted so that the magnitudes of its overlaps with the last good
     step have the largest sum, and rephased so that each overlap is real and positive. The vectors of a repeated
-    eigenvalue are turned within their space to match. A step that holds NaN is left as it is and passed over.
+    eigenvalue are turned within their space to match. Where vectors are too nearly parallel to tell, the nearest
+    eigenvalues are joined. A step that holds NaN is left as it is and passed over.
 
     It takes NumPy arrays and PyTorch tensors on the CPU, and has no gradient.
 

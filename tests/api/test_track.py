@@ -1,5 +1,7 @@
 """Following bands, against known ones and against a loop over SciPy's assignment solver."""
 
+import sys
+
 import numpy as np
 import pytest
 import scipy.linalg
@@ -10,6 +12,7 @@ import batcheig
 from batcheig.engine.execution import tracking
 from tests.errors import assert_identical
 from tests.matrices import DTYPES, adjoint, random_definite, random_general
+from tests.processes import run_python
 
 
 def crossing(rng, steps=101, n=5, dtype=complex):
@@ -102,6 +105,57 @@ def test_an_exceptional_point_leaves_eigenvectors():
     assert_allclose(np.linalg.norm(v, axis=1), 1)
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("solver", [batcheig.eigh, batcheig.eig])
+@pytest.mark.parametrize("row", [0, 4])
+def test_beside_a_large_eigenvalue_only_true_ties_are_turned(rng, solver, row, dtype):
+    q, small = crossing(rng, steps=40, n=4, dtype=dtype)[1], np.delete(np.arange(5), row)
+    a = np.zeros((40, 5, 5), dtype)
+    a[:, row, row], a[:, small[:, None], small] = 10 / np.finfo(dtype).eps, q * [1, 1, 2, 3] @ adjoint(q)
+    w, v = batcheig.track(*solver(a, order="ascending"))
+    assert_allclose((a @ v)[..., :4], (v * w[:, None])[..., :4], atol=100 * np.finfo(dtype).eps)
+    assert overlaps(v).real.min() > 0.99
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("gain", [0.5, 2, 3])
+def test_a_root_locus_is_followed_in_one_long_step(gain, dtype):
+    """The vectors of a companion matrix are nearly parallel."""
+    poles, zeros = np.poly([0, -3, -7, -1 + 1j, -1 - 1j]), np.array([0, 0, 0, 1, 3, 5])
+    a = np.array([scipy.linalg.companion(poles + k * zeros) for k in np.linspace(0, gain, 200)])
+    w = batcheig.track(*batcheig.eig(a[[0, -1]].astype(dtype)))[0]
+    expected = w[0]
+    for roots in np.linalg.eigvals(a):
+        expected = roots[abs(expected[:, None] - roots).argmin(1)]
+    assert_allclose(w[1], expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("dtype", [float, complex])
+@pytest.mark.parametrize("lost", [0, 1])
+def test_a_large_space_is_turned_by_the_polar_factor(rng, dtype, lost):
+    v = np.linalg.qr(random_general(rng, (2, 50, 30), dtype)).Q
+    if lost:  # one direction of the new space is orthogonal to the old
+        v[1] = np.linalg.qr(np.c_[scipy.linalg.null_space(adjoint(v[0]))[:, :1], v[1, :, 1:]]).Q
+    got = batcheig.track(np.ones((2, 30)), v)[1]
+    assert_allclose(got[1] @ adjoint(got[1]), v[1] @ adjoint(v[1]), atol=1e-13)
+    assert_allclose(adjoint(v[0]) @ got[1], scipy.linalg.polar(adjoint(v[0]) @ v[1], "left")[1], atol=1e-6)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs a timer's signal")
+def test_ctrl_c_stops_a_step_that_would_take_minutes():
+    code = """
+        import signal
+        v = np.random.default_rng(0).standard_normal((2, 3000, 3000), np.float32)
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.5)
+        try:
+            batcheig.track(np.ones((2, 3000)), v)
+        except KeyboardInterrupt:
+            print(batcheig.track([[1.0], [2]], [[[1.0]], [[-1]]])[1].ravel())
+    """
+    assert run_python(code, timeout=30) == "[1. 1.]"
+
+
 def test_failed_steps_are_passed_over(rng):
     bands, q = crossing(rng, steps=200)
     w, v = batcheig.eigh((q * bands[:, None]) @ adjoint(q))
@@ -113,7 +167,7 @@ def test_failed_steps_are_passed_over(rng):
 
 
 @pytest.mark.parametrize("axis", [0, 1, -1])
-def test_each_path_is_its_own_whatever_the_ranges_and_threads(rng, axis, monkeypatch):
+def test_each_path_is_its_own_whatever_the_threads(rng, axis, monkeypatch):
     b = random_definite(rng, (6, 1, 3, 3))
     w, v = batcheig.eigh(random_general(rng, (7, 6, 5, 3, 3)), b)
     paths = [np.moveaxis(x, axis % 3, 2) for x in (w, v, np.broadcast_to(b, v.shape))]

@@ -1,6 +1,9 @@
-"""Following eigenpairs along paths, in ranges between which Python sees Ctrl-C."""
+"""Following eigenpairs along paths."""
 
 import math
+import threading
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -8,7 +11,8 @@ from batcheig.backends.cpu.extension import native
 from batcheig.core import Array, DType
 from batcheig.engine.execution.job import thread_limit
 
-_RANGE_SECONDS = 0.2
+_RANGE_SECONDS = 0.05
+"""The most work that the caller's thread does without a look for Ctrl-C. Ties can make it take ten times as long."""
 _THREAD_SECONDS = 1e-4
 """The least work that is worth a thread."""
 
@@ -19,25 +23,47 @@ def follow(w: Array, v: Array, dtype: DType, b: Array | None, axis: int, workers
     values, vectors = np.array(w, np.result_type(w.dtype, np.float64), order="C"), np.array(v, dtype, order="C")
     if vectors.size:
         outer, steps, inner = grid = math.prod(batch[:axis]), batch[axis], math.prod(batch[axis + 1 :])
-        paths = outer * inner
         b_matrices, b_index = (None, None) if b is None else _indexed(b, dtype, batch)
+        eps, stop = float(np.finfo(w.dtype).eps), np.zeros(1, bool)
         arguments = (
             values.view(np.float64).reshape(*grid, k, -1),
-            float(np.finfo(w.dtype).eps),
+            eps,
             vectors.reshape(*grid, n, k),
             b_matrices,
             b_index,
-            np.full(paths, -1, np.longlong),
-            np.tile(np.arange(k, dtype=np.intc), paths),
         )
-        step_seconds = 1e-7 + 2e-9 * n * k * (k + n * (b is not None))  # if no match is clear
-        threads = min(thread_limit(workers), paths, 1 + int(paths * steps * step_seconds / _THREAD_SECONDS))
-        stride = min(steps, 1 + int(_RANGE_SECONDS / step_seconds))
-        width = threads * (1 + int(_RANGE_SECONDS / step_seconds / stride))
-        for path in range(0, paths, width):
-            for step in range(0, steps, stride):
-                native.track(*arguments, (path, min(path + width, paths)), (step, min(step + stride, steps)), threads)
+        seconds = (
+            outer * inner * (steps - 1) * (1e-7 + 2e-9 * n * k * (k + n * (b is not None)))
+        )  # if no match is clear
+        threads = min(thread_limit(workers), outer * inner, 1 + int(seconds / _THREAD_SECONDS))
+        run = partial(native.track, *arguments, stop, threads)
+        run() if seconds < _RANGE_SECONDS * threads else _run_aside(run, stop)
     return values.astype(w.dtype, copy=False), vectors
+
+
+def _run_aside(run: Callable[[], None], stop: Array) -> None:
+    """On another thread, since a single step may take seconds and only this one hears Ctrl-C."""
+    errors: list[Exception] = []
+
+    def guarded() -> None:
+        try:
+            run()
+        except Exception as error:
+            errors.append(error)
+
+    thread = threading.Thread(target=guarded, name="batcheig")
+    try:
+        thread.start()
+        while thread.is_alive():
+            thread.join(_RANGE_SECONDS)  # on Windows no signal ends a wait
+    except RuntimeError:
+        if thread.ident is not None:
+            raise
+        run()  # the system has no thread to give
+    finally:
+        stop[0] = True
+    if errors:
+        raise errors[0]
 
 
 def _indexed(b: Array, dtype: DType, batch: list[int]) -> tuple[Array, Array]:

@@ -1,7 +1,6 @@
 // batcheig._native.track. Shapes and dtypes were checked in Python.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
-#include <nanobind/stl/pair.h>
 
 #include <cstdint>
 #include <exception>
@@ -17,24 +16,23 @@ namespace {
 
 template <class... Constraints>
 using Dense = nb::ndarray<nb::c_contig, nb::device::cpu, Constraints...>;
-using Bounds = std::pair<Index, Index>;
 
 void track(Dense<double, nb::ndim<5>> w, double value_eps, Dense<nb::ndim<5>> v, Dense<nb::ro> b,
-           Dense<const Index> b_index, Dense<Index> last_good, Dense<int> source, Bounds paths, Bounds steps,
-           int threads) {
+           Dense<const Index> b_index, Dense<const bool> stop, int threads) {
   Paths all{};
-  all.steps = v.shape(1), all.inner = v.shape(2), all.n = int(v.shape(3)), all.k = int(v.shape(4));
+  all.outer = v.shape(0), all.steps = v.shape(1), all.inner = v.shape(2);
+  all.n = int(v.shape(3)), all.k = int(v.shape(4));
   all.w = w.data(), all.value_parts = int(w.shape(4)), all.value_eps = value_eps;
   all.v = v.data();
   all.is_complex = v.dtype().code == std::uint8_t(nb::dlpack::dtype_code::Complex);
   all.is_single = v.itemsize() == (all.is_complex ? 8 : 4);
   all.b = b.data(), all.b_index = b_index.data();
-  all.last_good = last_good.data(), all.source = source.data();
+  all.stop = reinterpret_cast<const char*>(stop.data());
 
   std::exception_ptr error;
   PyThreadState* const state = PyEval_SaveThread();
   try {
-    follow(all, {paths.first, paths.second}, {steps.first, steps.second}, threads);
+    follow(all, threads);
   } catch (...) {
     error = std::current_exception();
   }
@@ -46,7 +44,7 @@ void track(Dense<double, nb::ndim<5>> w, double value_eps, Dense<nb::ndim<5>> v,
 
 void bind_track(nb::module_& m) {
   m.def("track", track, "w"_a.noconvert(), "value_eps"_a, "v"_a.noconvert(), "b"_a.none(), "b_index"_a.none(),
-        "last_good"_a.noconvert(), "source"_a.noconvert(), "paths"_a, "steps"_a, "threads"_a);
+        "stop"_a.noconvert(), "threads"_a);
 }
 
 }  // namespace batcheig

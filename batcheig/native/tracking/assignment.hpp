@@ -11,11 +11,11 @@ namespace batcheig {
 class Assignment {
  public:
   // For each row, its column in the matching with the largest sum of gain(row, column). The gains must be finite.
-  template <class Gain>
-  const std::vector<int>& best(int n, Gain gain) {
+  template <class Gain, class Poll>
+  const std::vector<int>& best(int n, Gain gain, Poll poll) {
     column_of_.assign(n, -1), row_of_.assign(n, -1), reached_from_.resize(n);
     row_price_.assign(n, 0), column_price_.assign(n, 0);
-    for (int row = 0; row < n; ++row) {
+    for (int row = 0; row < n; ++row, poll()) {
       for (int column = nearest_free_column(n, row, gain); column >= 0;) {
         row_of_[column] = reached_from_[column];
         std::swap(column, column_of_[reached_from_[column]]);

@@ -1,8 +1,10 @@
 // One step of `track`: which of the new vectors continues each band, and in what phase or, at a repeated eigenvalue, in
-// what combination. The bands are matched so that the magnitudes of their overlaps have the largest sum.
+// what combination. The bands are matched so that the magnitudes of their overlaps have the largest sum,
+// but by their eigenvalues where the vectors are too nearly parallel to tell.
 #pragma once
 
-#include "algebras/lanes/singular.hpp"
+#include <cmath>
+
 #include "tracking/assignment.hpp"
 #include "tracking/overlaps.hpp"
 
@@ -12,15 +14,22 @@ template <class S>
 class Matcher {
  public:
   // `eps` is that of the caller's vectors.
-  Matcher(int k, bool is_dual, double eps, Arena& arena)
-      : k_(k), is_dual_(is_dual), eps_(eps), arena_(arena), overlaps_(k, k, arena), gains_(k, k, arena), spaces_(k) {}
+  Matcher(int k, bool is_dual, double eps, Arena& arena, Poll poll)
+      : k_(k),
+        is_dual_(is_dual),
+        eps_(eps),
+        arena_(arena),
+        poll_(poll),
+        overlaps_(k, k, arena),
+        gains_(k, k, arena),
+        spaces_(k) {}
 
   // `space` has, for each column of `next`, the first with its eigenvalue. `source` has the column of each band: a
   // guess on entry. The columns are turned in place.
   void match(const Frame<S>& last, Frame<S>& next, const int* space, int* source) {
     std::fill(spaces_.begin(), spaces_.end(), 0);
     for (int j = 0; j < k_; ++j) ++spaces_[space[j]];
-    const bool has_dual = is_dual_ && dual_overlaps(last, next, 16 * eps_, overlaps_, arena_);
+    const bool has_dual = is_dual_ && dual_overlaps(last, next, 16 * eps_, overlaps_, arena_, poll_);
 
     // Among orthonormal vectors, the best matching holds every pair whose squared overlap is above 4/5.
     bands_.clear(), columns_.clear();
@@ -37,13 +46,11 @@ class Matcher {
     }
     if (bands_.empty()) return;
 
-    for (int j : columns_)
-      for (int i : bands_)
-        if (!has_dual) overlaps_(i, j) = last.overlap(i, next, j);
+    for (size_t q = 0; !has_dual && q < columns_.size(); ++q, poll_())
+      for (int i : bands_) overlaps_(i, columns_[q]) = last.overlap(i, next, columns_[q]);
     weigh(last, next, space, has_dual);
-    const int count = int(bands_.size());
-    const auto& best = assignment_.best(count, [&](int p, int q) { return gains_(space[columns_[q]], bands_[p]); });
-    for (int p = 0; p < count; ++p) source[bands_[p]] = columns_[best[p]];
+    assign(bands_, source, [&](int i, int j) { return gains_(space[j], i); });
+    if (is_dual_) match_by_values(last, next, space, has_dual, source);
 
     for (int i : bands_) {
       const int j = source[i];
@@ -61,8 +68,49 @@ class Matcher {
   static void rephase(Frame<S>& next, int j, const S& overlap) {
     const S scaled = overlap * unit_scale(abs1(overlap));
     if (!(abs1(scaled) > 0) || !is_finite(abs1(scaled))) return;
-    const S phase = is_complex<S> ? conj(scaled) * (1 / magnitude(scaled)) : S(signed_like(1.0, real(scaled)));
+    const S phase = is_complex<S> ? conj(scaled) * (1 / sqrt(abs2(scaled))) : S(signed_like(1.0, real(scaled)));
     for (int i = 0; i < next.n; ++i) next.vectors(i, j) = next.vectors(i, j) * phase;
+  }
+
+  // Deals the columns of these bands among them, for the largest sum of gain(band, column).
+  template <class Gain>
+  void assign(const std::vector<int>& bands, int* source, Gain gain) {
+    const int count = int(bands.size());
+    columns_.resize(count);
+    for (int p = 0; p < count; ++p) columns_[p] = source[bands[p]];
+    const auto& best = assignment_.best(count, [&](int p, int q) { return gain(bands[p], columns_[q]); }, poll_);
+    for (int p = 0; p < count; ++p) source[bands[p]] = columns_[best[p]];
+  }
+
+  // In a basis of nearly parallel vectors a small change has large coordinates, which say nothing. Then the bands whose
+  // overlap does not stand out in its row and column go to the nearest eigenvalues.
+  void match_by_values(const Frame<S>& last, const Frame<S>& next, const int* space, bool has_dual, int* source) {
+    bool is_amplified = !has_dual;
+    members_.clear();
+    for (int i = 0; i < k_; ++i) {
+      const int own = space[source[i]];
+      double rival = 0, row = abs2(gains_(own, i)), column = row;
+      for (int band = 0; band < k_; ++band) {
+        const int other = space[source[band]];
+        if (other == own) continue;
+        rival = max(rival, max(gains_(other, i), gains_(own, band)));
+        if (other == source[band]) row += abs2(gains_(other, i));
+        column += abs2(gains_(own, band));
+      }
+      if (4 * rival <= gains_(own, i)) continue;
+      members_.push_back(i);
+      is_amplified |= max(row, column) > 4;
+    }
+    if (!is_amplified) return;
+    double largest = Limits<double>::tiny;
+    for (int i : members_)
+      for (double x : {largest_part(last.values[i]), largest_part(next.values[source[i]])})
+        largest = is_finite(x) ? max(largest, x) : largest;
+    // Infinite eigenvalues are put at one place, beyond all the others.
+    const auto place = [scale = unit_scale(largest)](const Value& x) {
+      return is_finite(largest_part(x)) ? x * scale : Value(64);
+    };
+    assign(members_, source, [&](int i, int j) { return -abs2(place(last.values[i]) - place(next.values[j])); });
   }
 
   // gains(space, band) is the length of the band's overlaps with the space, as if all vectors had length one.
@@ -80,24 +128,23 @@ class Matcher {
   // factor of M or, against a dual basis, diagonal. False if that would take vectors that are nearly parallel.
   bool turn(Frame<S>& next, const int* source, bool has_dual) {
     const int n = next.n, count = int(members_.size()), mark = arena_.mark();
-    Task task{};
-    task.right_vectors = 1;
-    Matrix<S> m(count, count, arena_), turned(n, count, arena_);
-    SingularSystem<S, int> factors(task, count, count, arena_);
+    Matrix<S> m(count, count, arena_), inverse(count, count, arena_), turned(n, count, arena_);
     for (int q = 0; q < count; ++q)
       for (int p = 0; p < count; ++p) m(p, q) = overlaps_(members_[p], source[members_[q]]);
-    SingularLanes<S, int> algebra;
-    const bool can_turn = solve_singular(task, algebra, m, factors, m, m, arena_).ok() &&
-                          (!is_dual_ || (has_dual && factors.s[count - 1] > sqrt(sqrt(eps_)) * factors.s[0]));
+    Matrix<S> work = turned;
+    work.n = count;
+    const bool can_turn =
+        !is_dual_ ? make_unitary(m, work, inverse)
+                  : has_dual && invert(m, work, inverse, poll_) && norm(m) * norm(inverse) * sqrt(sqrt(eps_)) < count;
     if (can_turn) {
-      for (int q = 0; is_dual_ && q < count; ++q)
-        for (int p = 0; p < count; ++p) factors.w(p, q) = factors.w(p, q) * (factors.s[0] / factors.s[q]);
-      algebra.multiply(factors.w, factors.u, count, m);
-      for (int q = 0; q < count; ++q) {
-        for (int i = 0; i < n; ++i) turned(i, q) = zero<S>();
-        for (int p = 0; p < count; ++p)
-          for (int i = 0; i < n; ++i)
-            turned(i, q) = conj_mul_add(m(p, q), next.vectors(i, source[members_[p]]), turned(i, q));
+      for (int q = 0; q < count; ++q, poll_()) {
+        S* const x = &turned(0, q);
+        for (int i = 0; i < n; ++i) x[i] = zero<S>();
+        for (int p = 0; p < count; ++p) {
+          const S factor = is_dual_ ? inverse(p, q) : conj(m(q, p));
+          const S* const y = &next.vectors(0, source[members_[p]]);
+          for (int i = 0; i < n; ++i) x[i] = mul_add(y[i], factor, x[i]);
+        }
       }
       for (int q = 0; q < count; ++q) {
         const int j = source[members_[q]];
@@ -110,10 +157,41 @@ class Matcher {
     return can_turn;
   }
 
+  static double norm(const Matrix<S>& m) {
+    double sum = 0;
+    for (int j = 0; j < m.n; ++j)
+      for (int i = 0; i < m.n; ++i) sum = add_abs2(m(i, j), sum);
+    return sqrt(sum);
+  }
+
+  // m ← its unitary polar factor, by Newton's iteration with scaling (Higham, 1986). Overlaps along a smooth path are
+  // nearly unitary, and need one or two steps.
+  bool make_unitary(Matrix<S>& m, Matrix<S>& work, Matrix<S>& inverse) const {
+    for (int step = 0; step < 30; ++step) {
+      const double size = norm(m);
+      if (!(size > 0) || !is_finite(size)) return false;
+      const double scale = invert(m, work, inverse, poll_) ? sqrt(norm(inverse) / size) : HUGE_VAL;
+      if (!(scale * size < 1e6)) {  // any unitary factor suits the directions in which m is singular
+        for (int j = 0; j < m.n; ++j) m(j, j) = m(j, j) + S(1e-8 * size);
+        continue;
+      }
+      double change = 0;
+      for (int j = 0; j < m.n; ++j) {
+        for (int i = 0; i < m.n; ++i) {
+          const S x = m(i, j) * (0.5 * scale), y = conj(inverse(j, i)) * (0.5 / scale);
+          m(i, j) = x + y, change = add_abs2(x - y, change);
+        }
+      }
+      if (change <= eps_) return true;  // which is how far mᴴ m now is from the identity
+    }
+    return false;
+  }
+
   const int k_;
   const bool is_dual_;
   const double eps_;
   Arena& arena_;
+  const Poll poll_;
   Matrix<S> overlaps_;  // (band, column)
   Matrix<double> gains_;
   std::vector<int> spaces_;           // their dimensions, by their first columns

@@ -1,33 +1,41 @@
 // The overlaps of one step's vectors with those of the step before. S is double or Complex<double>.
 #pragma once
 
-#include "pipelines/singular.hpp"
+#include "runtime/interruption.hpp"
 #include "simd/products.hpp"
+#include "simd/scaling.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 
-template <class S>
-double magnitude(const S& x) {
-  return sqrt(abs2(x));
-}
+// One step may take seconds, so each O(n³) loop calls this once a column.
+struct Poll {
+  const volatile char* stop;
+  void operator()() const {
+    if (*stop) throw Interrupted{};
+  }
+};
 
-// The k vectors of one step, as columns, and their images under the metric.
+using Value = Complex<double>;
+
+// The k eigenpairs of one step, with the vectors as columns, and their images under the metric.
 template <class S>
 struct Frame {
   const int n, k;
   Matrix<S> vectors, images;
   Vector<double> squares;  // of the lengths
+  Vector<Value> values;
 
   Frame(int rows, int columns, bool has_metric, Arena& arena)
       : n(rows),
         k(columns),
         vectors(n, k, arena),
         images(has_metric ? Matrix<S>(n, k, arena) : vectors),
-        squares(k, arena) {}
+        squares(k, arena),
+        values(k, arena) {}
 
   // `adjoint` is that of the metric.
-  void apply_metric(const Matrix<S>& adjoint) {
-    for (int j = 0; j < k; ++j)
+  void apply_metric(const Matrix<S>& adjoint, Poll poll) {
+    for (int j = 0; j < k; ++j, poll())
       for (int i = 0; i < n; ++i) images(i, j) = inner_product(n, &adjoint(0, i), &vectors(0, j));
   }
 
@@ -41,9 +49,9 @@ struct Frame {
 
 // x ← a⁻¹ x, by elimination with row exchanges. False if a pivot is below `rounding` times its column.
 template <class S>
-bool eliminate(Matrix<S>& a, Matrix<S>& x, double rounding) {
+bool eliminate(Matrix<S>& a, Matrix<S>& x, double rounding, Poll poll) {
   const int n = a.n;
-  for (int k = 0; k < n; ++k) {
+  for (int k = 0; k < n; ++k, poll()) {
     int pivot = k;
     double largest = 0;
     for (int i = 0; i < n; ++i) largest = max(largest, abs1(a(i, k)));
@@ -53,6 +61,7 @@ bool eliminate(Matrix<S>& a, Matrix<S>& x, double rounding) {
     const S inverse = divide(one<S>(), a(k, k));
     const auto clear = [&](S* column) {
       exchange(column[k], column[pivot]);
+      if (abs1(column[k]) == 0) return;
       const S factor = column[k] * inverse;
       for (int i = 0; i < n; ++i) column[i] = mul_sub(a(i, k), factor, column[i]);
       column[k] = factor;
@@ -63,19 +72,29 @@ bool eliminate(Matrix<S>& a, Matrix<S>& x, double rounding) {
   return true;
 }
 
+// out ← a⁻¹, spoiling `work` instead of a.
+template <class S>
+bool invert(const Matrix<S>& a, Matrix<S>& work, Matrix<S>& out, Poll poll) {
+  for (int j = 0; j < a.n; ++j)
+    for (int i = 0; i < a.n; ++i) work(i, j) = a(i, j);
+  set_identity(out);
+  return eliminate(work, out, 0, poll);
+}
+
 // The coordinates of `next` in the vectors of `last`, after projecting on them if they are not a whole basis. False if
 // those vectors are dependent, as at a defective eigenvalue.
 template <class S>
-bool dual_overlaps(const Frame<S>& last, const Frame<S>& next, double rounding, Matrix<S>& overlaps, Arena& arena) {
+bool dual_overlaps(const Frame<S>& last, const Frame<S>& next, double rounding, Matrix<S>& overlaps, Arena& arena,
+                   Poll poll) {
   const int n = last.n, k = last.k;
   Matrix<S> own(k, k, arena), basis(n, k < n ? k : 0, arena);
   if (k == n) {
     for (int j = 0; j < k; ++j)
       for (int i = 0; i < k; ++i) own(i, j) = last.vectors(i, j), overlaps(i, j) = next.vectors(i, j);
-    return eliminate(own, overlaps, rounding);
+    return eliminate(own, overlaps, rounding, poll);
   }
   // Against the vectors themselves their condition would be squared.
-  for (int p = 0; p < k; ++p) {
+  for (int p = 0; p < k; ++p, poll()) {
     S* const q = &basis(0, p);
     for (int i = 0; i < n; ++i) q[i] = last.vectors(i, p);
     for (int j = 0; j < p; ++j) {
@@ -90,7 +109,7 @@ bool dual_overlaps(const Frame<S>& last, const Frame<S>& next, double rounding, 
       overlaps(p, j) = inner_product(n, q, &next.images(0, j));
     }
   }
-  return eliminate(own, overlaps, rounding);
+  return eliminate(own, overlaps, rounding, poll);
 }
 
 }  // namespace batcheig::BATCHEIG_TARGET

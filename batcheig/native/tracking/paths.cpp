@@ -3,7 +3,10 @@
 
 #include <atomic>
 #include <cmath>
+#include <numeric>
+#include <utility>
 
+#include "pipelines/steps/ties.hpp"
 #include "runtime/float_mode.hpp"
 #include "runtime/pool.hpp"
 #include "tracking/matcher.hpp"
@@ -17,6 +20,7 @@ class Walker {
  public:
   explicit Walker(const Paths& paths)
       : paths_(paths),
+        poll_{paths.stop},
         n_(paths.n),
         k_(paths.k),
         is_dual_(paths.value_parts == 2),
@@ -24,36 +28,49 @@ class Walker {
         last_(n_, k_, has_metric_, arena_),
         next_(n_, k_, has_metric_, arena_),
         metric_(n_, has_metric_ ? n_ : 0, arena_),
-        matcher_(k_, is_dual_, Format<T>::eps, arena_),
+        matcher_(k_, is_dual_, Format<T>::eps, arena_, poll_),
         mark_(arena_.mark()),
-        space_(k_),
-        values_(k_ * paths.value_parts) {}
+        space_(k_) {}
 
-  void advance(Index path, Index step) {
-    const Index origin = path / paths_.inner * paths_.steps * paths_.inner + path % paths_.inner;
-    const Index here = origin + step * paths_.inner, last_good = paths_.last_good[path];
-    if (!load(here)) return;
-    paths_.last_good[path] = step;
-    if (last_good < 0) return;
-
-    const Index before = origin + last_good * paths_.inner;
-    for_each_number(vectors_at(before), last_.vectors, k_, [](T from, double& to) { to = from; });
-    for (Frame<S>* frame : {&last_, &next_}) {
-      if (has_metric_) frame->apply_metric(metric_);
-      frame->measure(!is_dual_);
+  // Paths that are neighbours in memory go step by step together.
+  void walk(Index first, Index count) {
+    origins_.clear(), last_good_.assign(count, -1), sources_.resize(count * k_);
+    for (Index path = first; path < first + count; ++path) {
+      origins_.push_back(path / paths_.inner * paths_.steps * paths_.inner + path % paths_.inner);
+      std::iota(&sources_[(path - first) * k_], &sources_[(path - first) * k_] + k_, 0);
     }
-    find_spaces(values_at(before));
-    int* const source = paths_.source + path * k_;
-    arena_.rewind(mark_);
-    matcher_.match(last_, next_, space_.data(), source);
-    store(here, source);
+    for (Index step = 0; step < paths_.steps; ++step, poll_())
+      for (Index p = 0; p < count; ++p) advance(origins_[p] + step * paths_.inner, last_good_[p], &sources_[p * k_]);
   }
 
  private:
   static constexpr int parts = is_complex<S> ? 2 : 1;
 
   T* vectors_at(Index index) const { return static_cast<T*>(paths_.v) + index * n_ * k_ * parts; }
-  double* values_at(Index index) const { return paths_.w + index * Index(values_.size()); }
+  double* values_at(Index index) const { return paths_.w + index * k_ * paths_.value_parts; }
+
+  // `source` has the column in which each band was last found.
+  void advance(Index here, Index& last_good, int* source) {
+    if (!load(here)) return;
+    const Index before = std::exchange(last_good, here);
+    if (before < 0) return;
+
+    load_values(before, last_);
+    for_each_number(vectors_at(before), last_.vectors, k_, [](T from, double& to) { to = from; });
+    for (Frame<S>* frame : {&last_, &next_}) {
+      if (has_metric_) frame->apply_metric(metric_, poll_);
+      frame->measure(!is_dual_);
+    }
+    find_spaces();
+    arena_.rewind(mark_);
+    matcher_.match(last_, next_, space_.data(), source);
+    store(here, source);
+  }
+
+  void load_values(Index index, Frame<S>& frame) const {
+    const double* const x = values_at(index);
+    for (int j = 0; j < k_; ++j) frame.values[j] = is_dual_ ? Value(x[2 * j], x[2 * j + 1]) : Value(x[j]);
+  }
 
   template <class Stored, class Visit>
   void for_each_number(Stored* stored, Matrix<S>& x, int columns, Visit visit) const {
@@ -66,46 +83,71 @@ class Walker {
   bool load(Index index) {
     bool good = true;
     const auto copy = [&](T from, double& to) { to = from, good &= is_finite(from); };
-    std::copy_n(values_at(index), values_.size(), values_.begin());
-    for (double x : values_) good &= !std::isnan(x);
+    load_values(index, next_);
+    for (int j = 0; j < k_; ++j) good &= !std::isunordered(next_.values[j].re, next_.values[j].im);
     for_each_number(vectors_at(index), next_.vectors, k_, copy);
     if (!has_metric_) return good;
     for_each_number(static_cast<const T*>(paths_.b) + paths_.b_index[index] * n_ * n_ * parts, metric_, n_, copy);
-    transpose(metric_);
+    for (int j = 0; j < n_; ++j)
+      for (int i = 0; i < j; ++i) exchange(metric_(i, j), metric_(j, i));
     for_each_entry<Part::whole>(metric_, [](S& x) { x = conj(x); });
     return good;
   }
 
   void store(Index index, const int* source) {
-    const int value_parts = paths_.value_parts;
-    for (int j = 0; j < k_; ++j)
-      for (int p = 0; p < value_parts; ++p)
-        values_at(index)[j * value_parts + p] = values_[source[j] * value_parts + p];
+    double* value = values_at(index);
+    for (int j = 0; j < k_; ++j) {
+      *value++ = next_.values[source[j]].re;
+      if (is_dual_) *value++ = next_.values[source[j]].im;
+    }
     T* stored = vectors_at(index);
     for (int i = 0; i < n_; ++i)
       for (int j = 0; j < k_; ++j)
         for (int p = 0; p < parts; ++p) *stored++ = T(number(next_.vectors(i, source[j]), p));
   }
 
-  // Eigenvalues are equal if they differ by rounding. The last step shows its size where all of them pass through zero.
-  void find_spaces(const double* last_values) {
-    double largest = 0;
-    for (size_t m = 0; m < values_.size(); ++m)
-      for (double x : {values_[m], last_values[m]}) largest = is_finite(x) ? max(largest, abs(x)) : largest;
-    const double rounding = 16 * sqrt(double(n_)) * paths_.value_eps * largest;
-    const int value_parts = paths_.value_parts;
-    const auto are_equal = [&](int i, int j) {
-      const double *const x = &values_[i * value_parts], *const y = &values_[j * value_parts];
-      return abs(x[0] - y[0]) <= rounding && (!is_dual_ || abs(x[1] - y[1]) <= rounding);
+  // The last step shows the size of the rounding where all eigenvalues pass through zero. Turning two vectors costs no
+  // more than their gap, so twice the usual rounding is allowed.
+  void find_spaces() {
+    Ties<Value> ties(n_, k_, next_.values.data, 2 * paths_.value_eps);
+    ties.raise_ceiling(last_.values.data), ties.raise_ceiling(next_.values.data);
+    const double* widths = nullptr;
+    const auto are_tied = [&](int i, int j) {
+      if (!ties.is_near(i, j) || !is_finite(abs1(ties.w[i] - ties.w[j]))) return false;
+      if (ties.gap(i, j) <= ties.floor_of(ties.w[j])) return true;
+      if (!widths) widths = measure_widths(ties);
+      return ties.gap(i, j) <= max(widths[i], widths[j]);
     };
     for (int j = 0; j < k_; ++j) {
       int first = 0;
-      while (first < j && !(are_equal(first, j) && space_[first] == first)) ++first;
+      while (first < j && !(are_tied(first, j) && space_[first] == first)) ++first;
       space_[j] = first;
     }
   }
 
+  const double* measure_widths(const Ties<Value>& ties) {
+    arena_.rewind(mark_);
+    const bool is_basis = is_dual_ && k_ == n_;
+    Matrix<S> work(n_, is_basis ? n_ : 0, arena_), inverse(n_, is_basis ? n_ : 0, arena_);
+    Matrix<double> shares(n_, k_, arena_);
+    Vector<double> rows(n_, arena_), widths(k_, arena_);
+    std::fill_n(rows.data, n_, 0);
+    for (const Frame<S>* frame : {&last_, &next_}) {
+      const Matrix<S>&v = frame->vectors, &images = is_dual_ ? v : frame->images;
+      const bool has_inverse = is_basis && invert(v, work, inverse, poll_);
+      for (int j = 0; j < k_; ++j) {
+        const double scale = 1 / frame->squares[j];
+        for (int i = 0; i < n_; ++i)
+          shares(i, j) = has_inverse ? abs1(v(i, j) * inverse(j, i)) : abs1(conj(v(i, j)) * images(i, j)) * scale;
+      }
+      ties.add_row_sizes(frame->values.data, shares, rows.data);
+    }
+    for (int j = 0; j < k_; ++j) widths[j] = ties.width(j, shares, rows.data);
+    return widths.data;
+  }
+
   const Paths& paths_;
+  const Poll poll_;
   const int n_, k_;
   const bool is_dual_, has_metric_;
   Arena arena_;
@@ -113,30 +155,30 @@ class Walker {
   Matrix<S> metric_;  // its adjoint
   Matcher<S> matcher_;
   const int mark_;
-  std::vector<int> space_;
-  std::vector<double> values_;
+  std::vector<int> space_, sources_;
+  std::vector<Index> origins_, last_good_;
 };
 
 template <class S, class T>
-void walk(const Paths& all, Span paths, Span steps, int threads) {
-  // Paths that are neighbours in memory go step by step together.
-  const Index bundle = std::clamp<Index>((paths.end - paths.begin) / (4 * threads), 1, std::min<Index>(all.inner, 32));
-  std::atomic<Index> next{paths.begin};
+void walk(const Paths& paths, int threads) {
+  const Index count = paths.outer * paths.inner;
+  const Index bundle = std::clamp<Index>(count / (4 * threads), 1, std::min<Index>(paths.inner, 32));
+  std::atomic<Index> next{0};
   run_on_pool(threads, [&](int) {
     const DefaultFloatMode float_mode;
-    Walker<S, T> walker(all);
-    for (Index first; (first = next.fetch_add(bundle)) < paths.end;)
-      for (Index step = steps.begin; step < steps.end; ++step)
-        for (Index path = first; path < std::min(first + bundle, paths.end); ++path) walker.advance(path, step);
+    Walker<S, T> walker(paths);
+    try {
+      for (Index first; (first = next.fetch_add(bundle)) < count;) walker.walk(first, std::min(bundle, count - first));
+    } catch (const Interrupted&) {  // whoever set `stop` knows
+    }
   });
 }
 
 }  // namespace
 }  // namespace batcheig::BATCHEIG_TARGET
 
-void batcheig::follow(const Paths& all, Span paths, Span steps, int threads) {
+void batcheig::follow(const Paths& paths, int threads) {
   using namespace BATCHEIG_TARGET;
-  using Wide = Complex<double>;
-  if (all.is_complex) return (all.is_single ? walk<Wide, float> : walk<Wide, double>)(all, paths, steps, threads);
-  (all.is_single ? walk<double, float> : walk<double, double>)(all, paths, steps, threads);
+  if (paths.is_complex) return (paths.is_single ? walk<Value, float> : walk<Value, double>)(paths, threads);
+  (paths.is_single ? walk<double, float> : walk<double, double>)(paths, threads);
 }

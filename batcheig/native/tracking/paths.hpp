@@ -7,25 +7,18 @@ namespace batcheig {
 
 // The arrays are in C order, with the batch axes (outer, steps, inner). Path p is [p / inner, :, p % inner].
 struct Paths {
-  Index steps, inner;
+  Index outer, steps, inner;
   int n, k;
   double* w;  // (batch, k, value_parts)
   int value_parts;
   double value_eps;
   void* v;  // (batch, n, k)
   bool is_complex, is_single;
-  const void* b;         // (any, n, n), of v's type; or null
-  const Index* b_index;  // (batch)
-
-  // What one range of steps leaves to the next.
-  Index* last_good;  // (paths), at first -1
-  int* source;       // (paths, k): the column in which each band was last found
+  const void* b;              // (any, n, n), of v's type; or null
+  const Index* b_index;       // (batch)
+  const volatile char* stop;  // set by another thread to give up
 };
 
-struct Span {
-  Index begin, end;
-};
-
-void follow(const Paths& all, Span paths, Span steps, int threads);
+void follow(const Paths& paths, int threads);
 
 }  // namespace batcheig
