@@ -68,8 +68,13 @@ def _larger(xp: Any, widths: Array) -> Array:
     return xp.maximum(widths, widths.swapaxes(-1, -2))
 
 
-def rounding_errors(framework: Framework, w: Array, bases: Callable[[], list[tuple[Array, Array]]]) -> Array:
-    """The widths as far as the rows decide them, as a row. `bases` gives the vectors and their duals, for each side."""
+def rounding_errors(
+    framework: Framework, w: Array, bases: Callable[[], list[tuple[Array, Array]]], empty: Array | None = None
+) -> Array:
+    """The widths as far as the rows decide them, as a row. `bases` gives the vectors and their duals, for each side.
+
+    What a solver leaves in an `empty` row of the first side is the rounding of the others, however small it looks.
+    """
     xp, w = framework.xp, framework.constant(w)
     floors, ceiling = _floors(xp, w)
     if framework.is_eager and not (xp.abs(differences(w) + identity(framework, w) * w[..., None]) <= ceiling).any():
@@ -77,7 +82,9 @@ def rounding_errors(framework: Framework, w: Array, bases: Callable[[], list[tup
     local = 0 * floors
     for vectors, duals in bases():
         shares = xp.abs(framework.constant(vectors) * framework.constant(duals))
-        local = xp.maximum(local, (shares * (shares * floors).sum(axis=-1, keepdims=True)).sum(axis=-2, keepdims=True))
+        rows = (shares * floors).sum(axis=-1, keepdims=True)
+        rows, empty = rows if empty is None else xp.where(empty[..., None], ceiling, rows), None
+        local = xp.maximum(local, (shares * rows).sum(axis=-2, keepdims=True))
     local = local * float(xp.finfo(w.dtype).eps) ** -0.25
     return xp.maximum(floors, xp.where(local < ceiling, local, ceiling))
 

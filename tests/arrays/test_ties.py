@@ -102,6 +102,14 @@ def test_the_projector_on_a_null_space(framework, kind, n, dtype):
     assert np.linalg.norm(got - half - adjoint(half)) < 1e4 * np.finfo(dtype).eps * np.linalg.norm(half)
 
 
+@pytest.mark.parametrize("shape", [(12, 12), (14, 12), (12, 14)])
+def test_the_singular_values_of_zero_rows_and_columns_are_zero(framework, shape):
+    a, weights = general(shape), framework.array(general(shape, seed=1))
+    a[[1, 3]] = a[:, [1, 3]] = 0
+    assert np.isnan(framework.gradient(lambda a: (polar(a)[0] * weights).sum(), a)[0]).any()
+    assert np.abs(framework.jvp(lambda a: svd(a, False)[2], [a], [general(shape, seed=2)]).tolist()).max() < 1e3
+
+
 def test_the_hessian_of_a_leading_vector_ignores_the_small_values(framework):
     a, direction = np.diag([1e-17, 2e-17, 1]), hermitian((3, 3))
 

@@ -19,7 +19,7 @@ def solve(framework: Framework, call: Call, *inputs: Array | None) -> Arrays:
 
 
 def _pullback(framework: Framework, call: Call, saved: Arrays, gradients: Arrays) -> dict[int, Array]:
-    xp, (u, p, status) = framework.xp, saved
+    xp, (empty, u, p, status) = framework.xp, saved
     rows, columns = u.shape[-2:]
     if rows == 0 or columns == 0:
         return {}
@@ -34,16 +34,20 @@ def _pullback(framework: Framework, call: Call, saved: Arrays, gradients: Arrays
         moved = product(gp, u)
         p = product(adjoint(u), product(p, u))
         gu, gp = gu + 2 * product(moved, p), product(adjoint(u), moved)
-    gradient = _by_tall(framework, call, u, p, gu, gp)
+    gradient = _by_tall(framework, call, empty, by_adjoint, u, p, gu, gp)
     return {0: without_skipped(xp, call, status, adjoint(gradient) if by_adjoint else gradient)}
 
 
-def _by_tall(framework: Framework, call: Call, u: Array, p: Array, gu: Array, gp: Array) -> Array:
-    """A = U P has no more columns than rows."""
+def _by_tall(
+    framework: Framework, call: Call, empty: Array, by_adjoint: bool, u: Array, p: Array, gu: Array, gp: Array
+) -> Array:
+    """A = U P has no more columns than rows. `empty` marks the zero columns of the caller's matrix."""
     xp, is_square, fixed = framework.xp, u.shape[-2] == u.shape[-1], framework.constant(p)
     s, v, _ = framework.solve(Call(Eigh(), call.options._replace(on_error="nan", progress=False)), fixed, None, None)
     s, v = framework.laid_out(s, s, v)
-    errors = rounding_errors(framework, xp.abs(s), lambda: [(x, x) for x in (v, product(u, v))])
+    errors = rounding_errors(
+        framework, xp.abs(s), lambda: [(x, x) for x in (v, product(u, v))[:: -1 if by_adjoint else 1]], empty
+    )
     # Where a sum is zero, U is not unique.
     weights = xp.where(is_zero_sum(xp, s, errors), math.nan, 1 / (s[..., None, :] + s[..., :, None]))
     if is_square and not is_complex(u):  # Ω has no diagonal, so one singular value may be zero
@@ -62,4 +66,4 @@ def _by_tall(framework: Framework, call: Call, u: Array, p: Array, gu: Array, gp
     return gradient if is_square else gradient + product(gu - product(u, along), framework.inverse(p))
 
 
-RULE = Rule("polar", solved, lambda inputs, outputs: outputs, _pullback, None, ())
+RULE = Rule("polar", solved, lambda inputs, outputs: ((inputs[0] == 0).all(-2), *outputs), _pullback, None, ())

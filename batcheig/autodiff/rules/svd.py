@@ -29,7 +29,7 @@ def solve(framework: Framework, call: Call, *inputs: Array | None) -> Arrays:
 
 
 def _pullback(framework: Framework, call: Call, saved: Arrays, gradients: Arrays) -> dict[int, Array]:
-    xp, (u, s, vh, status), k = framework.xp, saved, saved[1].shape[-1]
+    xp, (empty, u, s, vh, status), k = framework.xp, saved, saved[2].shape[-1]
     if k == 0:
         return {}
     u, s, vh, gu, gs, gvh = framework.laid_out(s, u, s, vh, *gradients)
@@ -38,7 +38,7 @@ def _pullback(framework: Framework, call: Call, saved: Arrays, gradients: Arrays
     else:
         gu, gs, gvh = (xp.zeros_like(x) if g is None else g for x, g in ((u, gu), (s, gs), (vh, gvh)))
         gradient = _by_all(
-            framework, *_thin(framework, u, gu, k), s, gs, *_thin(framework, adjoint(vh), adjoint(gvh), k)
+            framework, empty, *_thin(framework, u, gu, k), s, gs, *_thin(framework, adjoint(vh), adjoint(gvh), k)
         )
     if framework.tracks(s):
         gradient = gradient * spread(_one_without_derivative_at_ties(framework, s), gradient)
@@ -54,13 +54,13 @@ def _thin(framework: Framework, x: Array, gradient: Array, k: int) -> tuple[Arra
     return first, gradient[..., :k] - product(rest, product(adjoint(by_rest), first))
 
 
-def _by_all(framework: Framework, u: Array, gu: Array, s: Array, gs: Array, v: Array, gv: Array) -> Array:
+def _by_all(framework: Framework, empty: Array, u: Array, gu: Array, s: Array, gs: Array, v: Array, gv: Array) -> Array:
     xp = framework.xp
     if is_complex(v):  # a left vector turns with its right one
         turn = v * (1j * (u.conj() * gu).imag.sum(axis=-2, keepdims=True))
         gv = through_phase_rule(framework, v, gv + turn) - turn
     left, right = product(adjoint(u), gu), product(adjoint(v), gv)
-    errors = rounding_errors(framework, s, lambda: [(u, u), (v, v)])
+    errors = rounding_errors(framework, s, lambda: [(v, v), (u, u)], empty)
 
     def over(x: Array, is_zero: Array) -> Array:
         return xp.where(is_zero, 0, 1 / xp.where(is_zero, 1, x))
@@ -85,4 +85,4 @@ def _one_without_derivative_at_ties(framework: Framework, s: Array) -> Array:
     return xp.where(is_tied, 1 + xp.sqrt(xp.where(is_tied, 0 * s[..., 0], 1)), 1)
 
 
-RULE = Rule("svd", solved, lambda inputs, outputs: outputs, _pullback, None, ())
+RULE = Rule("svd", solved, lambda inputs, outputs: ((inputs[0] == 0).all(-2), *outputs), _pullback, None, ())
