@@ -5,6 +5,7 @@ the answer or the exception is that library's own.
 """
 
 import inspect
+import sys
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, ExitStack
@@ -15,6 +16,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from batcheig.api.memory_order import ordered_like
 from batcheig.api.solvers import SOLVERS
 from batcheig.arrays.numpy import as_numbers
 from batcheig.core import BackendError, BatchError, Result, Status
@@ -29,14 +31,17 @@ _SINGULAR = {"svd", "svdvals", "polar"}
 _lock = threading.Lock()
 _originals: dict[tuple[ModuleType, str], _Solver] = {}
 _in_force: dict[object, set[str]] = {}
+_searched: set[tuple[str, int, int]] = set()
+"""Each module's name, with how many names it had and how many functions were patched."""
 
 
 def patch(*, svd: bool = False) -> AbstractContextManager[Any]:
     """Route `eigh`, `eigvalsh`, `eig` and `eigvals` of `numpy.linalg` and `scipy.linalg`, and `schur`, through ours.
 
-    Each keeps its own library's signature, dtypes, precision, result type and handling of NaN. The patch holds for
-    every thread until `unpatch`, or until the end of the block if it is used in a ``with`` statement. Names imported
-    before it, as by ``from scipy.linalg import eigh``, are not affected.
+    Each keeps its own library's signature, dtypes, precision, result type, memory order and handling of NaN. The patch
+    holds for every thread until `unpatch`, or until the end of the block if it is used in a ``with`` statement. Names
+    imported before it, as by ``from scipy.linalg import eigh``, are not affected; the "batcheig" logger lists their
+    modules.
 
     With `svd`, it also takes `svd`, `svdvals` and `polar`, for as long as this patch holds. That changes the signs of
     the singular vectors that a program sees.
@@ -50,6 +55,8 @@ def patch(*, svd: bool = False) -> AbstractContextManager[Any]:
     with _lock:
         _in_force[block := ExitStack()] = SOLVERS.keys() - (set() if svd else _SINGULAR)
         _update()
+        originals = {id(original): name for (_, name), original in _originals.items()}
+    _log_unreached(originals)
     block.callback(_end, {block})
     return block
 
@@ -76,6 +83,23 @@ def _update() -> None:
             if (module, name) not in _originals:
                 original = _originals[module, name] = getattr(module, name)
                 setattr(module, name, _replacement(module, SOLVERS[name], original))
+
+
+def _log_unreached(originals: dict[int, str]) -> None:
+    """Name, once, each loaded module that has imported one of these functions. They are given by their `id`."""
+    unreached = []
+    for name, module in sys.modules.copy().items():
+        if issubclass(type(module), ModuleType) and not f"{name}.".startswith(("numpy.", "scipy.linalg.")):
+            members = object.__getattribute__(module, "__dict__")  # `vars` would load a lazy module
+            if (key := (name, len(members), len(originals))) not in _searched:
+                _searched.add(key)
+                if held := originals.keys() & map(id, list(members.values())):
+                    unreached.append(f"{name} ({', '.join(sorted({originals[x] for x in held}))})")
+    if unreached:
+        import logging  # which is slow to import
+
+        message = "batcheig.patch() cannot reach these modules, which imported a solver by name before it: %s. %s"
+        logging.getLogger("batcheig").warning(message, ", ".join(unreached), "Patch before importing them.")
 
 
 class _Replacement:
@@ -137,6 +161,8 @@ def _like_numpy(solver: _Solver, original: _Solver) -> _Solver:
             if stays_real and not w.imag.any():
                 w = w.real.copy()
             vectors = [v.astype(w.dtype, copy=False) for v in vectors]
+        if not a.flags.c_contiguous:  # NumPy's results follow the order of the batch's axes
+            w, *vectors = ordered_like(original, {"a": a, **keywords}, [w, *vectors])
         return result_type(w, *vectors) if vectors else w
 
     def hermitian(a: Any, UPLO: str = "L") -> Any:
@@ -171,10 +197,8 @@ def _like_scipy(solver: _Solver, original: _Solver) -> _Solver:
             if (error.status != Status.NOT_FINITE).any():
                 raise
             result = solver(**keywords, on_error="nan")  # the original might never return
-        if not isinstance(result, Result):
-            return result
-        # SciPy returns the squares of a single matrix in Fortran's order, and compiled code may count on that.
-        squares = [not result.status.ndim and np.shape(x) == np.shape(keywords["a"]) for x in result]
-        return tuple(np.asfortranarray(x) if square else x for x, square in zip(result, squares, strict=True))
+        if isinstance(result, Result):
+            return tuple(ordered_like(original, keywords, result))
+        return ordered_like(original, keywords, [result])[0]
 
     return solve

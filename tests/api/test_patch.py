@@ -3,6 +3,7 @@ import pickle
 import subprocess
 import sys
 import warnings
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -130,9 +131,56 @@ def test_numpy_solves_single_precision_in_double():
         assert_array_equal(np.linalg.eigvalsh(a), batcheig.eigvalsh(a.astype(float)).astype(np.float32))
 
 
-def test_scipy_returns_vectors_in_fortran_order():
-    with batcheig.patch():
-        assert scipy.linalg.eigh(hermitian((4, 4)))[1].flags.f_contiguous
+def axis_orders(result):
+    """Of each output, from the slowest axis to the fastest. One of length 1 has no place."""
+    arrays = map(np.asarray, result if isinstance(result, tuple | list) else [result])
+    return [sorted(np.flatnonzero(np.array(x.shape) > 1), key=lambda axis: -abs(x.strides[axis])) for x in arrays]
+
+
+SQUARE_CALLS = [
+    *[(np.linalg, name, {}) for name in NAMES],
+    *[(scipy.linalg, name, {}) for name in (*NAMES, "schur")],
+    (scipy.linalg, "eigh", {"subset_by_index": [1, 3]}),
+    (scipy.linalg, "eigh", {"subset_by_value": [-99, 99], "driver": "evx"}),
+    (scipy.linalg, "eigh", {"b": np.eye(5), "lower": False}),
+    (scipy.linalg, "eig", {"left": True}),
+    (scipy.linalg, "eig", {"b": np.eye(5), "homogeneous_eigvals": True}),
+    (scipy.linalg, "eigvals", {"homogeneous_eigvals": True}),
+    (scipy.linalg, "schur", {"output": "complex", "sort": lambda x: x.real > 0}),
+]
+OBLONG_CALLS = [
+    *[(module, "svd", {"full_matrices": full}) for module in (np.linalg, scipy.linalg) for full in (False, True)],
+    *[(scipy.linalg, "polar", {"side": side}) for side in ("left", "right")],
+    (scipy.linalg, "svd", {"lapack_driver": "gesvd"}),
+    (scipy.linalg, "svdvals", {}),
+]
+
+
+@pytest.mark.parametrize(("module", "name", "keywords"), SQUARE_CALLS + OBLONG_CALLS)
+@pytest.mark.parametrize("batch", [(), (3, 2)])
+def test_the_memory_order_is_the_librarys(engine_calls, module, name, keywords, batch):
+    if batch and module is scipy.linalg and np.lib.NumpyVersion(scipy.__version__) < "1.16.0":
+        pytest.skip("this SciPy takes no stack")
+    squares = [make((*batch, 5, 5), dtype) for make in (general, hermitian) for dtype in (float, complex)]
+    oblong = [squares[0][..., :2], squares[1][..., :4, :]] * ((module, name, keywords) in OBLONG_CALLS)
+    inputs = [order(a) for a in squares + oblong for order in (np.asarray, np.asfortranarray)]
+    expected = [axis_orders(getattr(module, name)(a, **keywords)) for a in inputs]
+    with batcheig.patch(svd=True):
+        assert [axis_orders(getattr(module, name)(a, **keywords)) for a in inputs] == expected
+    assert len(engine_calls) == len(inputs)
+
+
+def test_a_module_that_imported_a_solver_first_is_named_once(monkeypatch, caplog):
+    early, spelled_out = ModuleType("early_bird"), ModuleType("spelled_out")
+    early.solve, spelled_out.linalg = scipy.linalg.eigh, scipy.linalg
+    for module in early, spelled_out:
+        monkeypatch.setitem(sys.modules, module.__name__, module)
+    for _ in range(2):
+        with batcheig.patch():
+            pass
+    assert caplog.text.count("early_bird (eigh)") == 1
+    assert "spelled_out" not in caplog.text
+    assert "numpy" not in caplog.text
 
 
 def test_scipy_without_its_check_gives_nan():
