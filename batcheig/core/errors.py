@@ -37,22 +37,27 @@ class BatchError(np.linalg.LinAlgError):
     """
 
     def __init__(
-        self, indices: NDArray[np.intp], status: NDArray[np.int8], count: int, not_finite_in: str = "`a`"
+        self,
+        indices: NDArray[np.intp],
+        status: NDArray[np.int8],
+        count: int,
+        not_finite_in: str = "`a`",
+        unconverged: str = "did not converge",
     ) -> None:
         self.indices, self.status = indices, status
-        self._count, self._not_finite_in = count, not_finite_in
+        self._count, self._not_finite_in, self._unconverged = count, not_finite_in, unconverged
         causes = " ".join(self._describe(Status(code)) for code in np.unique(status))
         advice = "get NaN instead" if count == 1 else "solve the others"
         super().__init__(f'{causes}\nPass on_error="nan" to {advice}.')
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.indices, self.status, self._count, self._not_finite_in)
+        return type(self), (self.indices, self.status, self._count, self._not_finite_in, self._unconverged)
 
     def _describe(self, cause: Status) -> str:
         argument, singular, plural = {
             Status.NOT_FINITE: (self._not_finite_in, "contains NaN or infinity", "contain NaN or infinity"),
             Status.NOT_DEFINITE: ("`b`", "is not positive definite", "are not positive definite"),
-            Status.NOT_CONVERGED: ("`a`", "did not converge", "did not converge"),
+            Status.NOT_CONVERGED: ("`a`", self._unconverged, self._unconverged),
             Status.OUT_OF_DOMAIN: (
                 "`a`",
                 "has an eigenvalue outside the domain of `func` (`floor` raises small ones)",
@@ -69,4 +74,5 @@ class BatchError(np.linalg.LinAlgError):
 
 def relocated(error: BatchError, origin: Sequence[int], count: int) -> BatchError:
     """The error of one part of a stack, which starts at `origin`, as an error of the whole."""
-    return BatchError(error.indices + np.array(origin, np.intp), error.status, count, error._not_finite_in)
+    indices = error.indices + np.array(origin, np.intp)
+    return BatchError(indices, error.status, count, error._not_finite_in, error._unconverged)

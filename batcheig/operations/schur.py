@@ -1,17 +1,18 @@
 """The Schur decomposition A = Z T Zᴴ."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
-from batcheig.core import Array, Call, DType, Factors, Spec, Status, fill_with_nan, namespace, to_host
+from batcheig.core import Array, BatchError, Call, DType, Factors, Spec, Status, fill_with_nan, namespace, to_host
 from batcheig.operations.protocol import Executor, Operation
 
 Region: TypeAlias = Literal["lhp", "rhp", "iuc", "ouc"]
 REGIONS = None, *get_args(Region)
 """By their codes in a task."""
 _COUNT = np.dtype(np.int64)
+_UNSORTED = "could not be sorted (two eigenvalues are too close to exchange, or rounding changes what `sort` chooses)"
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,11 @@ class Schur(Operation):
     def run(self, call: Call, executor: Executor) -> list[Array]:
         if call.function is not None:
             return _sorted_by_function(call, executor)
-        *outputs, status = executor.execute(call)
-        if self.sort and not outputs[0].size:  # no backend has run
+        if not self.sort:
+            return executor.execute(call)
+        *outputs, status = executor.execute(call, False)
+        _raise_failures(call, status, executor)
+        if not outputs[0].size:  # no backend has run
             outputs[2][namespace(call.device).asarray(status == Status.OK)] = 0
         return [*outputs, status]
 
@@ -89,8 +93,22 @@ def _sorted_by_function(call: Call, executor: Executor) -> list[Array]:
             status[index] = Status.NOT_CONVERGED
     for output in outputs:
         fill_with_nan(output, (status != Status.OK) & (status != Status.SKIPPED))
-    executor.raise_failures(call, status)
+    _raise_failures(call, status, executor)
     return [*outputs, status]
+
+
+def _raise_failures(call: Call, status: Array, executor: Executor) -> None:
+    """A failed sort shares its status with a failed iteration. Solving the first again, unsorted, tells them apart."""
+    if not np.count_nonzero(status):
+        return
+    try:
+        executor.raise_failures(call, status)
+    except BatchError as error:
+        for index in error.indices[error.status == Status.NOT_CONVERGED][:1].tolist():
+            unsorted = Call(replace(call.operation, sort=None), call.options, call.a[tuple(index)], device=call.device)
+            if executor.execute(unsorted, False)[-1] == Status.OK:
+                raise BatchError(error.indices, error.status, status.size, unconverged=_UNSORTED) from None
+        raise
 
 
 def _arguments(form: Array) -> Array:

@@ -1,5 +1,7 @@
 """`schur` beside SciPy's, and in everything that takes an operation."""
 
+import pickle
+
 import numpy as np
 import pytest
 import scipy.linalg
@@ -50,8 +52,19 @@ def test_empty_input_and_out(sort):
 
 def test_an_order_that_cannot_hold_is_a_failure():
     answers = iter([False, True] * 2)
-    with pytest.raises(batcheig.BatchError):
+    with pytest.raises(batcheig.BatchError, match="could not be sorted"):
         schur(np.diag([1.0, 2]), sort=lambda x: next(answers))
+
+
+def test_a_failed_sort_is_not_called_a_failure_to_converge(rng):
+    """Rounding puts an orthogonal matrix's eigenvalues on either side of the circle, and an exchange moves them."""
+    a = np.linalg.qr(rng.normal(size=(2000, 8, 8)))[0]
+    a[-1] = np.nan
+    with pytest.raises(batcheig.BatchError, match=r"contains NaN.* could not be sorted") as caught:
+        schur(a, sort="iuc")
+    for error in caught.value, pickle.loads(pickle.dumps(caught.value)):
+        assert "converge" not in str(error)
+        assert set(error.status[:-1]) == {batcheig.Status.NOT_CONVERGED}
 
 
 @pytest.mark.parametrize("keywords", [{"output": "both"}, {"sort": "left"}, {"sort": 1}, {"sort": ["lhp"]}])
