@@ -14,6 +14,9 @@ BATCHEIG_INLINE bool all_finite(int n, const Value* w) {
   return block::all(finite);
 }
 
+// Whether the phase rule can be applied to a vector of this 1-norm, which it would otherwise fill with NaN.
+BATCHEIG_INLINE bool has_direction(double length) { return is_finite(length) && length > 0; }
+
 // A bound of `gate` n eps.
 BATCHEIG_INLINE double tolerance(const Task& task, int gate) {
   return double(gate) * (task.n > 4 ? task.n : 4) * (task.is_single ? Format<float>::eps : Format<double>::eps);
@@ -28,6 +31,17 @@ BATCHEIG_INLINE bool keeps_norm(const Task& task, const T* w, double squares) {
   return abs(block::sum(sum) - squares) <= squares * tolerance(task, 8);
 }
 
+// Those that the task wants. A pencil's have any length, and may have overflowed.
+BATCHEIG_INLINE bool has_vectors(const Task& task, const S* v) {
+  bool good = true;
+  block::for_each(task.first, task.first + task.count, [&](int j) {
+    double length = 0;
+    for (int i = 0; i < task.n; ++i) length += abs1(scaled_to<double>(v[1LL * j * task.n + i]));
+    good &= has_direction(length) && (task.pencil || (length > 0.5 && length < 2 * task.n));
+  });
+  return block::all(good);
+}
+
 // cuSOLVER reads a row-major matrix as its conjugate, so v holds the conjugates of the vectors. They are multiplied by
 // 2^vector_exponent if there is a pencil.
 extern "C" __global__ void __launch_bounds__(BATCHEIG_WIDEST_BLOCK)
@@ -36,7 +50,8 @@ extern "C" __global__ void __launch_bounds__(BATCHEIG_WIDEST_BLOCK)
   const int n = task.n, k = blockIdx.x, end = task.first + task.count;
   w = block::item(w, n);
   if (codes[k] != BATCHEIG_OK) return;
-  if (!all_finite(n, w) || info[k] != 0 || !(task.right_vectors || keeps_norm(task, w, norms[k]))) {
+  if (!all_finite(n, w) || info[k] != 0 ||
+      !(task.right_vectors ? has_vectors(task, block::item(v, 1LL * n * n)) : keeps_norm(task, w, norms[k]))) {
     if (threadIdx.x == 0) codes[k] = BATCHEIG_NOT_CONVERGED;
     return;
   }
@@ -78,7 +93,7 @@ BATCHEIG_INLINE bool has_small_residual(const Task& task, const C* w, const S* v
       const C x = entry_of(v, task.n, w, j, i);
       residual += modulus(mul_sub(w[j], x, entry_of(images, task.n, w, j, i))), length += modulus(x);
     }
-    finite &= is_finite(residual);
+    finite &= is_finite(residual) && has_direction(length);
     if (finite) worst = max(worst, residual), longest = max(longest, length);
   });
   worst = block::largest(worst), longest = block::largest(longest);

@@ -168,7 +168,7 @@ extern "C" __global__ void __launch_bounds__(BATCHEIG_BLOCK)
   Tile<T> tile(reinterpret_cast<Tile<T>::Row*>(shared_memory), count);
   const Status status =
       solve_one(specialized(task), tile, {a, a_lower, false}, {b, b_lower, b_shared}, {first, second, third});
-  tile.report(codes, static_cast<signed char>(status));
+  tile.report(codes, status);
 }
 
 }  // namespace BATCHEIG_TARGET

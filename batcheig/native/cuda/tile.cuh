@@ -4,6 +4,7 @@
 // each then takes its own row of the tile. Every thread of the block must make the same calls.
 #pragma once
 
+#include "include/batcheig.h"
 #include "simd/complex.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
@@ -46,8 +47,10 @@ class Tile {
     const long long step = length;
     for (int start = 0; start < length; start += slice) {
       const int width = length - start < slice ? length - start : slice;
-      if (is_live())
-        for (int k = 0; k < width; ++k) rows_[thread_][k] = word<S>(start + k, columns, entry);
+      for (int k = 0; is_live() && k < width; ++k) {
+        const T x = rows_[thread_][k] = word<S>(start + k, columns, entry);
+        has_nan_ |= x != x;
+      }
       __syncthreads();
       for (int k = thread_; k < live_ * width; k += BATCHEIG_BLOCK)
         stack[(first_ + k / width) * step + start + k % width] = rows_[k / width][k % width];
@@ -55,8 +58,9 @@ class Tile {
     }
   }
 
-  BATCHEIG_INLINE void report(signed char* codes, signed char code) const {
-    if (is_live()) codes[first_ + thread_] = code;
+  // A matrix that has stored NaN is not OK, and gets a second try.
+  BATCHEIG_INLINE void report(signed char* codes, Status status) const {
+    if (is_live()) codes[first_ + thread_] = status == BATCHEIG_OK && has_nan_ ? BATCHEIG_NOT_CONVERGED : status;
   }
 
  private:
@@ -76,6 +80,7 @@ class Tile {
 
   Row* const rows_;
   const int first_, live_, thread_;
+  bool has_nan_ = false;
 };
 
 }  // namespace batcheig::BATCHEIG_TARGET

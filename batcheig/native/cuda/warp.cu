@@ -39,10 +39,16 @@ BATCHEIG_INLINE SpreadMatrix<Entry> matrix_at(const T* stack, long long k, int r
   return {Spread{rows}, columns, 1, reinterpret_cast<Entry*>(const_cast<T*>(stack)) + k * rows * columns};
 }
 
+// A matrix that stores NaN is not OK, and gets a second try.
 template <class Entry>
-BATCHEIG_INLINE void store(const SpreadMatrix<Entry>& x, int columns, T* stack, long long k) {
+BATCHEIG_INLINE void store(const SpreadMatrix<Entry>& x, int columns, T* stack, long long k, Status& status) {
   const SpreadMatrix<Entry> target = matrix_at<Entry>(stack, k, x.n, columns);
-  for (int i = 0, j = group::rank(); j < columns && i < x.n; ++i) target(i, j) = x(i, j);
+  bool has_nan = false;
+  for (int i = 0, j = group::rank(); j < columns && i < x.n; ++i) {
+    const Entry entry = target(i, j) = x(i, j);
+    has_nan |= real(entry) != real(entry) || imag(entry) != imag(entry);
+  }
+  if (group::vote(has_nan) && status == BATCHEIG_OK) status = BATCHEIG_NOT_CONVERGED;
 }
 
 struct Input {
@@ -77,13 +83,13 @@ BATCHEIG_INLINE Status solve_one(const Task& task, Input a_input, Input b_input,
     b.factor(algebra);
   }
 
-  const Status status = solve_hermitian(task, algebra, a, task.pencil ? &b : nullptr, w, z, arena)[0];
+  Status status = solve_hermitian(task, algebra, a, task.pencil ? &b : nullptr, w, z, arena)[0];
 
   if (task.function != BATCHEIG_NO_FUNCTION) {
-    store(a, n, first, a_input.k);
+    store(a, n, first, a_input.k, status);
   } else {
-    store(SpreadMatrix<T>(Spread{1}, 0, 1, w.data), task.count, first, a_input.k);
-    if (task.right_vectors) store(z, task.count, second, a_input.k);
+    store(SpreadMatrix<T>(Spread{1}, 0, 1, w.data), task.count, first, a_input.k, status);
+    if (task.right_vectors) store(z, task.count, second, a_input.k, status);
   }
   return status;
 }
@@ -98,11 +104,12 @@ BATCHEIG_INLINE Status solve_one(const Task& task, Input input, Input, T* first,
   SpreadMatrix<S> a = matrix_at<S>(input.stack, input.k, n, n);
   Eigensystem<T, Spread> system(task, n, arena);
 
-  const Status status = solve_general(task, algebra, a, system, arena)[0];
+  Status status = solve_general(task, algebra, a, system, arena)[0];
 
-  const SpreadMatrix<C> values = matrix_at<C>(first, input.k, task.homogeneous ? 2 : 1, n);
-  for (int i = 0, j = group::rank(); j < n && i < values.n; ++i) values(i, j) = i ? one<C>() : system.w[j];
-  if (task.right_vectors) store(system.right, n, second, input.k);
+  const int rows = task.homogeneous ? 2 : 1;
+  store(SpreadMatrix<C>(Spread{1}, 0, 1, system.w.data), n, first, input.k * rows, status);
+  if (task.homogeneous && group::rank() < n) matrix_at<C>(first, input.k, rows, n)(1, group::rank()) = one<C>();
+  if (task.right_vectors) store(system.right, n, second, input.k, status);
   return status;
 }
 

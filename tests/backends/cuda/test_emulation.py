@@ -58,3 +58,13 @@ def test_a_wrong_mask_is_an_error(machine, tmp_path, old, new, complaint):
     _break(machine, tmp_path, "algebras/warp/group.hpp", old, new)
     with pytest.raises(Misuse, match=complaint):
         eigh(np.eye(5), backend="cuda-warp")
+
+
+@pytest.mark.parametrize("backend", ["cuda-lanes", "cuda-warp"])
+def test_a_kernel_that_makes_nan_does_not_report_ok(machine, tmp_path, backend):
+    """The copy spoils only a matrix that is far larger than those of the self-check."""
+    last_step = {"cuda-lanes": "tile.store<T>(out.first, 1, task.count", "cuda-warp": "store(SpreadMatrix<T>("}[backend]
+    spoil = 'if (w[0] > 1e6) w[0] = __builtin_nan("");\n'
+    _break(machine, tmp_path, f"cuda/{backend.removeprefix('cuda-')}.cu", last_step, spoil + last_step)
+    w, _ = eigh([np.eye(3), 1e7 * np.eye(3)], backend=backend)
+    np.testing.assert_allclose(w, [[1] * 3, [1e7] * 3])

@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ from batcheig.backends.registry import BACKENDS
 from batcheig.core.devices import namespace
 from tests import errors
 from tests.backends.cuda.cases import counts, on_cusolver
-from tests.matrices import random_general, random_hermitian
+from tests.matrices import random_definite, random_general, random_hermitian
 
 
 def gpu_backends():
@@ -151,3 +152,23 @@ def test_what_does_not_converge_gets_a_second_try(machine, backend, solver, on_d
     monkeypatch.setattr(BACKENDS[backend], "fallback", None)
     with pytest.raises(BatchError, match=r"1 of 6 .* did not converge, at index \(1, 1\)"):
         (eigvalsh if solver is eigh else eigvals)(given, backend=backend)
+
+
+@on_cusolver
+@pytest.mark.parametrize("factor", [np.nan, np.inf, 0])
+def test_a_ruined_vector_that_cusolver_does_not_report_gets_a_second_try(machine, backend, solver, factor, rng):
+    a = random_hermitian(rng, (2, 4, 4), complex)
+    solver(a, backend=backend)  # the self-check
+    machine.last_vector_factor = factor
+    w, v = solver(a, backend=backend)
+    errors.assert_below(errors.general_residual(a, w, v), errors.GENERAL_GATE)
+    assert_allclose(np.linalg.norm(v, axis=1), 1)
+
+
+def test_a_ruined_vector_reaches_no_pencil_and_no_function(machine, rng):
+    a, b = random_definite(rng, (2, 2, 4, 4), complex)
+    calls = partial(eigh, a, b), partial(batcheig.funmh, a, "sqrt")
+    eigh(a, backend="cuda-syevd")
+    machine.last_vector_factor = np.nan
+    for call in calls:
+        assert_allclose(call(backend="cuda-syevd")[1], call(backend="cpu")[1], atol=1e-12)

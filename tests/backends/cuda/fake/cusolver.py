@@ -215,6 +215,7 @@ class CusolverDn:
             values[:] = (parts[0] if dtype.kind == "c" else parts[0] + 1j * parts[1]) + machine.error + codes[0]
             for target in vectors:
                 target[0] = right
+                target[0, :, -1] *= machine.last_vector_factor
             matrices[...] = np.nan
 
         self._submit("geev", handle, 1, work, memory, workspace)
@@ -275,6 +276,7 @@ class CusolverDn:
                 codes[k] += failed
                 values[k * n : (k + 1) * n] = found + machine.error + codes[k]
                 matrix[...] = (vectors[::-1] if is_spoilt else -vectors) if jobz else np.nan
+                matrix[:, -1] *= machine.last_vector_factor
 
         self._submit(name, handle, count, work, memory, workspace)
 

@@ -125,6 +125,8 @@ class Machine:
     """A function of the matrix that cuSOLVER is given."""
     error: float = 0.0
     """Added to each of cuSOLVER's eigenvalues."""
+    last_vector_factor: float = 1.0
+    """Multiplies the last of cuSOLVER's eigenvectors, while `info` stays zero."""
     on_solve: object = None
     """Called from inside each cuSOLVER solver."""
     exact_sizes: tuple = (3,)
