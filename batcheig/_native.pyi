@@ -18,6 +18,9 @@ watch: ContextVar[Callable[[], None] | None]
 def start_helpers(count: int, /) -> None:
     """Grow the pool, for calls that will run side by side. By itself it grows only to what one call asks for."""
 
+def spin(threads: int, seconds: float, /) -> None:
+    """Keep so many threads busy."""
+
 def track(w: Any, value_eps: float, v: Any, b: Any, b_index: Any, stop: Any, threads: int) -> None:
     """Follow the paths in place, or give up once `stop` is set. The arrays are those of native/tracking/paths.hpp."""
 
@@ -26,6 +29,9 @@ def targets() -> list[str]:
 
 def group_size(target: str, algorithm: str, single: bool, /) -> int:
     """How many matrices the algorithm solves side by side."""
+
+most_lapack_callers: int
+"""How many threads of the process can be inside LAPACK or the BLAS at once. Any others wait."""
 
 def define_routine(name: str, capsule: object, /) -> str:
     """Register one of SciPy's LAPACK or BLAS routines, and return its C signature."""

@@ -62,3 +62,44 @@ def test_a_blas_whose_threads_cannot_be_set():
             print(batcheig.eigvalsh(np.ones((50, 20, 20)), backend=backend)[:, -1].mean().round(9))
     """)
     assert printed.split() == ["20.0", "20.0"]
+
+
+def test_no_more_threads_enter_lapack_than_it_is_built_for():
+    """A stand-in for `dtrexc` keeps its callers until all have had time to come. A forked child waits for none."""
+    printed = run_python("""
+        import ctypes, os, threading, time
+        from batcheig.backends.cpu.extension import native
+        inside, release, parent = [], threading.Event(), os.getpid()
+
+        @ctypes.CFUNCTYPE(None)
+        def held():
+            inside.append(None)
+            if os.getpid() == parent:
+                release.wait()
+
+        name, wrap = b"void (void)", ctypes.pythonapi.PyCapsule_New
+        wrap.restype = ctypes.py_object
+        native.define_routine("dtrexc", wrap(held, name, None))
+
+        def sort():
+            batcheig.schur(np.diag([1.0, -1]), sort="lhp", backend="cpu-simd", on_error="nan")
+
+        release.set(), sort(), release.clear(), inside.clear()  # this loads and plans
+        threads = [threading.Thread(target=sort) for _ in range(80)]
+        for thread in threads:
+            thread.start()
+        while len(inside) < 64:
+            time.sleep(0.01)
+        time.sleep(0.3)
+        print(len(inside))
+        if hasattr(os, "fork"):
+            if not (child := os.fork()):
+                sort()
+                os._exit(0)
+            assert os.waitpid(child, 0)[1] == 0
+        release.set()
+        for thread in threads:
+            thread.join()
+        print(len(inside) >= 80)
+    """)
+    assert printed.split() == ["64", "True"]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from batcheig.backends.cpu.costs import CpuCosts
 from batcheig.backends.cpu.extension import instruction_set, native_solver
-from batcheig.backends.cpu.scipy_lapack import MOST_CALLERS, load_lapack
+from batcheig.backends.cpu.scipy_lapack import load_lapack
 from batcheig.backends.protocol import HERMITIAN, RIGHT_EIG, SCHUR, Backend, Cost, Solve
 from batcheig.core import Problem
 from batcheig.operations import Eig
@@ -26,9 +26,7 @@ class BlockedBackend(Backend):
         if problem.n >= _TEAMS_FROM_N:
             team = problem.n // _ROWS_A_MEMBER
             cost = replace(cost, largest_team=team, parallel_fraction=_parallel_fraction(problem))
-        operation = problem.operation
-        calls_blas = operation.is_hermitian and not {"vectors", "lower", "order"}.issuperset(operation.chosen_options())
-        return replace(cost, max_threads=MOST_CALLERS) if calls_blas else cost
+        return cost
 
     def environment(self) -> dict[str, str]:
         return {"instruction set": instruction_set(), "blas": load_lapack().description}

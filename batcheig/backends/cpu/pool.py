@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from batcheig.backends.cpu.costs import CpuCosts
 from batcheig.backends.cpu.extension import native, native_solver
-from batcheig.backends.cpu.scipy_lapack import MOST_CALLERS, load_lapack, too_large
+from batcheig.backends.cpu.scipy_lapack import load_lapack, too_large
 from batcheig.backends.protocol import HERMITIAN, RIGHT_EIG, SCHUR, SINGULAR, Backend, Cost, Solve
 from batcheig.core import Problem
 from batcheig.operations import Eig
@@ -25,7 +25,7 @@ class PoolBackend(Backend):
         seconds = _COSTS.seconds(problem, native.targets()[-1])
         # On small matrices LAPACK makes many short BLAS calls, and two threads gain far less than twofold.
         contention = 0.4 if problem.n < (60 if problem.operation.is_hermitian else 160) else 0.1
-        return Cost(per_call=4e-6, per_group=seconds, max_threads=MOST_CALLERS, contention=contention)
+        return Cost(per_call=4e-6, per_group=seconds, max_threads=native.most_lapack_callers, contention=contention)
 
     def environment(self) -> dict[str, str]:
         return {"blas": load_lapack().description}

@@ -13,8 +13,6 @@ from batcheig.backends.cpu.extension import native
 from batcheig.backends.cpu.threadpools import share_blas_count
 from batcheig.core import Problem
 
-MOST_CALLERS = 64
-"""The OpenBLAS in SciPy's wheels has buffers for this many threads."""
 _LARGEST_N_IN_32_BITS = 32766
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from batcheig.backends.cpu.extension import instruction_set, native, task_of
-from batcheig.backends.cpu.scipy_lapack import MOST_CALLERS, load_lapack
+from batcheig.backends.cpu.scipy_lapack import load_lapack
 from batcheig.core import BackendError, Call, Options, Problem, Spec
 from batcheig.core.options import ON_CHANGE, current_defaults
 from batcheig.engine.execution.job import backends, plan_for, thread_limit
@@ -56,7 +56,7 @@ def route_for(call: Call, a: Spec, b: Spec | None) -> Route | None:
 def kernel_route(kernel: str, problem: Problem, workers: int | None) -> Route:
     """For "function" or "pullback" in native/workers/derivative_worker.hpp, after the problem was solved."""
     get_ready()
-    threads = min(thread_limit(workers), MOST_CALLERS, 1 + problem.count * (problem.n + 4) ** 3 // _WORK_PER_THREAD)
+    threads = min(thread_limit(workers), 1 + problem.count * (problem.n + 4) ** 3 // _WORK_PER_THREAD)
     algebra = "lanes" if problem.n <= _LARGEST_KERNEL_ON_LANES else "lapack"
     across = max(1, min(threads, problem.count))
     return Route(f"{kernel} {algebra}", "", task_of(problem), across, threads // across, workers is None)

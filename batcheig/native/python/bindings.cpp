@@ -2,6 +2,7 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/pair.h>
 
+#include <chrono>
 #include <cstdint>
 #include <cstring>
 #include <exception>
@@ -130,6 +131,12 @@ NB_MODULE(_native, m) {
   watch_variable = nb::module_::import_("contextvars").attr("ContextVar")("watch", "default"_a = nb::none()).release();
   m.attr("watch") = watch_variable;
   m.def("start_helpers", [](int count) { run_on_pool(count + 1, [](int) {}); });
+  m.def("spin", [](int threads, double seconds) {
+    const auto end = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
+    run_on_pool(threads, [&](int) {
+      while (std::chrono::steady_clock::now() < end) continue;
+    });
+  });
   bind_track(m);
 
   m.def("targets", [] {
@@ -141,6 +148,7 @@ NB_MODULE(_native, m) {
     return group_size(find_algorithm(target, algorithm), single);
   });
 
+  m.attr("most_lapack_callers") = lapack::most_callers;
   m.def("define_routine", [](const char* name, nb::capsule routine) {
     const char* const signature = PyCapsule_GetName(routine.ptr());
     lapack::define(name, PyCapsule_GetPointer(routine.ptr(), signature));

@@ -31,6 +31,7 @@ class Routine {
 
   template <class... Arguments>
   void operator()(Arguments... arguments) const {
+    const lapack::Admission admission;
     reinterpret_cast<void (*)(Address<Arguments>...)>(address_)(FortranArgument<Arguments>{arguments}.address()...);
   }
 

@@ -1,8 +1,13 @@
 #include "algebras/lapack/routines.hpp"
 
+#include <atomic>
+#include <condition_variable>
 #include <map>
+#include <mutex>
 #include <stdexcept>
 #include <string>
+
+#include "runtime/system.hpp"
 
 namespace batcheig::lapack {
 namespace {
@@ -13,7 +18,32 @@ std::map<std::string, void*>& table() {
   return *routines;
 }
 
+// A counting semaphore that takes its lock only when it is full.
+struct Gate {
+  std::atomic<int> callers{0};  // inside or waiting
+  std::mutex mutex;
+  std::condition_variable opened;
+  int places_handed_on = 0;
+};
+
+// Never destroyed either. A forked child has none of the parent's callers, and abandons its gate.
+Gate* gate = (on_fork(nullptr, nullptr, [] { gate = new Gate; }), new Gate);
+
 }  // namespace
+
+Admission::Admission() {
+  if (gate->callers++ < most_callers) return;
+  std::unique_lock lock(gate->mutex);
+  gate->opened.wait(lock, [] { return gate->places_handed_on > 0; });
+  --gate->places_handed_on;
+}
+
+Admission::~Admission() {
+  if (gate->callers-- <= most_callers) return;
+  const std::lock_guard lock(gate->mutex);
+  ++gate->places_handed_on;
+  gate->opened.notify_one();
+}
 
 void define(const char* name, void* address) { table().try_emplace(name, address); }
 

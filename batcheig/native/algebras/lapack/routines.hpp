@@ -15,4 +15,15 @@ void define(const char* name, void* address);
 // The routine `prefix + name`, as in 'd', "gemm". Throws if there is none.
 void* find(char prefix, const char* name);
 
+// The OpenBLAS in SciPy's wheels has buffers for this many threads, and more can crash it.
+constexpr int most_callers = 64;
+
+// Held during each call of a routine. While the process has `most_callers` of them, making another waits.
+class Admission {
+ public:
+  Admission();
+  ~Admission();
+  Admission(const Admission&) = delete;
+};
+
 }  // namespace batcheig::lapack
