@@ -12,6 +12,8 @@ from time import perf_counter
 from batcheig.engine.execution.job import forget_plans, thread_limit
 from batcheig.engine.execution.ranges import threadless_bar
 
+_MOST_DISTURBED = 0.1
+
 
 def calibrate(budget: float = 60) -> Path:
     """Time every usable backend, save the timings as this machine's profile, and print the thresholds.
@@ -37,7 +39,8 @@ def calibrate(budget: float = 60) -> Path:
     Warns
     -----
     RuntimeWarning
-        If a backend gives a wrong answer. It is then refused until it passes a calibration.
+        If a backend gives a wrong answer. It is then refused until it passes a calibration. Also if other
+        processes kept the CPUs busy for so long that the disturbed trials could not be repeated.
     """
     # Imported late, to keep `import batcheig` light.
     from batcheig.engine.calibration.run import measure_machine
@@ -51,7 +54,7 @@ def calibrate(budget: float = 60) -> Path:
     path, workers = profile_path(), thread_limit()
     check_writable(path)
     with _progress_bar(budget) as show:
-        measured = measure_machine(budget, workers, show)
+        measured, disturbed = measure_machine(budget, workers, show)
     if not any(section.timings or section.fault for section in measured.sections.values()):
         raise ValueError(f"a `budget` of {budget:g} s was over before the first timing; the profile is unchanged")
 
@@ -60,6 +63,10 @@ def calibrate(budget: float = 60) -> Path:
     write_profile(profile, path)
     forget_plans()
     print(f"{threshold_tables(profile, workers)}\n\nSaved the profile as {path}")
+    if disturbed > _MOST_DISTURBED:
+        cause = f"the machine was busy with other work during {disturbed:.0%} of the calibration's trials"
+        advice = "Their timings with threads were left out, and the rest may mislead: calibrate again when it is idle"
+        warnings.warn(f"{cause}. {advice}, or with fewer `workers`.", RuntimeWarning, 2)
     for name, section in measured.sections.items():
         if section.fault:
             warnings.warn(f"{name} failed calibration and will not be used: {section.fault}", RuntimeWarning, 2)

@@ -4,6 +4,7 @@ import json
 import math
 import random
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ import pytest
 import batcheig
 from batcheig.backends.cpu.identity import cpu_identity
 from batcheig.backends.registry import BACKENDS
-from batcheig.engine.calibration import run, schedule
+from batcheig.engine.calibration import contention, run, schedule
 from batcheig.engine.calibration.trial import Runner, Trial, WrongAnswer, random_stack
 from batcheig.engine.planning.cost_model import BUILT_IN, call_seconds
 from batcheig.engine.planning.planner import make_plan
@@ -29,6 +30,8 @@ class SimulatedMachine:
     def __init__(self, monkeypatch):
         self.now, self.slowdowns, self.noise, self.trials = 0.0, {}, 0.0, []
         self._random = random.Random(0)
+        self.is_busy = lambda: False
+        monkeypatch.setattr(schedule, "is_quiet", lambda threads: not self.is_busy())
         for module in run, schedule:
             monkeypatch.setattr(module, "perf_counter", lambda: self.now)
         monkeypatch.setattr(schedule, "KINDS", {"": KIND})
@@ -43,12 +46,13 @@ class SimulatedMachine:
         slowdown = self.slowdowns.get(backend.name, lambda n: 1)(problem.n)
         seconds = call_seconds(replace(cost, per_group=cost.per_group * slowdown), BUILT_IN, problem.count, threads)
         seconds *= 3 if self._random.random() < self.noise else 1
+        seconds *= 8 if threads > 1 and self.is_busy() else 1
         self.now += seconds * repeats
         self.trials.append(trial)
         return seconds
 
     def calibrate(self, budget=30):
-        return run.measure_machine(budget, 4, lambda _: None)
+        return run.measure_machine(budget, 4, lambda _: None)[0]
 
 
 @pytest.fixture
@@ -88,6 +92,43 @@ def test_twins_share_their_timings_on_one_thread(machine, registry):
     inside.serial_twin, machine.noise = "cpu-a", 0.5
     a, b = ([t for t in s.timings[KIND.kind] if t.threads == 1] for s in machine.calibrate(5).sections.values())
     assert a == b != []
+
+
+def test_trials_of_a_busy_spell_are_repeated(machine, registry):
+    registry(Synthetic("cpu-a", 1e-9))
+    quiet = {timing[:3]: timing.seconds for timing in machine.calibrate(10).sections["cpu-a"].timings[KIND.kind]}
+    machine.now, machine.is_busy = 0.0, lambda: machine.now < 1.5
+    profile, disturbed = run.measure_machine(10, 4, lambda _: None)
+    timings = {timing[:3]: timing.seconds for timing in profile.sections["cpu-a"].timings[KIND.kind]}
+    assert disturbed == 0
+    assert {key: seconds for key, seconds in quiet.items() if key[0] <= 400}.items() <= timings.items()
+
+
+def test_a_machine_that_stays_busy_is_reported_and_its_threads_are_not_blamed(
+    machine, registry, own_profile, monkeypatch
+):
+    registry(Synthetic("cpu-a", 1e-9))
+    machine.is_busy = lambda: True
+    monkeypatch.setattr("batcheig.api.calibrate.thread_limit", lambda: 4)
+    with pytest.warns(RuntimeWarning, match="busy with other work during 100%.*calibrate again"):
+        batcheig.calibrate(5)
+    profile = read_profile(own_profile)[0]
+    assert {timing.threads for timing in profile.sections["cpu-a"].timings[KIND.kind]} == {1}
+    assert make_plan(KIND.sized(100, 1000), None, 4, profile).threads == 4
+
+
+@pytest.mark.parametrize(("cpus", "is_quiet"), [([2, 2], True), ([1.4, 2], True), ([1.4, 1.5], False)])
+def test_contention_is_cpu_time_that_falls_short_twice(monkeypatch, cpus, is_quiet):
+    clocks, granted = {"perf_counter": 0.0, "process_time": 0.0}, iter(cpus)
+
+    def spin(threads, seconds):
+        clocks["perf_counter"] += seconds
+        clocks["process_time"] += seconds * next(granted)
+
+    monkeypatch.setattr(contention.native, "spin", spin)
+    for name in clocks:
+        monkeypatch.setattr(contention, name, partial(clocks.get, name))
+    assert contention.is_quiet(2) == is_quiet
 
 
 def test_a_gpu_gets_its_link_and_start_measured(machine, registry, monkeypatch):

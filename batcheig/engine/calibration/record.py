@@ -18,17 +18,33 @@ class Record:
     def __init__(self, backends: Sequence[Backend]) -> None:
         self.backends = list(backends)
         self.faults: dict[Backend, str] = {}
+        self.trusted: set[Trial] = set()
+        """Those that have run while the machine was quiet."""
+        self._tried: set[Trial] = set()
         self._best: defaultdict[tuple[str, str], dict[tuple[int, int, int], float]] = defaultdict(dict)
         self._fits: defaultdict[str, dict[Backend, Fit | None]] = defaultdict(dict)
 
     def add(self, trial: Trial, seconds: float) -> None:
         backend, problem, threads = trial
+        self._tried.add(trial)
         kind, key = problem.kind, (problem.n, problem.count, threads)
         twins = [b.name for b in self.backends if threads == 1 and _serial_name(b) == _serial_name(backend)]
         for name in twins or [backend.name]:
             best = self._best[name, kind]
             best[key] = min(seconds, best.get(key, math.inf))
         self._fits.pop(kind, None)
+
+    def drop_disturbed(self) -> float:
+        """Return the share of the trials that never ran on a quiet machine, and forget those of them that had threads.
+
+        A busy core slows threads that wait for each other manyfold, while rivals on one thread suffer alike.
+        """
+        disturbed = self._tried - self.trusted
+        for backend, problem, threads in disturbed:
+            if threads > 1:
+                del self._best[backend.name, problem.kind][problem.n, problem.count, threads]
+        self._fits.clear()
+        return len(disturbed) / max(1, len(self._tried))
 
     def timings(self, backend: Backend) -> dict[str, list[Timing]]:
         return {kind: timings for kind in KINDS if (timings := self._timings(backend, kind))}

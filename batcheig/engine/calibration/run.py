@@ -18,7 +18,8 @@ _LARGE_BYTES = 32 << 20
 _SMALLEST = KINDS["eigh float32"].sized(2)
 
 
-def measure_machine(budget: float, workers: int, on_progress: Callable[[str], None]) -> Profile:
+def measure_machine(budget: float, workers: int, on_progress: Callable[[str], None]) -> tuple[Profile, float]:
+    """The profile, and the share of its trials that other processes disturbed every time."""
     deadline = perf_counter() + budget
     cold_start = next(filter(None, map(start_seconds, BACKENDS.values())), None)
     backends = [backend for backend in BACKENDS.values() if not backend.unavailable()]
@@ -28,11 +29,12 @@ def measure_machine(budget: float, workers: int, on_progress: Callable[[str], No
     schedule = Schedule(backends, workers, on_progress)
     schedule.run(max(deadline, perf_counter() + budget / 2))  # loading the libraries may have used a short budget up
     record = schedule.record
+    disturbed = record.drop_disturbed()
     sections = {
         b.name: Section(environments[b], record.timings(b), link if b.on_device else None, record.faults.get(b))
         for b in backends
     }
-    return Profile(cpu_identity(), datetime.now(UTC).isoformat(timespec="seconds"), sections)
+    return Profile(cpu_identity(), datetime.now(UTC).isoformat(timespec="seconds"), sections), disturbed
 
 
 def start_seconds(backend: Backend) -> float | None:

@@ -3,6 +3,9 @@
 A heat is the trials of all rivals at one kind and size, run in turns so that a slow spell of the machine hits them
 alike. A sweep runs heats from the cheapest up until its time is over. Later sweeps repeat them without the clear
 losers, which takes the noise out of the crossovers and leaves time for larger sizes.
+
+Between heats it looks whether other processes take the CPUs. Heats that ran next to a busy look are run again after a
+quiet one.
 """
 
 import math
@@ -12,9 +15,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 from enum import Enum
 from time import perf_counter
+from typing import TypeAlias
 
 from batcheig.backends.protocol import Backend, Cost
 from batcheig.core import Problem
+from batcheig.engine.calibration.contention import is_quiet
 from batcheig.engine.calibration.record import Record
 from batcheig.engine.calibration.trial import Runner, Trial, random_stack
 from batcheig.engine.planning.cost_model import BUILT_IN
@@ -34,6 +39,10 @@ _MOST_BYTES = 128 << 20
 _TURNS = 3
 _TURN_SECONDS = 0.012
 """A longer trial gets fewer turns: it averages over the noise by itself."""
+_SECONDS_BETWEEN_LOOKS = 0.6
+
+Heat: TypeAlias = dict[Trial, float]
+"""With the predicted time of each trial."""
 
 
 class Sweep(Enum):
@@ -60,6 +69,9 @@ class Schedule:
         self._sweeps: defaultdict[Sweep, defaultdict[Problem, list[Backend]]] = defaultdict(lambda: defaultdict(list))
         self._setup_seconds: defaultdict[Backend, float] = defaultdict(float)
         self._heat_seconds: defaultdict[tuple[Sweep, Problem], float] = defaultdict(float)
+        self._unjudged: list[Heat] = []
+        self._disturbed: defaultdict[Sweep, list[Heat]] = defaultdict(list)
+        self._was_quiet, self._last_look = is_quiet(workers), perf_counter()
         problems = [kind.sized(n) for kind in KINDS.values() for n in _SIZES]
         for problem in sorted(problems, key=lambda problem: _work(problem, backends)):
             for backend in backends:
@@ -79,7 +91,7 @@ class Schedule:
         self._setup_seconds.clear()
         for problem, backends in self._sweeps[sweep].items():
             if (start := perf_counter()) > deadline:
-                return
+                break
             if self._heat_seconds[sweep, problem] > enough_for_a_heat:
                 continue
             # A backend that compiles a kernel for every size waits for the next sweep once it has had its share.
@@ -89,10 +101,28 @@ class Schedule:
                 self._on_progress(f"{problem.n}×{problem.n} {problem.dtype}")
                 self._race(heat, deadline)
                 self._heat_seconds[sweep, problem] += perf_counter() - start
+            if perf_counter() - self._last_look > _SECONDS_BETWEEN_LOOKS:
+                self._look(sweep, deadline)
+        while self._unjudged:
+            self._look(sweep, deadline)
 
-    def _heat(self, problem: Problem, backends: list[Backend]) -> dict[Trial, float]:
-        """The trials that are worth their time, and that time."""
-        heat: dict[Trial, float] = {}
+    def _look(self, sweep: Sweep, deadline: float) -> None:
+        """Judge the heats since the last look. If the machine is quiet now, repeat those that were disturbed."""
+        was_quiet, self._was_quiet, disturbed = self._was_quiet, is_quiet(self._workers), self._disturbed[sweep]
+        if was_quiet and self._was_quiet:
+            self.record.trusted.update(*self._unjudged)
+        else:
+            disturbed += self._unjudged
+        self._unjudged, self._last_look = [], perf_counter()
+        while (
+            self._was_quiet and disturbed and perf_counter() < min(deadline, self._last_look + _SECONDS_BETWEEN_LOOKS)
+        ):
+            if not self.record.trusted.issuperset(heat := disturbed.pop(0)):
+                self._race(heat, deadline)
+
+    def _heat(self, problem: Problem, backends: list[Backend]) -> Heat:
+        """The trials that are worth their time."""
+        heat: Heat = {}
         claimed = {backend.family for backend in backends if backend.claims(problem)}
         for backend in backends:
             distance = self.record.distance(backend, problem)
@@ -147,7 +177,8 @@ class Schedule:
         twins = [b for b in self.record.backends if trial.threads == 1 and b.name == trial.backend.serial_twin]
         return trial._replace(backend=twins[0]) if twins else trial
 
-    def _race(self, heat: dict[Trial, float], deadline: float) -> None:
+    def _race(self, heat: Heat, deadline: float) -> None:
+        self._unjudged.append(heat)
         stack = random_stack(max((trial.problem for trial in heat), key=lambda problem: problem.count))
         runners = {}
         for trial in heat:
