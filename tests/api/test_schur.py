@@ -57,11 +57,12 @@ def test_an_order_that_cannot_hold_is_a_failure():
 
 
 def test_a_failed_sort_is_not_called_a_failure_to_converge(rng):
-    """Rounding puts an orthogonal matrix's eigenvalues on either side of the circle, and an exchange moves them."""
-    a = np.linalg.qr(rng.normal(size=(2000, 8, 8)))[0]
+    """These eigenvalues lie on the imaginary axis. Rounding puts them on either side, and an exchange moves them."""
+    x, basis = rng.normal(size=(2, 200, 8, 8))
+    a = np.linalg.solve(basis, (x - x.swapaxes(1, 2)) @ basis)
     a[-1] = np.nan
     with pytest.raises(batcheig.BatchError, match=r"contains NaN.* could not be sorted") as caught:
-        schur(a, sort="iuc")
+        schur(a, sort="lhp")
     for error in caught.value, pickle.loads(pickle.dumps(caught.value)):
         assert "converge" not in str(error)
         assert set(error.status[:-1]) == {batcheig.Status.NOT_CONVERGED}
