@@ -1,8 +1,8 @@
 cmake_minimum_required(VERSION 3.22)
 project(batcheig LANGUAGES CXX)
 
-set(BATCHEIG_TARGETS "" CACHE STRING
-  "Instruction sets beside the baseline: avx2, avx512, wide. Default: avx2 on x86-64, and avx512 if this CPU has it. `wide` is for tests: AVX-512's vector width on any CPU")
+set(BATCHEIG_TARGETS "$ENV{BATCHEIG_TARGETS}" CACHE STRING
+  "Instruction sets beside the baseline: avx2, avx512, wide. Default: the widest of this CPU. `wide` is for tests: AVX-512's vector width on any CPU")
 option(BATCHEIG_FIXED_SIZES "Unrolled kernels for n = 2 to 4" ON)
 set(BATCHEIG_SANITIZE "" CACHE STRING "Passed to -fsanitize=")
 option(BATCHEIG_MODULE "Build the Python module, and not only the library under it" ON)
@@ -21,15 +21,25 @@ if(CMAKE_OSX_ARCHITECTURES)
 else()
   set(architecture ${CMAKE_SYSTEM_PROCESSOR})
 endif()
-if(NOT BATCHEIG_TARGETS AND architecture MATCHES "^(x86_64|AMD64|amd64)$")
-  # AVX-512 takes a third of the build, so it is left out where it could not run. Wheels name both.
-  set(has_avx512 ON)
-  if(EXISTS /proc/cpuinfo AND NOT CMAKE_CROSSCOMPILING)
-    file(STRINGS /proc/cpuinfo has_avx512 REGEX "avx512vl" LIMIT_COUNT 1)
+string(TOLOWER "${BATCHEIG_TARGETS}" targets)
+string(REGEX MATCHALL "[^ ,;]+" targets "${targets}")
+foreach(name IN LISTS targets)
+  if(NOT name MATCHES "^(baseline|avx2|avx512|wide)$")
+    message(FATAL_ERROR "BATCHEIG_TARGETS lists baseline, avx2, avx512 or wide, not '${name}'")
   endif()
-  set(BATCHEIG_TARGETS avx2)
-  if(has_avx512)
-    list(APPEND BATCHEIG_TARGETS avx512)
+endforeach()
+set(baseline_is_fallback OFF)
+if(NOT targets AND architecture MATCHES "^(x86_64|AMD64|amd64)$")
+  if(EXISTS /proc/cpuinfo AND NOT CMAKE_CROSSCOMPILING)
+    file(STRINGS /proc/cpuinfo cpu_flags REGEX "^flags" LIMIT_COUNT 1)
+    if(cpu_flags MATCHES " avx512vl")
+      set(targets avx512)
+    elseif(cpu_flags MATCHES " avx2")
+      set(targets avx2)
+    endif()
+    string(COMPARE NOTEQUAL "${targets}" "" baseline_is_fallback)
+  else()
+    set(targets avx2 avx512)
   endif()
 endif()
 
@@ -43,9 +53,11 @@ target_link_libraries(core PUBLIC Threads::Threads)
 
 # The workers are compiled once per instruction set, each copy in its own namespace.
 file(GLOB worker_sources CONFIGURE_DEPENDS workers/*.cpp)
+set(lapack_sources ${worker_sources})
+list(FILTER lapack_sources INCLUDE REGEX "_lapack\\.cpp$")  # see workers/factories.hpp
 function(add_instruction_set name vector_bytes fixed_sizes)
   if(NOT name STREQUAL baseline)
-    list(FILTER worker_sources EXCLUDE REGEX "_lapack\\.cpp$")  # see workers/factories.hpp
+    list(REMOVE_ITEM worker_sources ${lapack_sources})
   endif()
   add_library(${name} OBJECT ${worker_sources})
   target_compile_definitions(${name} PRIVATE
@@ -58,18 +70,26 @@ function(add_instruction_set name vector_bytes fixed_sizes)
   target_compile_definitions(core PRIVATE BATCHEIG_HAS_${name})
 endfunction()
 
-# Few x86 CPUs lack AVX2, so there the baseline saves build time: no unrolled kernels, and less optimisation.
-if(avx2 IN_LIST BATCHEIG_TARGETS)
-  add_instruction_set(baseline 16 OFF $<$<CONFIG:Release>:-O2>)
-  add_instruction_set(avx2 32 ${BATCHEIG_FIXED_SIZES} -mavx2 -mfma)
-else()
-  add_instruction_set(baseline 16 ${BATCHEIG_FIXED_SIZES})
-endif()
-if(avx512 IN_LIST BATCHEIG_TARGETS)
+# The widest first: it takes longest.
+if(avx512 IN_LIST targets)
   add_instruction_set(avx512 64 ${BATCHEIG_FIXED_SIZES} -mavx512f -mavx512dq -mavx512vl -mavx512bw -mfma
     $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized>)  # GCC 12 warns of its own intrinsics
 endif()
-if(wide IN_LIST BATCHEIG_TARGETS)
+if(avx2 IN_LIST targets)
+  add_instruction_set(avx2 32 ${BATCHEIG_FIXED_SIZES} -mavx2 -mfma)
+endif()
+if(baseline_is_fallback)
+  # It runs only if the module is moved to an older CPU, so it has to be right and need not be fast.
+  add_instruction_set(baseline 16 OFF $<$<CONFIG:Release>:-Og>)
+  target_compile_definitions(baseline PRIVATE BATCHEIG_SLOW_BASELINE)
+  target_compile_definitions(core PUBLIC BATCHEIG_SLOW_BASELINE)
+  set_source_files_properties(${lapack_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+elseif(avx2 IN_LIST targets)
+  add_instruction_set(baseline 16 OFF $<$<CONFIG:Release>:-O2>)  # few x86 CPUs lack AVX2
+else()
+  add_instruction_set(baseline 16 ${BATCHEIG_FIXED_SIZES})
+endif()
+if(wide IN_LIST targets)
   add_instruction_set(wide 64 OFF)
 endif()
 

@@ -31,8 +31,10 @@
 #define BATCHEIG_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, decltype(a < b){__VA_ARGS__})
 #endif
 
-#if defined(BATCHEIG_VECTOR_BYTES) && defined(__SSE2__)
+#if defined(BATCHEIG_VECTOR_BYTES) && defined(__SSE3__)
 #include <immintrin.h>
+#elif defined(BATCHEIG_VECTOR_BYTES) && defined(__SSE2__)
+#include <emmintrin.h>  // a tenth of the other
 #elif defined(BATCHEIG_VECTOR_BYTES) && defined(__aarch64__)
 #include <arm_neon.h>
 #endif

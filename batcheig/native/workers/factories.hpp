@@ -30,7 +30,11 @@ Worker* general_blocked(const Task& task);
 Worker* schur_blocked(const Task& task);
 bool hermitian_lone(const Task& task, const Batch& batch, Index& failures);
 
+#ifdef BATCHEIG_SLOW_BASELINE
+constexpr int vectors_in_flight = 1;  // half the code to compile
+#else
 constexpr int vectors_in_flight = 2;
+#endif
 template <class T>
 using InLanes = Lanes<T, vectors_in_flight>;
 template <class T>
