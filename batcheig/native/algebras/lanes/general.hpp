@@ -52,7 +52,7 @@ struct GeneralLanes {
       balancing.undo(system.left, true);
     }
     for (int j = 0; j < n; ++j) system.w[j] = system.w[j] * unscale;
-    return {converged & in_range, balancing.spread(n)};
+    return {Mask<V>(converged & in_range), balancing.spread(n)};
   }
 
   Mask<V> schur(Matrix<S, Size>& a, Matrix<S, Size>& z, Arena& arena) {
