@@ -8,6 +8,11 @@ from numpy.typing import NDArray
 
 from batcheig.core.results import Status
 
+_OUT_OF_DOMAIN = (
+    "a result that overflows its dtype or, for `funmh`, an eigenvalue outside the domain of `func` (`floor` raises "
+    "small ones)"
+)
+
 
 class BackendError(ValueError):
     """A backend is unknown, unavailable, or cannot take the problem."""
@@ -58,11 +63,7 @@ class BatchError(np.linalg.LinAlgError):
             Status.NOT_FINITE: (self._not_finite_in, "contains NaN or infinity", "contain NaN or infinity"),
             Status.NOT_DEFINITE: ("`b`", "is not positive definite", "are not positive definite"),
             Status.NOT_CONVERGED: ("`a`", self._unconverged, self._unconverged),
-            Status.OUT_OF_DOMAIN: (
-                "`a`",
-                "has an eigenvalue outside the domain of `func` (`floor` raises small ones)",
-                "have an eigenvalue outside the domain of `func` (`floor` raises small ones)",
-            ),
+            Status.OUT_OF_DOMAIN: ("`a`", f"has {_OUT_OF_DOMAIN}", f"have {_OUT_OF_DOMAIN}"),
         }[cause]
         if not self.indices.shape[1]:
             return f"The matrix {argument} {singular}."

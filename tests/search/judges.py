@@ -125,8 +125,13 @@ def pencil(a, backend, rng):
     identity = np.broadcast_to(np.eye(a.shape[-1], dtype=a.dtype), a.shape)
     a, b = [(a, identity), (identity, a), (a, a.swapaxes(1, 2)), (a, np.flip(a, 1))][rng.integers(4)]
     pairs, left, right = solve(batcheig.eig, a, b, left=True, homogeneous_eigvals=True, backend=backend)
-    yield "right residual", errors.pencil_residual(a, b, pairs, right) / GENERAL_GATE
-    yield "left residual", errors.pencil_residual(adjoint(a), adjoint(b), pairs.conj(), left) / GENERAL_GATE
+    # A numerator or denominator may be subnormal, and then has few digits.
+    sizes = [abs(x).max((1, 2))[:, None].astype(float) for x in (a, b)]
+    shares = np.maximum(*(abs(pairs[:, k]) / sizes[k] for k in range(2)))
+    spacing = float(np.finfo(a.dtype).smallest_subnormal) / np.minimum(*sizes) / np.where(shares > 0, shares, np.inf)
+    gate = GENERAL_GATE * (1 + np.nan_to_num(spacing).max(1) / float(np.finfo(a.dtype).eps))
+    yield "right residual", errors.pencil_residual(a, b, pairs, right) / gate
+    yield "left residual", errors.pencil_residual(adjoint(a), adjoint(b), pairs.conj(), left) / gate
 
 
 def schur(a, backend, rng):

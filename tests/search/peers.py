@@ -53,9 +53,11 @@ def lost_values(peers, a, ours):
             missed[suspects] &= misses(again, reference[suspects]) < right
             suspects = np.flatnonzero(missed.any(1))
         for k in suspects[:MOST_SUSPECTS]:
-            for x in a[k], *variants(np.repeat(a[k : k + 1], ORDERS_TRIED, 0)).astype(a.dtype):
+            # Some exchanges of rows are exact only for some digits, so the scale varies too.
+            scales = np.r_[1, rng.uniform(0.5, 1, ORDERS_TRIED)]
+            for x, scale in zip([a[k], *variants(np.repeat(a[k : k + 1], ORDERS_TRIED, 0))], scales, strict=True):
                 if missed[k].any():
-                    missed[k] &= misses(peers.scipy(x), reference[k]) < right
+                    missed[k] &= misses(peers.scipy((x * scale).astype(a.dtype)) / scale, reference[k]) < right
             if missed[k].any() and a.shape[-1] <= LARGEST_FOR_MPMATH:
                 with mpmath.workprec(3 * limits.maxexp):
                     exact = np.array([complex(x) for x in peers.mpmath(mpmath.matrix(a[k].tolist()))])

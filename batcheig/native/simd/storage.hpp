@@ -55,6 +55,18 @@ S* take(Arena& arena, long long count) {
   return static_cast<S*>(arena.take(count * sizeof(S)));
 }
 
+// Gives back, when it goes out of scope, what was taken from the arena since.
+class ArenaScope {
+ public:
+  explicit ArenaScope(Arena& arena) : arena_(arena), mark_(arena.mark()) {}
+  ArenaScope(const ArenaScope&) = delete;
+  ~ArenaScope() { arena_.rewind(mark_); }
+
+ private:
+  Arena& arena_;
+  int mark_;
+};
+
 template <class S, class Size = int>
 struct Vector {
   S* data;

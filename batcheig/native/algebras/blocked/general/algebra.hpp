@@ -22,7 +22,7 @@ class GeneralBlocked {
 
   Outcome<T> eigenpairs(const Task& task, const Scaled<S, int>& a, bool may_scale, Eigensystem<T, int>& system,
                         Arena& arena) {
-    const dense::ArenaScope scope(arena);
+    const ArenaScope scope(arena);
     const Form form = new_form(a.n, task.left_vectors || task.right_vectors);
     Balancer balancer(a.n, arena);
     balancer.permute(a, form.h, crew, arena);
@@ -43,7 +43,7 @@ class GeneralBlocked {
 
   template <class Visit>
   void for_each_product(const Scaled<S, int>& a, const Matrix<C>& x, Arena& arena, Visit visit) {
-    const dense::ArenaScope scope(arena);
+    const ArenaScope scope(arena);
     const int n = a.n;
     const Panel whole = new_form(n, false).h;
     dense::fill(whole, n, a, crew);
@@ -66,7 +66,7 @@ class GeneralBlocked {
 
   // a = z t zᴴ, and t replaces a. A real t has LAPACK's standard 2×2 blocks.
   bool schur(Matrix<S>& a, Matrix<S>& z, Arena& arena) {
-    const dense::ArenaScope scope(arena);
+    const ArenaScope scope(arena);
     const Form form = new_form(a.n, true);
     Balancer balancer(a.n, arena);
     balancer.permute(a, form.h, crew, arena);
@@ -79,7 +79,7 @@ class GeneralBlocked {
   // Moves the blocks of a Schur form with a `wanted` row to the top, in their order. Returns false if two blocks were
   // too close to exchange; t and z are then a Schur form that is partly sorted.
   bool reorder(Matrix<S>& t, Matrix<S>& z, const bool* wanted, Arena& arena) {
-    const dense::ArenaScope scope(arena);
+    const ArenaScope scope(arena);
     const int n = t.n;
     const Form form = new_form(n, true);
     for (int j = 0; j < n; ++j)
@@ -117,7 +117,7 @@ class GeneralBlocked {
   // Undoes the balancing on the way.
   void write_vectors(const Form& form, const Balancer& balancer, const T* row_size, bool adjoint, Matrix<C>& vectors,
                      Arena& arena) const {
-    const dense::ArenaScope scope(arena);
+    const ArenaScope scope(arena);
     const int n = form.n;
     Vector<T> scale(n, arena);
     for (int i = 0; i < n; ++i) scale[i] = adjoint ? 1 / balancer.scale(i) : balancer.scale(i);

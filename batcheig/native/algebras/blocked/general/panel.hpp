@@ -108,16 +108,4 @@ BATCHEIG_STAGE void copy_adjoint(Panel<S> from, Panel<S> to, int rows, int colum
     for (int j = 0; j < columns; ++j) to.set(j, i, conj(from(i, j)));
 }
 
-// Gives back, when it goes out of scope, what was taken from the arena since.
-class ArenaScope {
- public:
-  explicit ArenaScope(Arena& arena) : arena_(arena), mark_(arena.mark()) {}
-  ArenaScope(const ArenaScope&) = delete;
-  ~ArenaScope() { arena_.rewind(mark_); }
-
- private:
-  Arena& arena_;
-  int mark_;
-};
-
 }  // namespace batcheig::BATCHEIG_TARGET::dense
