@@ -124,10 +124,10 @@ def structured(n, dtype):
 def test_tiny_singular_values_are_kept(singular_backend, dtype):
     for n, _ in shapes_taken(singular_backend, [(2, 2), (3, 3), (6, 6)]):
         a, exact = structured(n, dtype)
-        # Graded rows cost any bidiagonalisation some digits, LAPACK's too.
-        scipys = abs(np.array([scipy.linalg.svdvals(x) for x in a]) / exact - 1).max(axis=1)
+        # Graded rows, the second matrix, cost any bidiagonalisation some digits, LAPACK's too.
+        ceiling = np.where(np.arange(len(a)) == 1, 16 * n**2, 16) * np.finfo(dtype).eps
         for s in batcheig.svd(a, backend=singular_backend)[1], batcheig.svdvals(a, backend=singular_backend):
-            np.testing.assert_array_less(abs(s / exact - 1).max(axis=1), 16 * np.finfo(dtype).eps + 4 * scipys)
+            np.testing.assert_array_less(abs(s / exact - 1).max(axis=1), ceiling)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.complex128])

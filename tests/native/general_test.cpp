@@ -96,7 +96,7 @@ class Stages : Fixture<S> {
     const Panel<S> h = Panel<S>::square(n, arena_);
     Balancer<S> balancer(n, arena_);
     balancer.permute(a, h, crew_, arena_);
-    balancer.equalize(h, crew_, arena_);
+    CHECK(balancer.equalize(h, crew_, arena_));
     CHECK(balancer.active().begin == ends && balancer.active().end == n - ends);
     CHECK(Plain::of(n, h).norm() < 8 * n);
     for (int j = 0; j < n; ++j)
@@ -190,7 +190,9 @@ class Stages : Fixture<S> {
       Plain a = Plain::of(n, form.h);
       for (int side = 0; side < 2; ++side, turn_to_adjoint(form), a = a.adjoint()) {
         int seen = 0;
-        right_vectors(form, crew_, arena_, [&](int j, Panel<S> x) {
+        std::vector<T> row_size(n);
+        find_row_sizes(form.h, n, row_size.data());
+        right_vectors(form, row_size.data(), crew_, arena_, [&](int j, Panel<S> x) {
           const bool is_pair = starts_pair(form.h, j);
           const auto at = [&](int i) { return is_pair ? Wide(real(x(i, 0)), real(x(i, 1))) : wide(x(i)); };
           double residual = 0, length = 0;

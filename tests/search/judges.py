@@ -164,7 +164,10 @@ def svd(a, backend, rng):
     yield "order", unless((np.diff(s, append=0) <= 0).all(1))
     yield "values alone", unit.small(unit.scaled(values) - unit.scaled(s), gate)
     if a.shape[1] == a.shape[2]:
-        yield "a value that SciPy keeps", peers.lost_values(*[(peers.SVD, a, s), (peers.SVDVALS, a, values)][rng.integers(2)])
+        yield (
+            "a value that SciPy keeps",
+            peers.lost_values(*[(peers.SVD, a, s), (peers.SVDVALS, a, values)][rng.integers(2)]),
+        )
 
 
 def polar(a, backend, rng):

@@ -18,7 +18,7 @@ BATCHEIG_INLINE void back_substitute(const Matrix<Complex<V>>& h, const Matrix<C
   for (int i = 0; i < j; ++i) y[i] = mul_sub(beta, h(i, j), alpha * t(i, j));
   y[j] = one<C>();
   for (int k = j - 1; k >= 0; --k) {
-    divide_by_pivot(y, k, j, mul_sub(alpha, t(k, k), h(k, k) * beta), rounding, ties);
+    divide_by_pivot(y, k, j, mul_sub(alpha, t(k, k), h(k, k) * beta), rounding, rounding, ties);
     const C of_h = y[k] * beta, of_t = y[k] * alpha, *const h_column = &h(0, k), *const t_column = &t(0, k);
     for (int i = 0; i < k; ++i) y[i] = mul_add(t_column[i], of_t, mul_sub(h_column[i], of_h, y[i]));
   }

@@ -14,10 +14,11 @@ namespace batcheig::BATCHEIG_TARGET {
 // by a rounding error, and y is scaled down before it can overflow.
 template <class V>
 BATCHEIG_INLINE void divide_by_pivot(Complex<V>* y, int k, int j, const Complex<V>& pivot, const V& rounding,
-                                     TieBreaker<V>& ties) {
+                                     const V& rows_rounding, TieBreaker<V>& ties) {
   using C = Complex<V>;
   const V size = abs1(pivot), least = max(rounding, V(4 * Limits<V>::sqrt_tiny));
-  y[k] = select(ties.drops(abs1(y[k]), size), zero<C>(), y[k]) * reciprocal(select(size < least, C(least), pivot));
+  y[k] = select(ties.drops(abs1(y[k]), size, rows_rounding), zero<C>(), y[k]);
+  y[k] = y[k] * reciprocal(select(size < least, C(least), pivot));
   ties.note_entry(abs1(y[k]));
   if (const Mask<V> large = abs1(y[k]) > V(1 / Limits<V>::eps); any(large)) {
     const V scale = select(large, unit_scale(abs1(y[k])), V(1));
@@ -28,14 +29,14 @@ BATCHEIG_INLINE void divide_by_pivot(Complex<V>* y, int k, int j, const Complex<
 
 // Solves (T - w[j]) y = 0 with y[j] > 0 and zeros below, taking T's diagonal from w.
 template <class V, class Size>
-BATCHEIG_INLINE void back_substitute(const Matrix<Complex<V>, Size>& t, const Complex<V>* w, const V& rounding, int j,
+BATCHEIG_INLINE void back_substitute(const Matrix<Complex<V>, Size>& t, const Complex<V>* w, const V* rounding, int j,
                                      Complex<V>* y) {
   using C = Complex<V>;
-  TieBreaker<V> ties(t.n, rounding);
+  TieBreaker<V> ties(t.n, rounding[j]);
   for (int i = 0; i < j; ++i) y[i] = -t(i, j);
   y[j] = one<C>();
   for (int k = j - 1; k >= 0; --k) {
-    divide_by_pivot(y, k, j, w[k] - w[j], rounding, ties);
+    divide_by_pivot(y, k, j, w[k] - w[j], rounding[j], rounding[k], ties);
     const C solved = y[k], *const column = &t(0, k);
     for (int i = 0; i < k; ++i) y[i] = mul_sub(column[i], solved, y[i]);
   }
@@ -47,7 +48,7 @@ BATCHEIG_STAGE void schur_vectors(const Matrix<Complex<V>, Size>& t, const Matri
                                   Matrix<Complex<V>, Size>& x, Arena& arena) {
   Vector<Complex<V>, Size> y(t.n, arena);
   for (int j = 0; j < t.n; ++j) {
-    back_substitute(t, w, rounding[j], j, y.data);
+    back_substitute(t, w, rounding, j, y.data);
     combine_columns(z, y.data, j + 1, &x(0, j));
   }
 }
@@ -109,7 +110,7 @@ BATCHEIG_STAGE void schur_vectors(const Matrix<V, Size>& t, const Matrix<V, Size
   Vector<C, Size> y(n, arena);
   for_each_index(n, [&](int count) BATCHEIG_INLINE_LAMBDA {
     const int j = n - 1 - count;
-    back_substitute(x, w, rounding[j], j, y.data);
+    back_substitute(x, w, rounding, j, y.data);
     if (j + 1 < n) {
       y[j + 1] = C(rotation[j].s * y[j].re);
       y[j] = rotation[j].p * y[j].re;

@@ -87,7 +87,8 @@ class PencilLapack {
     Matrix<C> av(n, n, arena);
     Scaled<S, int>(a.x, 0, left).copy_to(a_work), Scaled<S, int>(b.x, 0, left).copy_to(b_work);
     const GeneralLapack<S> products;
-    products.for_each_product(a_work, v, arena, [&](int j, const C* x) { __builtin_memcpy(&av(0, j), x, n * sizeof(C)); });
+    products.for_each_product(a_work, v, arena,
+                              [&](int j, const C* x) { __builtin_memcpy(&av(0, j), x, n * sizeof(C)); });
     bool fits = true;
     products.for_each_product(b_work, v, arena, [&](int j, const C* bv) {
       // The pair for the unit copies, at a scale at which the larger is about 1.

@@ -77,13 +77,14 @@ BATCHEIG_INLINE Real<S> back_substitute_all(const UpperTriangle<S>& t, const Com
   V last(1);
   group::sync();
   for (int k = n - 2; k >= 0; --k) {
+    const V rows_rounding = group::read(rounding, k);
     const bool takes_part = k < j && j < n;
     C y = zero<C>();
     if (takes_part) {
       y = t(k, j) * -last;
       for (int m = k + 1; m < j; ++m) y = mul_sub(t(k, m), t(m, j), y);
       const C pivot = w[k] - own_w;
-      if (ties.drops(abs1(y), abs1(pivot))) y = zero<C>();
+      if (ties.drops(abs1(y), abs1(pivot), rows_rounding)) y = zero<C>();
       y = y * reciprocal(abs1(pivot) < smallest_pivot ? C(smallest_pivot) : pivot);
       ties.note_entry(abs1(y));
       if (abs1(y) > V(1 / Limits<V>::eps)) {

@@ -53,15 +53,17 @@ template <class V>
 class TieBreaker {
  public:
   BATCHEIG_INLINE TieBreaker(int n, const V& rounding)
-      : width_(tie_width(n, rounding)), allowance_(rounding * V(4 * (n > 4 ? n : 4))) {}
+      : rounding_(rounding), width_(tie_width(n, V(1))), allowance_(4 * (n > 4 ? n : 4)) {}
 
-  // Whether to take the numerator as zero. Both are given by their sizes.
-  BATCHEIG_INLINE Mask<V> drops(const V& numerator, const V& pivot) {
-    const Mask<V> tied = pivot <= width_;
+  // Whether to take the numerator as zero. It and the pivot are given by their sizes, and the eigenvalue of their row
+  // by its rounding error.
+  BATCHEIG_INLINE Mask<V> drops(const V& numerator, const V& pivot, const V& rows_rounding) {
+    const V rounding = max(rounding_, rows_rounding);
+    const Mask<V> tied = pivot <= width_ * rounding;
     if (__builtin_expect(!any(tied), 1)) return tied;
-    const V share = numerator / largest_;
-    const Mask<V> dropped = tied & (share <= min(width_, allowance_));
-    allowance_ = allowance_ - select(dropped, share, V(0));
+    const V errors = numerator / largest_ / max(rounding, V(Limits<V>::tiny));
+    const Mask<V> dropped = tied & (errors <= min(width_, allowance_));
+    allowance_ = allowance_ - select(dropped, errors, V(0));
     return dropped;
   }
 
@@ -69,7 +71,7 @@ class TieBreaker {
   BATCHEIG_INLINE void note_scaling(const V& factor) { largest_ = largest_ * factor; }
 
  private:
-  V width_, allowance_, largest_ = V(1);
+  V rounding_, width_, allowance_, largest_ = V(1);  // the width and the allowance count rounding errors
 };
 
 // Whether a real pair's block [[a, b], [c, d]] is a multiple of the identity, but for rounding. Its vector is then

@@ -17,13 +17,21 @@ class BackSubstitution {
   using C = Complex<V>;
 
  public:
-  // Block l starts at row starts[l], and the last ends at starts[count].
-  BackSubstitution(const Similarity<S>& form, const T* row_size, const int* starts, int count, C* y)
-      : t_(form.h), starts_(starts), n_(form.n), count_(count), end_(starts[count]), y_(y), ties_(n_, V(0)) {
+  // Block l starts at row starts[l], and the last ends at starts[count]. Its eigenvalue has the error
+  // rounding[starts[l]].
+  BackSubstitution(const Similarity<S>& form, const T* rounding, const int* starts, int count, C* y)
+      : t_(form.h),
+        rounding_(rounding),
+        starts_(starts),
+        n_(form.n),
+        count_(count),
+        end_(starts[count]),
+        y_(y),
+        ties_(n_, V(0)) {
     for (int l = 0; l < width<V>; ++l) {
       const int k = starts[smaller(l, count - 1)];
       set_entry(&w_, l, block_eigenvalue(t_, k));
-      lane(least_pivot_, l) = rounding_of(entry(&w_, l), form.z, k, n_, row_size);
+      lane(least_pivot_, l) = rounding[k];
     }
     ties_ = TieBreaker<V>(n_, least_pivot_);
     least_pivot_ = max(least_pivot_, V(Limits<T>::tiny / Limits<T>::eps));
@@ -81,7 +89,7 @@ class BackSubstitution {
 
   BATCHEIG_INLINE void solve_single(int k) {
     const C gap = C(broadcast(t_(k, k))) - w_, pivot = floored(gap);
-    y_[k] = select(ties_.drops(abs1(y_[k]), abs1(gap)), zero<C>(), y_[k]);
+    y_[k] = select(ties_.drops(abs1(y_[k]), abs1(gap), V(rounding_[k])), zero<C>(), y_[k]);
     while (shrinks(y_[k], pivot)) continue;
     y_[k] = divide(y_[k], pivot);
     ties_.note_entry(abs1(y_[k]));
@@ -97,8 +105,8 @@ class BackSubstitution {
     const C inverse = reciprocal(pivot * scale), multiplier = (select(diagonal, c, p) * scale) * inverse;
     const C last_pivot = floored(mul_sub(multiplier, beside, select(diagonal, p, c)));
     const auto rest = [&] { return mul_sub(multiplier, y_[i], y_[j]); };
-    y_[i] = select(ties_.drops(abs1(y_[i]), abs1(pivot)), zero<C>(), y_[i]);
-    const Mask<V> is_free = ties_.drops(abs1(rest()), abs1(last_pivot));
+    y_[i] = select(ties_.drops(abs1(y_[i]), abs1(pivot), V(rounding_[k])), zero<C>(), y_[i]);
+    const Mask<V> is_free = ties_.drops(abs1(rest()), abs1(last_pivot), V(rounding_[k]));
     while (shrinks(y_[i], pivot) || shrinks(select(is_free, zero<C>(), rest()), last_pivot)) continue;
     const C second = divide(select(is_free, zero<C>(), rest()), last_pivot);
     const C first = (mul_sub(beside, second, y_[i]) * scale) * inverse;
@@ -118,6 +126,7 @@ class BackSubstitution {
   }
 
   const Panel<S> t_;
+  const T* const rounding_;
   const int* const starts_;
   const int n_, count_, end_;
   C* const y_;
@@ -139,6 +148,12 @@ BATCHEIG_STAGE void right_vectors(const Similarity<S>& form, const Real<S>* row_
   int blocks = 0;
   for (int k = 0; k < n; k += starts_pair(form.h, k) ? 2 : 1) starts[blocks++] = k;
   starts[blocks] = n;
+  Real<S>* const rounding = take<Real<S>>(arena, n);
+  crew.parallel_for(groups_of(batch, blocks), [&](int index) {
+    const Range own = piece_of({0, blocks}, batch, index);
+    for (const int* k = starts + own.begin; k != starts + own.end; ++k)
+      rounding[*k] = rounding_of(block_eigenvalue(form.h, *k), form.z, *k, n, row_size);
+  });
 
   const int most_columns = batch * (is_complex<S> ? 1 : 2);
   Y* const solutions = take<Y>(arena, batch / lanes * n);
@@ -150,7 +165,7 @@ BATCHEIG_STAGE void right_vectors(const Similarity<S>& form, const Real<S>* row_
     crew.parallel_for(groups_of(lanes, own.size()), [&](int index) {
       const Range group = piece_of(own, lanes, index);
       Y* const y = solutions + index * n;
-      BackSubstitution<S>(form, row_size, starts + group.begin, group.size(), y).solve();
+      BackSubstitution<S>(form, rounding, starts + group.begin, group.size(), y).solve();
       for (int l = 0, end = starts[group.end]; l < group.size(); ++l) {
         const int k = starts[group.begin + l], parts = is_complex<S> ? 2 : starts[group.begin + l + 1] - k;
         for (int part = 0; part < parts; ++part) {

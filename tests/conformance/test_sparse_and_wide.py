@@ -1,0 +1,130 @@
+"""Sparse matrices whose entries span a wide range, and repeated eigenvalues. Each has the value that is right."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.linalg import hadamard
+
+import batcheig
+from batcheig import BatchError, Status, eig, eigh, eigvals, eigvalsh
+from tests import errors
+from tests.conformance.sizes import sizes_taken
+from tests.matrices import DTYPES, adjoint, random_general
+
+
+def assert_same_values(got, expected, rtol):
+    expected = np.asarray(expected)
+    assert (abs(got[:, None] - expected).min(0) <= rtol * abs(expected)).all(), got
+
+
+def assert_general_values(backend, a, expected, rtol):
+    w, v = eig(a, backend=backend)
+    assert errors.general_residual(a, w, v) <= errors.GENERAL_GATE
+    for got in w, eigvals(a, backend=backend):
+        assert_same_values(got, expected, rtol)
+
+
+def test_the_largest_singular_value_survives_an_underflow(singular_backend):
+    for a, largest in [
+        (np.float32([[0, 1e-25, 0, 0], [0, 0, 1, 0], [0, 1e-8, 0, 0], [0, 0.1, 0, 1e-35]]), [1, 0.1]),
+        (np.float64([[0, 0, 1e-287], [0, 1e192, 0], [0, 0, 0]]), [1e192]),
+    ]:
+        for s in batcheig.svd(a, backend=singular_backend)[1], batcheig.svdvals(a, backend=singular_backend):
+            assert_allclose(s[: len(largest)], largest, rtol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_factors_of_sharp_softmax_matrices(singular_backend, dtype, rng):
+    logits = 1000 * rng.normal(size=(400, 6, 6))
+    a = np.exp(logits - logits.max(-1, keepdims=True)).astype(dtype)
+    u, s, vh = batcheig.svd(a, backend=singular_backend)
+    assert_allclose(u * s[:, None] @ vh, a, atol=200 * np.finfo(dtype).eps)
+    assert_allclose(np.matmul(*batcheig.polar(a, backend=singular_backend)), a, atol=200 * np.finfo(dtype).eps)
+
+
+def test_a_tiny_eigenvalue_beside_a_zero_diagonal(hermitian_backend):
+    a = np.array([[3e-46, 0, 4e-37], [0, 0, 1], [4e-37, 1, 0]])
+    for w in eigh(a, backend=hermitian_backend)[0], eigvalsh(a, backend=hermitian_backend):
+        assert_allclose(w, [-1, 3e-46, 1], rtol=1e-13)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+def test_a_steep_chain(general_backend, dtype):
+    a = (np.eye(4) + 1e120 * np.eye(4, k=1) + 1e-120 * np.eye(4, k=-1)).astype(dtype)
+    assert_general_values(general_backend, a, 1 + 2 * np.cos(np.arange(1, 5) * np.pi / 5), 1e-7)
+
+
+def test_an_isolated_eigenvalue_far_below_its_row(general_backend):
+    assert_general_values(general_backend, np.array([[2.6e-287, 2e114], [0, 0]]), [2.6e-287, 0], 1e-15)
+
+
+def test_entries_beside_an_isolated_eigenvalue_do_not_stop_balancing(general_backend):
+    a = np.zeros((4, 4), np.complex64)
+    a[0], a[1, 2], a[2, 3], a[3, 1] = 1e-4, 1, 1, 1e-12
+    assert_general_values(general_backend, a, [1e-4, *(1e-4 * np.exp(2j * np.pi / 3 * np.arange(3)))], 1e-4)
+
+
+def test_separate_blocks_whose_rows_alternate(general_backend):
+    a = np.array([[0, 0, 0, 4e-91], [0, 0, 2, 0], [0, 0.5, 0, 0], [-1e-91, 0, 0, 0]])
+    assert_general_values(general_backend, a, [1, -1, 2e-91j, -2e-91j], 1e-14)
+
+
+def test_left_vectors_where_products_underflow(left_backend):
+    a = np.complex64([[0, 0, 1e-11j], [0, 0, 0], [0, 1, 0]])
+    w, left = eig(a, left=True, right=False, backend=left_backend)
+    assert_allclose(np.linalg.norm(left, axis=0), 1, rtol=1e-6)
+    assert errors.general_residual(adjoint(a), w.conj(), left) <= errors.GENERAL_GATE
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_a_repeated_eigenvalue_has_a_usable_basis(general_backend, dtype):
+    for n in sizes_taken(eig, general_backend, [4, 16, 128]):
+        weights = 1.0 + np.arange(n) % 2  # which keep it from being symmetric
+        a = (hadamard(n) * weights[:, None] / weights).astype(dtype)
+        w, v = eig(a, backend=general_backend)
+        assert errors.general_residual(a, w, v) <= errors.GENERAL_GATE
+        assert np.linalg.cond(v) < 100
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_the_null_space_of_rank_one_has_a_usable_basis(general_backend, dtype, rng):
+    x = random_general(rng, (200, 3, 1), dtype)
+    assert np.linalg.cond(eig(x @ adjoint(x), backend=general_backend)[1]).max() < 100
+
+
+@pytest.mark.parametrize(
+    "a",
+    [
+        np.complex64([[0, 4.5e-44], [0, 1]]),
+        np.complex64([[1, 0, 0], [2.0**56, 1, 0], [0, 2.0**56, 1]]),
+        np.float64([[0, 0, 1, 2.0**-44], [0, 1, 2.0**-46, 0], [1, 0, 0, 0], [0, 0, 0, 1]]),
+        np.complex128([[0, -(2.0**-220)], [-(2.0**1017), 0]]),
+    ],
+)
+def test_pencils_on_which_lapack_stalls_or_returns_wrong_vectors(pencil_backend, a):
+    for b in a.T, np.eye(len(a), dtype=a.dtype):
+        pairs, left, right = eig(a, b, left=True, homogeneous_eigvals=True, backend=pencil_backend)
+        assert errors.pencil_residual(a, b, pairs, right) <= errors.GENERAL_GATE
+        assert errors.pencil_residual(adjoint(a), adjoint(b), pairs.conj(), left) <= errors.GENERAL_GATE
+
+
+def assert_overflows(solver, backend):
+    with pytest.raises(BatchError, match="overflows its dtype") as caught:
+        solver(np.float32([np.ones((3, 3)), np.full((3, 3), 2e38)]), backend=backend)
+    assert (caught.value.indices.tolist(), caught.value.status.tolist()) == ([[1]], [Status.OUT_OF_DOMAIN])
+
+
+def test_a_hermitian_eigenvalue_that_overflows_is_no_result(hermitian_backend):
+    assert_overflows(eigh, hermitian_backend)
+
+
+def test_a_general_eigenvalue_that_overflows_is_no_result(general_backend):
+    assert_overflows(eig, general_backend)
+
+
+def test_a_schur_form_that_overflows_is_no_result(schur_backend):
+    assert_overflows(batcheig.schur, schur_backend)
+
+
+def test_a_singular_value_that_overflows_is_no_result(singular_backend):
+    assert_overflows(batcheig.svd, singular_backend)
