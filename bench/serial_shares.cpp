@@ -1,5 +1,5 @@
 // How much of each stage of one float64 `eigh` and `eig` on cpu-blocked is outside its loops, and the time that this
-// predicts for a team. It needs one core: it times every turn, and deals each loop's turns out to imagined threads.
+// predicts for a team. It needs one core: it times every item, and deals each loop's items out to imagined threads.
 // docs/blocked.md has the command. Arguments: n, threads, and 0 for values alone.
 #include <algorithm>
 #include <chrono>

@@ -12,6 +12,7 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 if(BATCHEIG_SANITIZE)
+  add_compile_definitions(BATCHEIG_ASSERTS)
   add_compile_options(-fsanitize=${BATCHEIG_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   link_libraries(-fsanitize=${BATCHEIG_SANITIZE})  # which, unlike a link option, reaches the users of `core`
 endif()

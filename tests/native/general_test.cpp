@@ -6,7 +6,7 @@
 
 namespace batcheig {
 
-// In place of the runtime's: it takes the turns last first, and gives up after so many polls.
+// In place of the runtime's: it takes the items last first, and gives up after so many polls.
 class Team {
  public:
   int polls_left;
@@ -38,7 +38,7 @@ class Stages : Fixture<S> {
       inverse_iteration(n);
       sorted_schur_form(n);
     }
-    mirrors();
+    reflectors();
     blocks();
     crew();
   }
@@ -56,11 +56,11 @@ class Stages : Fixture<S> {
     CHECK(Plain::of(n, a).distance(product) <= n * eps * product.norm());
   }
 
-  void mirrors() {
+  void reflectors() {
     for (const T scale : {T(1), Limits<T>::sqrt_tiny / 8, Limits<T>::tiny * 1024, Limits<T>::huge / 16}) {
       for (const T head : {T(1), T(0), Limits<T>::sqrt_tiny * Limits<T>::eps}) {
         S x[3] = {random() * head * scale, random() * scale, random() * scale}, image = x[0];
-        make_mirror(image, x[1], x[2]).reflect_column(x[0], x[1], x[2]);
+        make_small_reflector(image, x[1], x[2]).reflect_column(x[0], x[1], x[2]);
         CHECK(abs1(x[0] - image) + abs1(x[1]) + abs1(x[2]) < 8 * eps * abs1(image));
       }
     }
@@ -147,7 +147,7 @@ class Stages : Fixture<S> {
     }
   }
 
-  // No subdiagonal entry is negligible, but their products are. One well linked eigenvalue lies below converged ones.
+  // No subdiagonal entry is negligible, but their products are. One well coupled eigenvalue lies below converged ones.
   void early_deflation(int n) {
     const Form form = random_form(n, 1);
     const int size = n / 2;
@@ -188,7 +188,7 @@ class Stages : Fixture<S> {
         form.h.set(k, k + 1, S(k % 2 ? T(4) : T(0.25))), form.h.set(k + 1, k, S(k % 2 ? T(-0.25) : T(-4)));
       }
       Plain a = Plain::of(n, form.h);
-      for (int side = 0; side < 2; ++side, turn_to_adjoint(form), a = a.adjoint()) {
+      for (int side = 0; side < 2; ++side, flip_to_adjoint(form), a = a.adjoint()) {
         int seen = 0;
         std::vector<T> row_size(n);
         find_row_sizes(form.h, n, row_size.data());
@@ -222,7 +222,7 @@ class Stages : Fixture<S> {
     const auto wanted = std::make_unique<bool[]>(n);
     int count = 0;
     for (int k = 0; k < n; ++k) count += wanted[k] = real(t(k, k)) < 0;
-    CHECK(solver.reorder(t, z, wanted.get(), arena_));
+    CHECK(solver.reorder(t, z, 0, wanted.get(), arena_));
     check_standard(Plain::of(n, t));
     check_similar(a, Plain::of(n, t), Plain::of(n, z));
     for (int k = 0; k < n; ++k) CHECK((real(t(k, k)) < 0) == (k < count));
@@ -275,15 +275,15 @@ class Stages : Fixture<S> {
     return all;
   }
 
-  // The order of the turns changes no bit, and an interruption at any time ends the solve at once.
+  // The order of the items changes no bit, and an interruption at any time ends the solve at once.
   void crew() {
     Matrix<S> a = random_matrix(150);
     const std::vector<Wide> whole = solve(a, crew_);
     constexpr int plenty = 1 << 30;
     Team team{plenty};
     CHECK(!whole.empty() && solve(a, {&team}) == whole);
-    for (int polls = plenty - team.polls_left, turn = 0; turn <= 20; ++turn) {
-      team.polls_left = (polls - 1) * turn / 20;
+    for (int polls = plenty - team.polls_left, item = 0; item <= 20; ++item) {
+      team.polls_left = (polls - 1) * item / 20;
       CHECK(solve(a, {&team}).empty() && team.polls_left > -50);
     }
     CHECK(solve(a, crew_) == whole);

@@ -1,4 +1,4 @@
-"""Finding the values that we lose and SciPy keeps. Luck does not count: SciPy must keep them in any order of the rows."""
+"""The values that we lose and SciPy keeps. Luck does not count: SciPy must keep them in any order of the rows."""
 
 from typing import Any, NamedTuple
 

@@ -1,4 +1,5 @@
-// What comes before cuSOLVER: screen, scale, mirror or transpose, and find the matrices that it cannot be trusted with.
+// What comes before cuSOLVER: screen, scale, fill in or transpose, and find the matrices that it cannot be trusted
+// with.
 #include "cuda/block.cuh"
 #include "pipelines/steps/grading.hpp"
 
@@ -25,9 +26,9 @@ struct Matrix<Wide, Stored> {
   ColumnNotes* notes;
 
   BATCHEIG_INLINE Wide operator()(int i, int j) const {
-    const bool is_mirrored = is_hermitian && (lower ? i < j : i > j);
-    const Wide x = scaled_to<double>(is_mirrored ? rows[1LL * j * n + i] : rows[1LL * i * n + j]);
-    return is_mirrored ? conj(x) : is_hermitian && i == j ? Wide(real(x)) : x;
+    const bool is_from_other_triangle = is_hermitian && (lower ? i < j : i > j);
+    const Wide x = scaled_to<double>(is_from_other_triangle ? rows[1LL * j * n + i] : rows[1LL * i * n + j]);
+    return is_from_other_triangle ? conj(x) : is_hermitian && i == j ? Wide(real(x)) : x;
   }
 };
 using Input = Matrix<Wide, Stored>;

@@ -28,7 +28,7 @@ template <class S, class Size, class Algebra>
 BATCHEIG_STAGE void congruence(Algebra& algebra, const Matrix<S, Size>& u, Matrix<S, Size>& a, Matrix<S, Size>& work) {
   algebra.adjoint_times(a, u, work, Part::whole);
   algebra.adjoint_times(u, work, a, Part::lower);
-  mirror_lower(a);
+  fill_upper(a);
 }
 
 // g = V diag(d) Vᴴ
@@ -39,22 +39,22 @@ BATCHEIG_STAGE void from_eigenbasis(Algebra& algebra, Matrix<S, Size>& v, const 
   for (int j = 0; j < v.n; ++j)
     for (int i = 0; i < v.n; ++i) work(i, j) = v(i, j) * d[i];
   algebra.adjoint_times(v, work, g, Part::lower);
-  mirror_lower(g);
+  fill_upper(g);
 }
 
-// A change that would make a vector's pivot complex turns the whole vector back instead.
+// A change that would make a vector's pivot complex rotates the whole vector back instead.
 template <class V>
 BATCHEIG_INLINE void through_phase_rule(int n, const Complex<V>* v, Complex<V>* gv) {
-  V largest(0), turn(0);
+  V largest(0), twist(0);
   for (int i = 0; i < n; ++i) {
     largest = max(largest, abs2(v[i]));
-    turn = turn + (conj(gv[i]) * v[i]).im;
+    twist = twist + (conj(gv[i]) * v[i]).im;
   }
   const V near = largest * V(Element<V>(near_largest_square));
   Mask<V> passed(false);
   for (int i = 0; i < n && any(!passed); ++i) {
     const Mask<V> is_pivot = (abs2(v[i]) >= near) & !passed;
-    if (any(is_pivot)) gv[i].im = select(is_pivot, gv[i].im + turn / sqrt(abs2(v[i])), gv[i].im);
+    if (any(is_pivot)) gv[i].im = select(is_pivot, gv[i].im + twist / sqrt(abs2(v[i])), gv[i].im);
     passed = passed | is_pivot;
   }
 }
@@ -79,13 +79,14 @@ struct Gaps : Ties<W> {
   // 1 / (w[j] - w[i]), for a pair that is not near.
   BATCHEIG_INLINE W operator()(int i, int j) const { return reciprocal(w[j] * scale - w[i] * scale) * scale; }
 
-  // Fills the lower triangle of `out` likewise for any pair, with zero for a tie: the vectors do not turn inside their
-  // eigenspace. `m` has the vectors' overlaps with their gradients. Returns where the result depends on their basis.
+  // Fills the lower triangle of `out` likewise for any pair, with zero for a tie: the vectors do not rotate inside
+  // their eigenspace. `m` has the vectors' overlaps with their gradients. Returns where the result depends on their
+  // basis.
   template <class S, class Size, class Share>
   BATCHEIG_STAGE Mask<V> with_ties(Share share, const Matrix<S, Size>& m, const W* gw, Matrix<W, Size>& out,
                                    Arena& arena) const {
     Vector<V, Size> rows(m.n, arena), widths(m.n, arena);
-    V by_values(0), by_vectors(0), uneven(0), turning(0);
+    V by_values(0), by_vectors(0), uneven(0), rotation(0);
     for (int k = 0; k < m.n; ++k) rows[k] = V(0);
     this->add_row_sizes(w, share, rows.data);
     for (int j = 0; j < m.n; ++j) {
@@ -109,10 +110,10 @@ struct Gaps : Ties<W> {
         }
         out(i, j) = select(dropped, zero<W>(), select(near, divide(one<W>(), w[j] - w[i]), out(i, j)));
         uneven = max(uneven, select(tied, abs1(gw[i] - gw[j]), V(0)));
-        turning = max(turning, select(tied, numerator, V(0)));
+        rotation = max(rotation, select(tied, numerator, V(0)));
       }
     }
-    return (turning > by_vectors * sqrt(eps)) | ((uneven > by_values * sqrt(eps)) & (by_vectors > V(0)));
+    return (rotation > by_vectors * sqrt(eps)) | ((uneven > by_values * sqrt(eps)) & (by_vectors > V(0)));
   }
 };
 
@@ -140,7 +141,7 @@ BATCHEIG_STAGE Mask<Real<S>> pull_eigh(Algebra& algebra, const Real<S>* w, Matri
     depends_on_basis = Gaps<V>(gaps).with_ties(share, work, gw, reciprocals, arena);
     weigh(reciprocals);
   }
-  mirror_lower(g);
+  fill_upper(g);
   take_adjoint(v);
   congruence(algebra, v, g, work);
   return depends_on_basis;
@@ -217,7 +218,7 @@ BATCHEIG_STAGE void pull_function(Algebra& algebra, const Real<S>* w, const Real
   const V half(0.5), rounding(2 * Limits<V>::eps);
   for (int j = 0; j < n; ++j)
     for (int i = j; i < n; ++i) g(i, j) = g(i, j) * half + conj(g(j, i)) * half;
-  mirror_lower(g);
+  fill_upper(g);
   congruence(algebra, v, g, work);
   for (int j = 0; j < n; ++j) {
     for (int i = j; i < n; ++i) {
@@ -226,7 +227,7 @@ BATCHEIG_STAGE void pull_function(Algebra& algebra, const Real<S>* w, const Real
       g(i, j) = g(i, j) * select(agree | (gap == V(0)), limit, rise / gap);
     }
   }
-  mirror_lower(g);
+  fill_upper(g);
   take_adjoint(v);
   congruence(algebra, v, g, work);
 }

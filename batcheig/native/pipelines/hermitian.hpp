@@ -53,7 +53,7 @@ BATCHEIG_INLINE LaneStatus<Real<S>> solve_hermitian(const Task& task, Algebra& a
   if (task.function != BATCHEIG_NO_FUNCTION) {
     status.require(apply_function(task, a.n, w.data), BATCHEIG_OUT_OF_DOMAIN);
     algebra.recompose(z, w.data, a, arena);
-    mirror_lower(a);
+    fill_upper(a);
     return status;
   }
   Mask<V> fits(true);

@@ -1,7 +1,8 @@
 // The Schur decomposition a = z t zᴴ, from start to finish: screen, scale, solve, sort. It runs on the algebras of
-// pipelines/general.hpp, which for it have one more step:
+// pipelines/general.hpp, which for it have two more steps. Each returns false if it failed.
 //
-//   Mask<V> schur(a, z, arena);    t replaces a; a real one has LAPACK's standard 2×2 blocks. False if it failed
+//   Mask<V> schur(a, z, arena);                  t replaces a; a real one has LAPACK's standard 2×2 blocks
+//   bool reorder(t, z, lane, wanted, arena);     moves the blocks with a wanted row to the top, in their order
 #pragma once
 
 #include "pipelines/general.hpp"
@@ -9,7 +10,7 @@
 
 namespace batcheig::BATCHEIG_TARGET {
 
-// t times 2^exponent. A pair's block keeps both its links, however they underflow.
+// t times 2^exponent. A pair's block keeps both its off-diagonal entries, however they underflow.
 template <class S>
 void unscale_schur_form(const Task& task, Matrix<S>& t, const Real<S>& exponent) {
   using V = Real<S>;
@@ -17,8 +18,8 @@ void unscale_schur_form(const Task& task, Matrix<S>& t, const Real<S>& exponent)
   if constexpr (is_complex<S>) {
     for_each_entry<Part::whole>(t, [&](S& x) { x = unscale.times(x); });
   } else {
-    const auto kept = [&](const V& x, const Mask<V>& is_link) {
-      return keep_pair(task, Complex<V>(V(0), unscale.times(x)), Complex<V>(V(0), select(is_link, x, V(0)))).im;
+    const auto kept = [&](const V& x, const Mask<V>& is_off_diagonal) {
+      return keep_pair(task, Complex<V>(V(0), unscale.times(x)), Complex<V>(V(0), select(is_off_diagonal, x, V(0)))).im;
     };
     for (int j = 0; j < t.n; ++j) {
       for (int i = 0; i <= j; ++i) t(i, j) = i == j - 1 ? kept(t(i, j), t(j, i) != V(0)) : unscale.times(t(i, j));
@@ -43,14 +44,9 @@ LaneStatus<Real<S>> solve_schur(const Task& task, Algebra& algebra, Matrix<S>& a
     exponent = unit_exponent - working_exponent<Algebra::persists>(unit_exponent, attempt);
     Scaled<S, int>(a, exponent, false).copy_to(t);
     solved = select(algebra.schur(t, z, arena) & status.ok(), V(1), V(0));
-    if constexpr (has_own_layout<Algebra>) {
-      if (task.region && solved) solved = SchurSorter<S>::sort_with(algebra, task.region, t, z, exponent, count, arena);
-    } else if (task.region) {
-      const SchurSorter<S> sorter;
-      for (int l = 0; l < width<V>; ++l)
-        if (lane(solved, l))
-          lane(solved, l) = sorter.sort_lane(task.region, t, z, l, lane(exponent, l), lane(count, l), arena);
-    }
+    for (int l = 0; task.region && l < width<V>; ++l)
+      if (lane(solved, l))
+        lane(solved, l) = sort_schur_form(algebra, task.region, t, z, l, lane(exponent, l), lane(count, l), arena);
     if (!Algebra::persists || attempt + 1 == scales_tried || !any(solved == V(0))) break;
   }
   status.require(solved != V(0), BATCHEIG_NOT_CONVERGED);

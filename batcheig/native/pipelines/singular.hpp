@@ -98,7 +98,7 @@ BATCHEIG_INLINE void multiply_polar_factors(const Task& task, Algebra& algebra, 
                                             const Real<S>& orientation, const Real<S>& restore,
                                             Matrix<S, Size>& unitary, Matrix<S, Size>& hermitian, Arena& arena) {
   const Size n = system.w.n;
-  if (task.rotation) {  // a mirror is undone along the direction that matters least
+  if (task.rotation) {  // a reflection is undone along the direction that matters least
     system.s[n - 1] = system.s[n - 1] * orientation;
     for (int i = 0; i < n; ++i) system.u(i, n - 1) = system.u(i, n - 1) * orientation;
   }
@@ -115,7 +115,7 @@ BATCHEIG_INLINE void multiply_polar_factors(const Task& task, Algebra& algebra, 
   }
   algebra.multiply(basis, weighted, n, hermitian);
   for_each_entry<Part::lower>(hermitian, [&](S& x) { x = x * restore; });
-  mirror_lower(hermitian);
+  fill_upper(hermitian);
 }
 
 // The result is `system` or, for a polar task, `unitary` and `hermitian`, which have the shapes of the outputs.

@@ -40,12 +40,18 @@ class alignas(128) Chunks {
 // One call of `Solver::solve`.
 class Run {
  public:
-  Run(const Solver& solver, const Batch& batch, Workers& workers) : solver_(solver), batch_(batch), workers_(workers) {}
+  Run(const Solver& solver, const Batch& batch, Workers& workers)
+      : solver_(solver),
+        batch_(batch),
+        workers_(workers),
+        tuning_(solver.algorithm->tuning ? solver.algorithm->tuning() : Tuning{}) {}
+
+  bool has_teams() const { return solver_.algorithm->tuning && solver_.task.n >= tuning_.teams_from; }
 
   Index in_chunks(int group, int seats) {
     Chunks chunks(batch_.count, group, seats);
     on_pool(seats, [&](int seat) {
-      for (Index begin, end; chunks.take(begin, end);) solve_range(seat, Crew{}, begin, end);
+      for (Index begin, end; chunks.take(begin, end);) solve_range(seat, nullptr, begin, end);
     });
     return failures_;
   }
@@ -53,14 +59,14 @@ class Run {
   // The leaders take one matrix at a time. Threads that find none left help with those that are in hand.
   Index in_teams(int leaders, Watch watch) {
     Interruption interruption(watch);
-    // More would have too little to do. A turn's scratch is at most 48 rows, so all of it stays under one matrix too.
-    const int most_members = std::clamp(solver_.task.n / 64, 1, solver_.threads);
+    // A work item's scratch is at most 48 rows, so that of all members stays under one matrix.
+    const int most_members = std::clamp(solver_.task.n / tuning_.rows_per_member, 1, solver_.threads);
     Teams teams(leaders, most_members, interruption);
     std::atomic<Index> next{0};
     on_pool(std::min(solver_.threads, leaders * most_members), [&](int seat) {
       if (Team* const team = teams.arrive(seat)) {
         try {
-          for (Index k; !interruption.poll() && (k = next++) < batch_.count;) solve_range(seat, Crew{team}, k, k + 1);
+          for (Index k; !interruption.poll() && (k = next++) < batch_.count;) solve_range(seat, team, k, k + 1);
         } catch (...) {
           interruption.request();
           team->dismiss();
@@ -89,7 +95,8 @@ class Run {
     run_on_pool(seats, std::cref(take_seat));
   }
 
-  void solve_range(int seat, const Crew& crew, Index begin, Index end) {
+  void solve_range(int seat, Team* team, Index begin, Index end) {
+    const Crew crew{team, tuning_};
     std::unique_ptr<Worker>& worker = workers_[seat];
     if (!worker) worker.reset(solver_.algorithm->factories[solver_.task.operation](solver_.task));
     worker->crew = &crew;
@@ -99,6 +106,7 @@ class Run {
   const Solver& solver_;
   const Batch& batch_;
   Workers& workers_;
+  const Tuning tuning_;
   std::atomic<Index> failures_{0};
 };
 
@@ -113,8 +121,7 @@ Index Solver::solve(const Batch& batch, Workers& workers, Watch watch) const {
   const int seats = int(std::min<Index>(threads, (batch.count + group - 1) / group));
   if (int(workers.size()) < seats) workers.resize(seats);
   Run run(*this, batch, workers);
-  const bool has_teams = algorithm->teams_from && task.n >= algorithm->teams_from;
-  return has_teams ? run.in_teams(seats, watch) : run.in_chunks(group, seats);
+  return run.has_teams() ? run.in_teams(seats, watch) : run.in_chunks(group, seats);
 }
 
 const Algorithm& find_algorithm(const char* target_name, const char* name) {

@@ -11,6 +11,7 @@
 #include <cpuid.h>
 #endif
 
+#include <algorithm>
 #include <initializer_list>
 #include <memory>
 #include <new>
@@ -100,6 +101,16 @@ bool can_run_avx512() {
 #endif
   return has(bit_AVX2 | bit_AVX512F | bit_AVX512DQ | bit_AVX512VL | bit_AVX512BW, registers);
 }
+
+// Only AMD has this leaf. Its third level belongs to a few cores, where that of Intel's servers is across a slow mesh.
+int near_cache_bytes() {
+  unsigned type, shape, sets, unused;
+  if (!__get_cpuid_count(0x8000001d, 3, &type, &shape, &sets, &unused) || (type >> 5 & 7) != 3) return 0;
+  const long long bytes = (sets + 1LL) * ((shape >> 22) + 1) * ((shape >> 12 & 0x3ff) + 1) * ((shape & 0xfff) + 1);
+  return int(std::min(bytes, 32LL << 20));  // some have more on half of their cores
+}
+#else
+int near_cache_bytes() { return 0; }
 #endif
 
 }  // namespace batcheig

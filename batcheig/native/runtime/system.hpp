@@ -13,4 +13,8 @@ void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
 bool can_run_avx2();
 bool can_run_avx512();
 
+// The largest cache that one core streams from about as fast as from its own, or 0 if that is not known. It is the same
+// for every core.
+int near_cache_bytes();
+
 }  // namespace batcheig

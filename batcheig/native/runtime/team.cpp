@@ -20,7 +20,7 @@ void spin_once() {
 }
 
 constexpr std::uint64_t backwards_bit = std::uint64_t(1) << 63;
-std::uint64_t turns_between(std::uint64_t first, std::uint64_t end, bool backwards) {
+std::uint64_t items_between(std::uint64_t first, std::uint64_t end, bool backwards) {
   return first << 32 | end | (backwards ? backwards_bit : 0);
 }
 
@@ -38,13 +38,13 @@ void Crew::share_backwards(int count, Body body, const void* closure) const {
   for (int i = count - 1; i >= 0 && !interrupted(); --i) body(closure, i, nullptr);
 }
 
-bool Team::Part::take(bool is_own, int& turn) {
-  for (std::uint64_t left = turns;;) {
+bool Team::Part::take(bool is_own, int& item) {
+  for (std::uint64_t left = items;;) {
     const int first = int((left & ~backwards_bit) >> 32), end = int(left & 0xffffffff);
     if (first == end) return false;
     const bool backwards = left & backwards_bit, from_front = is_own != backwards;
-    turn = from_front ? first : end - 1;
-    if (turns.compare_exchange_weak(left, turns_between(first + from_front, end - !from_front, backwards))) return true;
+    item = from_front ? first : end - 1;
+    if (items.compare_exchange_weak(left, items_between(first + from_front, end - !from_front, backwards))) return true;
   }
 }
 
@@ -54,7 +54,7 @@ Team::Team(int most_members, Interruption& interruption)
 }
 
 int Team::enlist() {
-  parts_[members_].turns = 0;
+  parts_[members_].items = 0;
   return members_++;
 }
 
@@ -66,11 +66,11 @@ bool Team::share(int count, Crew::Body body, const void* closure, bool backwards
   unfinished_ = count;
   const auto start_of = [&](std::int64_t place) { return (place * count + members - 1) / members; };
   for (int place = 0; place < members; ++place)
-    parts_[place].turns.store(turns_between(start_of(place), start_of(place + 1), backwards),
+    parts_[place].items.store(items_between(start_of(place), start_of(place + 1), backwards),
                               std::memory_order_release);
   ++loops_;
   wake_sleepers();
-  take_turns(0, nullptr);
+  take_items(0, nullptr);
   await(false, [&] { return unfinished_ == 0; });
   body_ = nullptr;
   if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
@@ -85,17 +85,17 @@ void Team::dismiss() {
 void Team::help(int place, Arena& arena) {
   while (!dismissed_) {
     const unsigned loops = loops_;
-    take_turns(place, &arena);
+    take_items(place, &arena);
     await(true, [&] { return loops_ != loops || dismissed_; });
   }
 }
 
-void Team::take_turns(int place, Arena* arena) {
+void Team::take_items(int place, Arena* arena) {
   int taken = 0;
   for (int k = 0, members = members_; k < members; ++k) {
-    for (int turn; parts_[(place + k) % members].take(k == 0, turn); ++taken) {
+    for (int item; parts_[(place + k) % members].take(k == 0, item); ++taken) {
       try {
-        if (!interrupted()) body_(closure_, turn, arena);
+        if (!interrupted()) body_(closure_, item, arena);
       } catch (...) {
         const std::lock_guard lock(mutex_);
         error_ = std::current_exception();
@@ -105,7 +105,7 @@ void Team::take_turns(int place, Arena* arena) {
   if (taken && (unfinished_ -= taken) == 0 && place > 0) wake_sleepers();
 }
 
-// A helper without a turn yields, since that is the best moment to lose its core. A leader that has waited for long
+// A helper without an item yields, since that is the best moment to lose its core. A leader that has waited for long
 // sleeps, which frees a core for the helper that it waits for.
 template <class Condition>
 void Team::await(bool may_yield, Condition holds) {

@@ -1,5 +1,5 @@
 // Threads inside a matrix. A thread that has a matrix leads a team, and those that have none left join one. The leader
-// can do every turn of a loop itself, and waits only for turns that a helper has begun.
+// can do every item of a loop itself, and waits only for items that a helper has begun.
 #pragma once
 
 #include <atomic>
@@ -25,7 +25,7 @@ class Team {
 
   // Returns the new member's place. One thread at a time.
   int enlist();
-  // Takes turns until the team is dismissed.
+  // Takes items until the team is dismissed.
   void help(int place, Arena& arena);
 
   bool is_full() const { return members_ == most_members_; }
@@ -34,13 +34,13 @@ class Team {
   bool interrupted() { return interruption_.poll(); }
 
  private:
-  // The turns [first, end) that are left of one member's part, in one word. Others take from the far end.
+  // The items [first, end) that are left of one member's part, in one word. Others take from the far end.
   struct alignas(128) Part {
-    std::atomic<std::uint64_t> turns;
-    bool take(bool is_own, int& turn);
+    std::atomic<std::uint64_t> items;
+    bool take(bool is_own, int& item);
   };
 
-  void take_turns(int place, Arena* arena);
+  void take_items(int place, Arena* arena);
   template <class Condition>
   void await(bool may_yield, Condition holds);
   void wake_sleepers();
@@ -51,7 +51,7 @@ class Team {
   std::atomic<int> members_{0};
   std::atomic<bool> dismissed_{false};
 
-  // The open loop. A helper reads it only while it holds a turn.
+  // The open loop. A helper reads it only while it holds an item.
   alignas(128) Crew::Body body_ = nullptr;
   const void* closure_ = nullptr;
   std::atomic<unsigned> loops_{0};

@@ -3,6 +3,7 @@
 
 #include "include/batcheig.h"
 #include "runtime/batch.hpp"
+#include "runtime/tuning.hpp"
 
 namespace batcheig {
 
@@ -40,7 +41,7 @@ struct Algorithm {
   WorkerFactory factories[BATCHEIG_OPERATION_COUNT];  // by operation; null for one that it lacks
   int group_bytes;  // of the real numbers solved side by side; 0 for one matrix at a time
   bool calls_blas;
-  int teams_from = 0;  // the least n at which its crew has threads and can be interrupted; 0 for never
+  Tuning (*tuning)() = nullptr;  // if it has a crew
   // A shortcut for a batch of one, with the same results as a worker. False, with nothing done, if the task has none.
   bool (*solve_lone)(const Task&, const Batch&, Index& failures) = nullptr;
 };

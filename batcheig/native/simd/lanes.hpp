@@ -25,6 +25,15 @@
 #define BATCHEIG_LIBM(name) __builtin_##name
 #endif
 
+// Preconditions, which only the sanitizer builds and the stages' tests check.
+#ifdef BATCHEIG_ASSERTS
+#undef NDEBUG
+#include <assert.h>
+#define BATCHEIG_ASSERT assert
+#else
+#define BATCHEIG_ASSERT(condition)
+#endif
+
 #ifdef __clang__
 #define BATCHEIG_SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
 #else

@@ -25,7 +25,7 @@ class Matcher {
         spaces_(k) {}
 
   // `space` has, for each column of `next`, the first with its eigenvalue. `source` has the column of each band: a
-  // guess on entry. The columns are turned in place.
+  // guess on entry. The columns are rotated in place.
   void match(const Frame<S>& last, Frame<S>& next, const int* space, int* source) {
     std::fill(spaces_.begin(), spaces_.end(), 0);
     for (int j = 0; j < k_; ++j) ++spaces_[space[j]];
@@ -59,7 +59,7 @@ class Matcher {
       members_.clear();
       for (int band : bands_)
         if (space[source[band]] == j) members_.push_back(band);
-      if (!turn(next, source, has_dual))
+      if (!rotate(next, source, has_dual))
         for (int band : members_) rephase(next, source[band], overlaps_(band, source[band]));
     }
   }
@@ -126,19 +126,19 @@ class Matcher {
 
   // Combines the vectors of one eigenvalue so that their overlaps M with the bands `members_` become the Hermitian
   // factor of M or, against a dual basis, diagonal. False if that would take vectors that are nearly parallel.
-  bool turn(Frame<S>& next, const int* source, bool has_dual) {
+  bool rotate(Frame<S>& next, const int* source, bool has_dual) {
     const int n = next.n, count = int(members_.size()), mark = arena_.mark();
-    Matrix<S> m(count, count, arena_), inverse(count, count, arena_), turned(n, count, arena_);
+    Matrix<S> m(count, count, arena_), inverse(count, count, arena_), rotated(n, count, arena_);
     for (int q = 0; q < count; ++q)
       for (int p = 0; p < count; ++p) m(p, q) = overlaps_(members_[p], source[members_[q]]);
-    Matrix<S> work = turned;
+    Matrix<S> work = rotated;
     work.n = count;
-    const bool can_turn =
+    const bool can_rotate =
         !is_dual_ ? make_unitary(m, work, inverse)
                   : has_dual && invert(m, work, inverse, poll_) && norm(m) * norm(inverse) * sqrt(sqrt(eps_)) < count;
-    if (can_turn) {
+    if (can_rotate) {
       for (int q = 0; q < count; ++q, poll_()) {
-        S* const x = &turned(0, q);
+        S* const x = &rotated(0, q);
         for (int i = 0; i < n; ++i) x[i] = zero<S>();
         for (int p = 0; p < count; ++p) {
           const S factor = is_dual_ ? inverse(p, q) : conj(m(q, p));
@@ -148,13 +148,13 @@ class Matcher {
       }
       for (int q = 0; q < count; ++q) {
         const int j = source[members_[q]];
-        const S* const x = &turned(0, q);
+        const S* const x = &rotated(0, q);
         const double length = is_dual_ ? sqrt(next.squares[j] / real(inner_product(n, x, x))) : 1;
         for (int i = 0; i < n; ++i) next.vectors(i, j) = x[i] * length;
       }
     }
     arena_.rewind(mark);
-    return can_turn;
+    return can_rotate;
   }
 
   static double norm(const Matrix<S>& m) {

@@ -106,7 +106,7 @@ class Walker {
         for (int p = 0; p < parts; ++p) *stored++ = T(number(next_.vectors(i, source[j]), p));
   }
 
-  // The last step shows the size of the rounding where all eigenvalues pass through zero. Turning two vectors costs no
+  // The last step shows the size of the rounding where all eigenvalues pass through zero. Rotating two vectors costs no
   // more than their gap, so twice the usual rounding is allowed.
   void find_spaces() {
     Ties<Value> ties(n_, k_, next_.values.data, 2 * paths_.value_eps);

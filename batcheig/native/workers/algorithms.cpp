@@ -5,12 +5,18 @@ namespace batcheig::BATCHEIG_TARGET {
 constexpr int group_bytes = vectors_in_flight * BATCHEIG_VECTOR_BYTES;
 
 extern const Algorithm algorithms[] = {
-    {"lanes", {hermitian_lanes, general_lanes, schur_lanes, singular_lanes}, group_bytes, false, 0, hermitian_lone},
+    {"lanes",
+     {hermitian_lanes, general_lanes, schur_lanes, singular_lanes},
+     group_bytes,
+     false,
+     nullptr,
+     hermitian_lone},
     {"lapack",
      {baseline::hermitian_lapack, baseline::general_lapack, baseline::schur_lapack, baseline::singular_lapack},
      0,
      true},
-    {"blocked", {hermitian_blocked, general_blocked, schur_blocked}, 0, true, 160},
+    {"blocked", {hermitian_blocked, general_blocked, schur_blocked}, 0, true, usual_tuning},
+    {"shrunk blocked", {hermitian_blocked, general_blocked, schur_blocked}, 0, true, shrunk_tuning},
     // Only a `Plan` runs these, since their batch must be `Operands`.
     {"function lanes", {function_lanes}, group_bytes, false},
     {"function lapack", {baseline::function_lapack}, 0, true},

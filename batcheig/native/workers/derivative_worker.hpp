@@ -39,7 +39,7 @@ class DerivativeWorker final : public Worker {
     return begin;
   }
 
-  // A real matrix that may be taken for its transpose is moved without turning it.
+  // A real matrix that may be taken for its transpose is moved without a transposition.
   static BATCHEIG_INLINE decltype(auto) symmetric(const Array& array) {
     if constexpr (width<V> > 1 || is_complex<S>)
       return array;

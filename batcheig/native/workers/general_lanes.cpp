@@ -1,5 +1,6 @@
 #include "algebras/lanes/general.hpp"
 
+#include "algebras/lapack/reorder.hpp"
 #include "workers/factories.hpp"
 #include "workers/general_worker.hpp"
 #include "workers/schur_worker.hpp"
@@ -16,10 +17,13 @@ Worker* general_lanes(const Task& task) {
   });
 }
 
+template <class S>
+struct SchurLanes : GeneralLanes<S, int>, LapackReordering<S> {};
+
 Worker* schur_lanes(const Task& task) {
   return with_number_type<InLanes>(task, [&](auto tag) -> Worker* {
     using S = typename decltype(tag)::Type;
-    return new SchurWorker<S, GeneralLanes<S, int>>(task);
+    return new SchurWorker<S, SchurLanes<S>>(task);
   });
 }
 

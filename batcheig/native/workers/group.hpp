@@ -48,7 +48,7 @@ class Group {
   BATCHEIG_INLINE void plan_prefetch(const Batch& batch, int sweeps, Prefetcher& prefetcher, int other = 1) const {
     const auto plan = [&](int stream, const Array& array, Index first) {
       const Index bytes = lanes * array.dense_step;
-      // More would leave the cache before its turn.
+      // More would leave the cache before it is needed.
       if (consecutive_ && bytes <= 64 << 10 && first + lanes <= batch.count)
         prefetcher.plan(stream, array.data + first * array.dense_step, int(bytes), sweeps);
     };
@@ -139,8 +139,8 @@ class Group {
     const Starts starts = starts_in(array);
     if constexpr (lanes == 1) {
       if (crew_ && crew_->team) {
-        return crew_->parallel_for((rows + slab - 1) / slab, [&](int turn) {
-          const int first = turn * slab;
+        return crew_->parallel_for((rows + slab - 1) / slab, [&](int item) {
+          const int first = item * slab;
           char* const start = starts.of[0] + first * down;
           move(&start, first, rows - first < slab ? rows - first : slab);
         });

@@ -26,7 +26,7 @@ class BandReduction {
           for (int r = i > j ? 0 : c; r < smaller(side, a.n - i * side); ++r)
             to.set(r, c, a(i * side + r, j * side + c));
       }
-      tile(j, j).mirror_lower();
+      tile(j, j).fill_upper();
     });
   }
 
@@ -63,12 +63,12 @@ class BandReduction {
 
   Block& tile(int i, int j) const { return tiles_[j * (2LL * count_ - j - 1) / 2 + i]; }
 
-  // A turn is a long column and a short one.
+  // Each work item pairs a long column with a short one, so that all are of equal size.
   template <class Visit>
   void for_each_column(int first, const Crew& crew, Visit visit) const {
-    crew.parallel_for(groups_of(2, count_ - first), [&](int turn) {
-      visit(first + turn);
-      if (count_ - 1 - turn > first + turn) visit(count_ - 1 - turn);
+    crew.parallel_for(groups_of(2, count_ - first), [&](int item) {
+      visit(first + item);
+      if (count_ - 1 - item > first + item) visit(count_ - 1 - item);
     });
   }
 
@@ -112,8 +112,8 @@ class BandReduction {
   // Qᴴ A Q = A - V Wᴴ - W Vᴴ, where W = A V T - V (Tᴴ Vᴴ A V T) / 2.
   void find_update(int k, const S* tau, Row* rows, const Crew& crew) {
     const int first = k + 1;
-    crew.parallel_for(count_ - first, [&](int turn) {
-      const int i = first + turn;
+    crew.parallel_for(count_ - first, [&](int item) {
+      const int i = first + item;
       Row& row = rows[i];
       row.w.clear();
       for (int j = first; j < i; ++j) row.w.add_product(tile(i, j), tile(j, k), &tile(i, j + 1));
@@ -138,11 +138,11 @@ class BandReduction {
     vav.template set_to_product<true>(t, vavt);
     correction.clear();
     correction.add(vav, Real<S>(-0.5));
-    crew.parallel_for(count_ - first, [&](int turn) {
-      Block& w = rows[first + turn].w;
+    crew.parallel_for(count_ - first, [&](int item) {
+      Block& w = rows[first + item].w;
       const Block av = w;
       w.set_to_product(av, t);
-      w.add_product(tile(first + turn, k), correction);
+      w.add_product(tile(first + item, k), correction);
     });
   }
 
@@ -154,7 +154,7 @@ class BandReduction {
       tile(i, j).add_product(tile(i, k), w, &rows[i].w);
       tile(i, j).add_product(rows[i].w, v, &tile(i, j) + 1);
     }
-    tile(j, j).mirror_lower();
+    tile(j, j).fill_upper();
   }
 
   const int count_;

@@ -8,8 +8,6 @@ namespace batcheig::BATCHEIG_TARGET {
 
 // Blocks start at multiples of this, and so on a segment at every vector width.
 constexpr int leaf_size = 16;
-// Blocks up to this size are solved side by side, each by one thread. Larger ones share the threads, one at a time.
-constexpr int branch_size = 128;
 
 // The halves of a merged block in which a column is not zero.
 enum Halves : int { upper_half = 1, lower_half = 2, both_halves = 3 };
@@ -35,11 +33,11 @@ class EdgeBasis {
     for (int j = 0; j < size; ++j) edges_[begin + j] = {leaf(0, j), leaf(size - 1, j)};
   }
 
-  T take_link(const Merge& merge, int column) {
+  T take_edge(const Merge& merge, int column) {
     T& inner = column < merge.middle ? edges_[column].bottom : edges_[column].top;
-    const T link = inner;
+    const T subdiagonal = inner;
     inner = 0;
-    return link;
+    return subdiagonal;
   }
 
   void rotate(const Merge&, int a, int b, T c, T s) {

@@ -26,7 +26,7 @@ class Chase {
         plane_((n + width + 1) * stride),
         band_(take_zeros<T>(arena, plane_ * parts)),
         diagonal_(take_zeros<T>(arena, n + width)),
-        latest_(take<Mirror>(arena, n)),
+        latest_(take<BandReflector>(arena, n)),
         levels_(keeps_q ? take<Kept*>(arena, steps_in(0)) : nullptr) {
     if (!keeps_q) return;
     long long total = 2;  // a lead, for the fetch ahead
@@ -48,8 +48,8 @@ class Chase {
       const int newest = smaller(wave / 2, groups - 1);
       int oldest = newest;
       while (oldest > 0 && (wave - 2 * oldest + 1) * square < steps_in((oldest - 1) * square)) --oldest;
-      crew.parallel_for(newest - oldest + 1, [&](int turn) {
-        const int group = newest - turn, sum = (wave - group) * square;
+      crew.parallel_for(newest - oldest + 1, [&](int item) {
+        const int group = newest - item, sum = (wave - group) * square;
         for (int j = group * square; j < smaller((group + 1) * square, n_ - 1); ++j)
           for (int t = sum > j ? sum - j : 0; t < smaller(sum + square - j, steps_in(j)); ++t) step(j, t);
       });
@@ -76,7 +76,7 @@ class Chase {
   // A column has room for the bulge, and then zeros, where a segment that begins above the diagonal finds them.
   static constexpr int stride = 2 * width + length;
 
-  struct Mirror {
+  struct BandReflector {
     X v[segments];
     S tau;
   };
@@ -119,12 +119,12 @@ class Chase {
   BATCHEIG_STAGE void step(int sweep, int t) {
     const int top = sweep + 1 + t * width, columns = t ? width : 1, plane = plane_;
     T* const block = at(top, top - columns);
-    Mirror& mirror = latest_[sweep];
+    BandReflector& current = latest_[sweep];
     X u[segments], image[segments], v[segments];
-    BATCHEIG_UNROLL for (int s = 0; s < segments; ++s) image[s] = zero<X>(), u[s] = t ? mirror.v[s] : zero<X>();
+    BATCHEIG_UNROLL for (int s = 0; s < segments; ++s) image[s] = zero<X>(), u[s] = t ? current.v[s] : zero<X>();
     const auto old = [&](int c, int s) BATCHEIG_INLINE_LAMBDA { return block + c * (stride - 1) + s * length; };
     for (int c = 0; t && c < width; ++c) {
-      const X weight = broadcast(entry(u, c) * mirror.tau);
+      const X weight = broadcast(entry(u, c) * current.tau);
       BATCHEIG_UNROLL for (int s = 0; s < segments; ++s) image[s] = mul_add(load(old(c, s), plane), weight, image[s]);
     }
     const auto column = [&](int c, int s) BATCHEIG_INLINE_LAMBDA {
@@ -142,10 +142,10 @@ class Chase {
     BATCHEIG_UNROLL for (int s = 0; s < segments; ++s) {
       v[s] = v[s] * broadcast(reflector.scale);
       if (s == 0) v[s] = select(is_head, one<X>(), v[s]);
-      mirror.v[s] = v[s];
+      current.v[s] = v[s];
       store(old(0, s), plane, s ? zero<X>() : select(is_head, X(V(reflector.beta)), zero<X>()));
     }
-    mirror.tau = reflector.tau;
+    current.tau = reflector.tau;
 
     for (int c = 1; c < columns; ++c) {
       X x[segments], sum = zero<X>();
@@ -153,15 +153,15 @@ class Chase {
       const X weight = broadcast(sum_of_lanes(sum) * conj(reflector.tau));
       BATCHEIG_UNROLL for (int s = 0; s < segments; ++s) store(old(c, s), plane, mul_sub(v[s], weight, x[s]));
     }
-    reflect_diagonal_block(top, mirror);
-    if (levels_) keep(sweep, t, mirror);
+    reflect_diagonal_block(top, current);
+    if (levels_) keep(sweep, t, current);
   }
 
   // D ← D - v wᴴ - w vᴴ, where w = p - (tau pᴴv / 2) v and p = tau D v.
-  BATCHEIG_INLINE void reflect_diagonal_block(int top, const Mirror& mirror) {
+  BATCHEIG_INLINE void reflect_diagonal_block(int top, const BandReflector& current) {
     const int plane = plane_;
     T *const block = at(top, top), *const diagonal = diagonal_ + top;
-    const X* const v = mirror.v;
+    const X* const v = current.v;
     const auto old = [&](int c, int s) BATCHEIG_INLINE_LAMBDA { return block + c * (stride - 1) + s * length; };
     X w[segments], upper[segments], overlap = zero<X>();
     BATCHEIG_UNROLL for (int s = 0; s < segments; ++s) w[s] = v[s] * load_lanes<V>(diagonal + s * length);
@@ -178,10 +178,10 @@ class Chase {
       }
     }
     BATCHEIG_UNROLL for (int s = 0; s < segments; ++s) {
-      upper[s] = (w[s] + upper[s]) * broadcast(mirror.tau);
+      upper[s] = (w[s] + upper[s]) * broadcast(current.tau);
       overlap = conj_mul_add(upper[s], v[s], overlap);
     }
-    const V correction(real(mirror.tau * sum_of_lanes(overlap)) * T(0.5));
+    const V correction(real(current.tau * sum_of_lanes(overlap)) * T(0.5));
     X* const p = upper;
     for (int s = 0; s < segments; ++s) {
       p[s] = mul_sub(correction, v[s], p[s]);
@@ -198,12 +198,12 @@ class Chase {
     }
   }
 
-  void keep(int sweep, int t, const Mirror& mirror) {
+  void keep(int sweep, int t, const BandReflector& current) {
     Kept& kept = levels_[t][sweep / Block::size];
     const int k = sweep % Block::size;
     if (k == 0) __builtin_memset(static_cast<void*>(&kept), 0, sizeof kept);
-    kept.block.tau[k] = mirror.tau;
-    for (int i = 0; i < width; ++i) kept.v[k + i][k] = entry(mirror.v, i);
+    kept.block.tau[k] = current.tau;
+    for (int i = 0; i < width; ++i) kept.v[k + i][k] = entry(current.v, i);
   }
 
   void find_overlaps(int t) {
@@ -222,7 +222,7 @@ class Chase {
 
   const int n_, plane_;
   T *const band_, *const diagonal_;  // the band below the diagonal: its real parts, and then any imaginary ones
-  Mirror* const latest_;             // of each sweep
+  BandReflector* const latest_;      // of each sweep
   Kept** const levels_;              // by step
 };
 

@@ -33,16 +33,17 @@ class DivideAndConquer {
     int* const starts = take<int>(arena, groups_of(leaf_size, n_) + 1);
     Merger top(n_, d_, e_, order_, tolerance, basis_, crew, arena);
     Verdict converged;
-    crew.parallel_for(groups_of(rows_in_lanes, n_), arena, [&](int turn, Arena& scratch) {
-      converged.require(solve_leaves(turn * rows_in_lanes, scratch));
+    crew.parallel_for(groups_of(rows_in_lanes, n_), arena, [&](int item, Arena& scratch) {
+      converged.require(solve_leaves(item * rows_in_lanes, scratch));
     });
     if (!converged.holds(crew)) return false;
 
-    const int branches = n_ > branch_size ? int(list_branches(0, n_, starts) - starts) : 0;
+    const int branch_size = crew.tuning.branch_size;
+    const int branches = n_ > branch_size ? int(list_branches(0, n_, branch_size, starts) - starts) : 0;
     starts[branches] = n_;
     crew.parallel_for(branches, arena, [&](int branch, Arena& scratch) {
       const int begin = starts[branch], end = starts[branch + 1];
-      Merger merger(branch_size, d_, e_, order_, tolerance, basis_, Crew{}, scratch);
+      Merger merger(branch_size, d_, e_, order_, tolerance, basis_, Crew{nullptr, crew.tuning}, scratch);
       converged.require(merger.conquer(begin, end, leaf_size, 0, end - begin));
     });
     if (!converged.holds(crew)) return false;
@@ -62,11 +63,11 @@ class DivideAndConquer {
   static constexpr int rows_in_lanes = leaf_size * width<V>;
 
   // Appends the first row of each, and returns the end of the list.
-  static int* list_branches(int begin, int end, int* starts) {
+  static int* list_branches(int begin, int end, int branch_size, int* starts) {
     *starts = begin;
     if (end - begin <= branch_size) return starts + 1;
     const int middle = middle_of(begin, end);
-    return list_branches(middle, end, list_branches(begin, middle, starts));
+    return list_branches(middle, end, branch_size, list_branches(begin, middle, branch_size, starts));
   }
 
   bool solve_leaves(int first, Arena& arena) {

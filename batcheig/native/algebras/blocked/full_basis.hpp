@@ -9,15 +9,16 @@ template <class T>
 class FullBasis {
  public:
   // How many entries `spare` needs, if `count` vectors are wanted in the end.
-  static long long spare_entries(int n, int count) {
+  static long long spare_entries(int n, int count, const Tuning& tuning) {
     const long long half = n / 2 + leaf_size, whole = 1LL * n * count;
-    return n <= branch_size ? 0 : half * half > whole ? half * half : whole;
+    return n <= tuning.branch_size ? 0 : half * half > whole ? half * half : whole;
   }
 
   FullBasis(const Matrix<T>& q, T* spare, const Crew& crew) : q_(q), spare_(spare) {
-    crew.parallel_for(groups_of(branch_size, q_.n), [&](int turn) {
-      const int first = turn * branch_size;
-      __builtin_memset(&q_(0, first), 0, q_.stride * smaller(branch_size, q_.n - first) * sizeof(T));
+    const int slab = crew.tuning.branch_size;
+    crew.parallel_for(groups_of(slab, q_.n), [&](int item) {
+      const int first = item * slab;
+      __builtin_memset(&q_(0, first), 0, q_.stride * smaller(slab, q_.n - first) * sizeof(T));
     });
   }
 
@@ -28,7 +29,7 @@ class FullBasis {
   }
 
   // A column's entry next to the middle. Called once for each column of a merge, before the rest.
-  T take_link(const Merge& merge, int column) const { return q_(merge.middle - (column < merge.middle), column); }
+  T take_edge(const Merge& merge, int column) const { return q_(merge.middle - (column < merge.middle), column); }
 
   // (a, b) ← (c a - s b, s a + c b)
   void rotate(const Merge& merge, int a, int b, T c, T s) {
@@ -45,6 +46,7 @@ class FullBasis {
                 const Crew& crew, Arena& arena) {
     // The factor's rows go in the order upper, both, lower, so that each half of the product skips its zeros.
     const int size = equation.size(), count = last - first;
+    BATCHEIG_ASSERT(merge.begin % length == 0 && merge.middle % length == 0 && 0 <= first && last <= size);
     int *const slots = take<int>(arena, size), *const sources = take<int>(arena, size);
     int next = 0;
     const auto place = [&](Halves halves) {
@@ -55,7 +57,7 @@ class FullBasis {
     const int lower_begin = place(upper_half), upper_end = place(both_halves);
     place(lower_half);
 
-    const bool is_branch = merge.end - merge.begin <= branch_size;
+    const bool is_branch = merge.end - merge.begin <= crew.tuning.branch_size;
     const Factor factor{size,
                         count,
                         columns + first,
@@ -73,12 +75,13 @@ class FullBasis {
       });
     });
 
-    const int upper_turns = groups_of(rows_a_turn, merge.middle - merge.begin);
-    const int turns = upper_turns + groups_of(rows_a_turn, merge.end - merge.middle);
-    crew.parallel_for(turns, arena, [&](int turn, Arena& scratch) {
-      const bool is_upper = turn < upper_turns;
-      const int top = is_upper ? merge.begin + turn * rows_a_turn : merge.middle + (turn - upper_turns) * rows_a_turn;
-      const int bottom = smaller(top + rows_a_turn, is_upper ? merge.middle : merge.end);
+    const int upper_items = groups_of(rows_per_item, merge.middle - merge.begin);
+    const int items = upper_items + groups_of(rows_per_item, merge.end - merge.middle);
+    crew.parallel_for(items, arena, [&](int item, Arena& scratch) {
+      const bool is_upper = item < upper_items;
+      const int top =
+          is_upper ? merge.begin + item * rows_per_item : merge.middle + (item - upper_items) * rows_per_item;
+      const int bottom = smaller(top + rows_per_item, is_upper ? merge.middle : merge.end);
       const int slot = is_upper ? 0 : lower_begin, depth = is_upper ? upper_end : size - lower_begin;
       multiply_rows(top / length, groups_of(length, bottom), sources, slot, depth, factor, scratch);
     });
@@ -88,11 +91,11 @@ class FullBasis {
   using X = Segment<T>;
   using V = typename SecularEquation<T>::V;
   static constexpr int length = segment_length<T>, lanes = width<V>;
-  // A tile of the product takes three quarters of the registers. A turn's rows stay in the second-level cache,
+  // A tile of the product takes three quarters of the registers. An item's rows stay in the second-level cache,
   // `most_terms` at a time.
-  static constexpr int panel_segments = 3, strip_width = smaller(vector_registers / 4, lanes), rows_a_turn = 48;
+  static constexpr int panel_segments = 3, strip_width = smaller(vector_registers / 4, lanes), rows_per_item = 48;
   static constexpr int most_terms = (strip_width > 4 ? 2048 : 3072) / sizeof(T);
-  static_assert(leaf_size % length == 0 && rows_a_turn % length == 0 && lanes % strip_width == 0);
+  static_assert(leaf_size % length == 0 && rows_per_item % length == 0 && lanes % strip_width == 0);
 
   struct Strip {
     T column[strip_width];
@@ -115,7 +118,7 @@ class FullBasis {
   // The panels are a copy of the rows that are written, so the product can be formed in place.
   BATCHEIG_STAGE void multiply_rows(int top, int bottom, const int* sources, int slot, int depth, const Factor& factor,
                                     Arena& scratch) {
-    X* const panels = take<X>(scratch, rows_a_turn / length * depth);
+    X* const panels = take<X>(scratch, rows_per_item / length * depth);
     for (int i = 0; i < depth; ++i) {
       const X* const source = segments(sources[slot + i]);
       for_tiles<panel_segments>(top, bottom, [&](auto rows, int row) {

@@ -54,10 +54,10 @@ class HermitianBlocked {
   void recover(int type, const Matrix<S>& l, Matrix<S>& z, int columns) const {
     constexpr int slab = 128;
     const HermitianLapack<S> lapack;
-    crew.parallel_for(groups_of(slab, columns), [&](int turn) {
+    crew.parallel_for(groups_of(slab, columns), [&](int item) {
       Matrix<S> part = z;
-      part.data = &z(0, turn * slab);
-      lapack.recover(type, l, part, smaller(slab, columns - turn * slab));
+      part.data = &z(0, item * slab);
+      lapack.recover(type, l, part, smaller(slab, columns - item * slab));
     });
   }
 
@@ -66,8 +66,8 @@ class HermitianBlocked {
     constexpr int panel = 96, most_terms = 256;
     const int n = a.n;
     const Routine<S> gemm{"gemm"};
-    crew.parallel_for(groups_of(panel, n), arena, [&](int turn, Arena& scratch) {
-      const int j = turn * panel;
+    crew.parallel_for(groups_of(panel, n), arena, [&](int item, Arena& scratch) {
+      const int j = item * panel;
       Matrix<S> weighted(smaller(panel, n - j), smaller(most_terms, n), scratch);
       for (int first = 0; first < n; first += most_terms) {
         const int terms = smaller(most_terms, n - first);
@@ -80,25 +80,24 @@ class HermitianBlocked {
   }
 
  private:
-  static constexpr int few_pairs_ratio = 64, largest_for_ql = 32;
-
   // Two stages do not wait on memory, but transform each vector twice. The sizes were measured.
-  static bool wants_two_stages(int n, int vectors) {
+  bool wants_two_stages(int n, int vectors) const {
     const double share = double(vectors) / n, bytes = 0.5 * n * n * sizeof(S);
-    return bytes > (2 << 20) * (1 + share * (is_complex<S> ? 20 : 6));
+    return bytes > crew.tuning.near_cache_bytes * (1 + share * (is_complex<S> ? 20 : 6));
   }
 
   bool solve_tridiagonal(const Task& task, T* d, T* e, T* w, T* position, Matrix<T>& y, Matrix<S>& z,
                          Arena& arena) const {
     const int n = y.n;
-    if (n <= largest_for_ql)
+    if (n <= crew.tuning.largest_for_ql)
       return solve_small_tridiagonal(task, n, d, e, w, position, task.right_vectors ? &y : nullptr, arena);
     const auto divide_and_conquer = [&](auto basis) {
       return DivideAndConquer(n, d, e, basis).solve(task, w, position, crew, arena);
     };
     if (!task.right_vectors) return divide_and_conquer(EdgeBasis<T>(n, arena));
-    if (task.count * few_pairs_ratio <= n) return LapackTridiagonal<T>().solve(task, d, e, w, position, &y, arena);
-    const long long needed = FullBasis<T>::spare_entries(n, task.count);
+    if (task.count * crew.tuning.few_pairs_ratio <= n)
+      return LapackTridiagonal<T>().solve(task, d, e, w, position, &y, arena);
+    const long long needed = FullBasis<T>::spare_entries(n, task.count, crew.tuning);
     T* const spare = needed <= z.stride * task.count ? reinterpret_cast<T*>(z.data) : take<T>(arena, needed);
     return divide_and_conquer(FullBasis<T>(y, spare, crew));
   }

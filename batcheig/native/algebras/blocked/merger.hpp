@@ -1,6 +1,6 @@
-// The merges of divide and conquer. Two solved blocks and the link between them are a diagonal matrix plus one of rank
-// one. Its eigenpairs that are known to within the tolerance are deflated, and the secular equation gives the rest.
-// Nothing is moved to sort it: `order` lists each block's columns by eigenvalue.
+// The merges of divide and conquer. Two solved blocks and the entry that couples them are a diagonal matrix plus one of
+// rank one. Its eigenpairs that are known to within the tolerance are deflated, and the secular equation gives the
+// rest. Nothing is moved to sort it: `order` lists each block's columns by eigenvalue.
 #pragma once
 
 #include "algebras/blocked/bases.hpp"
@@ -63,7 +63,7 @@ class Merger {
  private:
   // Sorts the columns of `merged_` into the secular equation and `deflated_`, and returns the length of the latter.
   int deflate(const Merge& merge) {
-    const T link = e_[merge.middle - 1], rho = abs(link);
+    const T subdiagonal = e_[merge.middle - 1], rho = abs(subdiagonal);
     int deflated = 0;
     const auto set_aside = [&](int column) {
       int i = deflated++;
@@ -82,8 +82,8 @@ class Merger {
     for (int i = 0; i < merge.end - merge.begin; ++i) {
       const int column = merged_[i];
       Halves halves = column < merge.middle ? upper_half : lower_half;
-      T z = basis_.take_link(merge, column);
-      if (halves == lower_half && link < 0) z = -z;
+      T z = basis_.take_edge(merge, column);
+      if (halves == lower_half && subdiagonal < 0) z = -z;
       if (rho * abs(z) <= tolerance_) {
         set_aside(column);
         continue;

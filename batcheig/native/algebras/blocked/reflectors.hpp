@@ -38,9 +38,9 @@ class Reflectors {
 
   // Call it once the vectors are filled, and before `apply`.
   void find_overlaps(const Crew& crew) {
-    constexpr int blocks_a_turn = 16;
-    crew.parallel_for(groups_of(blocks_a_turn, count_), [&](int turn) {
-      for (int b = turn * blocks_a_turn; b < smaller(count_, (turn + 1) * blocks_a_turn); ++b) {
+    constexpr int blocks_per_item = 16;
+    crew.parallel_for(groups_of(blocks_per_item, count_), [&](int item) {
+      for (int b = item * blocks_per_item; b < smaller(count_, (item + 1) * blocks_per_item); ++b) {
         X* const* const v = vectors_ + b * size;
         for (int k = 0; k < size; ++k) {
           for (int m = k + 1; m < size; ++m) {

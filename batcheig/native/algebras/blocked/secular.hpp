@@ -13,7 +13,7 @@
 
 namespace batcheig::BATCHEIG_TARGET {
 
-// Whether all turns of a loop succeeded.
+// Whether all items of a loop succeeded.
 class Verdict {
  public:
   void require(bool condition) {
@@ -40,6 +40,7 @@ class SecularEquation {
 
   void clear() { size_ = 0; }
   void add(T pole, T z) {
+    BATCHEIG_ASSERT(z != 0 && (size_ == 0 || poles_[size_ - 1] < pole));
     poles_[size_] = pole;
     z_[size_++] = z;
   }
@@ -57,11 +58,11 @@ class SecularEquation {
   // Calls visit(j) for j = first, first + lanes, … below `last`, on the crew's threads.
   template <class Visit>
   static void for_groups(int first, int last, const Crew& crew, Visit visit) {
-    constexpr int roots_a_turn = 32;
-    static_assert(roots_a_turn % lanes == 0);
-    crew.parallel_for(groups_of(roots_a_turn, last - first), [&](int turn) {
-      const int begin = first + turn * roots_a_turn;
-      for (int j = begin; j < smaller(begin + roots_a_turn, last); j += lanes) visit(j);
+    constexpr int roots_per_item = 32;
+    static_assert(roots_per_item % lanes == 0);
+    crew.parallel_for(groups_of(roots_per_item, last - first), [&](int item) {
+      const int begin = first + item * roots_per_item;
+      for (int j = begin; j < smaller(begin + roots_per_item, last); j += lanes) visit(j);
     });
   }
 

@@ -1,5 +1,5 @@
 // The product of a reduction's Q with eigenvectors. A strip of a few segments' worth of columns, stored row by row,
-// stays in the cache while every reflector passes over it. Strips are independent, and each is one turn of the crew.
+// stays in the cache while every reflector passes over it. Strips are independent, and each is one item of the crew.
 //
 // Reflectors go in blocks so small that Vᴴ Z fits the registers: both halves of Z - V (T Vᴴ Z) then run like the
 // inner loop of a matrix product, with no packing and next to no work on T.
@@ -69,8 +69,8 @@ void transform_back(const Q& q, Matrix<Real<S>>& y, const Real<S>* position, int
   const int rows = z.n < Square<Real<S>>::side ? Square<Real<S>>::side : z.n;
   const int entries = (q.strip_rows() < rows ? rows : q.strip_rows()) * stride;
 
-  crew.parallel_for(groups_of(columns, count), arena, [&](int turn, Arena& scratch) {
-    const int first = turn * columns, segments = smaller(stride, groups_of(length, count - first));
+  crew.parallel_for(groups_of(columns, count), arena, [&](int item, Arena& scratch) {
+    const int first = item * columns, segments = smaller(stride, groups_of(length, count - first));
     char *sources[columns], *targets[columns];
     for (int c = 0; c < columns; ++c) {
       const int j = smaller(first + c, count - 1);  // spare lanes repeat the last column

@@ -28,7 +28,7 @@ struct Tile {
       for (int j = 0; j < side; ++j) set(i, j, -conj(other(j, i)));
   }
 
-  void mirror_lower() {
+  void fill_upper() {
     for (int i = 0; i < side; ++i) {
       for (int j = 0; j < i; ++j) set(j, i, conj((*this)(i, j)));
       set(i, i, S(real((*this)(i, i))));

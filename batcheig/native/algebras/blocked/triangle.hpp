@@ -58,8 +58,8 @@ class PackedTriangle {
     backwards ? crew_.parallel_for_backwards(shares, pass_share) : crew_.parallel_for(shares, pass_share);
 
     const int pieces = groups_of(8, shares), piece = groups_of(pieces, segments_ - top);
-    crew_.parallel_for(pieces, [&](int turn) {
-      const int begin = top + turn * piece, end = smaller(begin + piece, segments_);
+    crew_.parallel_for(pieces, [&](int item) {
+      const int begin = top + item * piece, end = smaller(begin + piece, segments_);
       for (int share = 1; share < shares; ++share)
         for (int s = begin > top_of(share) ? begin : top_of(share); s < end; ++s)
           lower[s] = lower[s] + partial_sums_(s, share - 1);
@@ -69,13 +69,13 @@ class PackedTriangle {
  private:
   static constexpr int length = segment_length<S>;
   static constexpr int columns = smaller(length, is_complex<S> ? 2 : 4);
-  static constexpr int most_shares = 32, least_share_bytes = 64 << 10;
+  static constexpr int most_shares = 32;
 
   // The last `panels` are cut into shares of equal area, each with its own sum for L u. Threads divide a power of two.
-  static int shares_of(int panels) {
+  int shares_of(int panels) const {
     const long long bytes = 1LL * panels * panels * (columns * columns * sizeof(S) / 2);
     int shares = 1;
-    while (shares < most_shares && bytes >= 2LL * shares * least_share_bytes) shares *= 2;
+    while (shares < most_shares && bytes >= 2LL * shares * crew_.tuning.least_share_bytes) shares *= 2;
     return shares;
   }
   int start_of(int share, int shares, int low) const {

@@ -55,7 +55,7 @@ class Balancing {
   }
 
  private:
-  // Nothing is isolated or separate if each row is linked to the one before, in a ring.
+  // Nothing is isolated or separate if each row is coupled to the one before, in a ring.
   template <class S>
   static BATCHEIG_INLINE Mask<V> has_broken_cycle(const Matrix<S, Size>& a) {
     V weakest = abs1(a(0, a.n - 1));

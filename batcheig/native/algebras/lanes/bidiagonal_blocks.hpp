@@ -18,13 +18,13 @@ struct BidiagonalBlock {
     // `bound` is the reciprocal of the 1-norm of a row of the inverse.
     V end(n - 1), bound = abs(d[n - 1]), high = bound, low = bound;
     for (int i = n - 2; i >= first; --i) {
-      const V diagonal = abs(d[i]), link = abs(e[i]);
+      const V diagonal = abs(d[i]), subdiagonal = abs(e[i]);
       const V at_the_top = i > 0 ? select(e[i - 1] == V(0), diagonal, V(0)) : diagonal;
-      const Mask<V> joined = link > max(max(bound, at_the_top) * V(2 * Limits<V>::eps), V(Limits<V>::tiny));
+      const Mask<V> joined = subdiagonal > max(max(bound, at_the_top) * V(2 * Limits<V>::eps), V(Limits<V>::tiny));
       e[i] = select(joined, e[i], V(0));
-      bound = select(joined, diagonal * (bound / (bound + link)), diagonal);
+      bound = select(joined, diagonal * (bound / (bound + subdiagonal)), diagonal);
       end = select(joined, end, V(i));
-      high = max(diagonal, select(joined, max(high, link), V(0)));
+      high = max(diagonal, select(joined, max(high, subdiagonal), V(0)));
       low = select(joined, min(low, bound), diagonal);
       top = select(joined, V(i), top), bottom = select(joined, end, bottom);
       largest = select(joined, high, largest), smallest = select(joined, low, smallest);
@@ -47,41 +47,41 @@ template <class V, class Size>
 class BidiagonalShifts {
  public:
   BATCHEIG_INLINE BidiagonalShifts(Size n, Arena& arena)
-      : diagonal_(n, arena), link_(n, arena), polynomial_(n, arena) {}
+      : diagonal_(n, arena), subdiagonal_(n, arena), polynomial_(n, arena) {}
 
   BATCHEIG_INLINE SweepStart<V> start(Size n, int first, int sweep, const BidiagonalBlock<V>& block, const V* d,
                                       const V* e) {
     const V scale = inverse_binade(block.largest);
-    V upper(0), lower(0), link(1), corner(0), beside_corner(0), above(0);
+    V upper(0), lower(0), subdiagonal(1), corner(0), beside_corner(0), above(0);
     for (int i = first; i < n; ++i) {
       const Mask<V> inside = (block.top <= V(i)) & (V(i) <= block.bottom), is_top = block.top == V(i);
       const V own_scale = select(inside, scale, V(0)), entry = d[i] * own_scale;
       const V below = i + 1 < n ? e[i] * own_scale : V(0);
-      diagonal_[i] = mul_add(entry, entry, above * above), link_[i] = entry * below;
-      upper = select(is_top, diagonal_[i], upper), link = select(is_top, link_[i], link);
+      diagonal_[i] = mul_add(entry, entry, above * above), subdiagonal_[i] = entry * below;
+      upper = select(is_top, diagonal_[i], upper), subdiagonal = select(is_top, subdiagonal_[i], subdiagonal);
       lower = select(block.top == V(i - 1), diagonal_[i], lower);
       corner = select(inside, entry, corner), beside_corner = select(inside, above, beside_corner);
       above = below;
     }
 
-    V shift = mul_sub(JacobiRotation<V>(upper, lower, link).tangent, link, upper);
+    V shift = mul_sub(JacobiRotation<V>(upper, lower, subdiagonal).tangent, subdiagonal, upper);
     if (n == 3) {
       if (sweep == 0) {
-        const V root = cubic_shift(diagonal_.data, link_.data);
+        const V root = cubic_shift(diagonal_.data, subdiagonal_.data);
         shift = select((e[1] != V(0)) & is_finite(root), root, shift);
       }
     } else {
-      const V refined = polynomial_.refine(shift, n, first, block.top, diagonal_.data, link_.data);
+      const V refined = polynomial_.refine(shift, n, first, block.top, diagonal_.data, subdiagonal_.data);
       tries_ = select(block.top == top_, tries_ + V(1), V(1));
       top_ = block.top;
-      shift = select((tries_ <= V(2)) & (abs(refined - shift) <= abs(link) * V(2)), refined, shift);
+      shift = select((tries_ <= V(2)) & (abs(refined - shift) <= abs(subdiagonal) * V(2)), refined, shift);
     }
     return {select(block.bears_a_shift(n), block.bottom - V(1), V(-1)), mul_add(corner, corner, -shift),
             corner * beside_corner};
   }
 
  private:
-  Vector<V, Size> diagonal_, link_;
+  Vector<V, Size> diagonal_, subdiagonal_;
   CharacteristicPolynomial<V, Size> polynomial_;
   V top_ = V(-1), tries_ = V(0);
 };

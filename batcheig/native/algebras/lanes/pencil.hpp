@@ -2,8 +2,8 @@
 // eigenvalue is zero, infinite or undefined, it reports no convergence, and LAPACK gives SciPy's answer.
 #pragma once
 
+#include "algebras/lanes/flip.hpp"
 #include "algebras/lanes/hessenberg_triangular.hpp"
-#include "algebras/lanes/mirror.hpp"
 #include "algebras/lanes/pencil_isolation.hpp"
 #include "algebras/lanes/qz.hpp"
 #include "algebras/lanes/qz_blocks.hpp"
@@ -119,9 +119,9 @@ class PencilLanes {
     const int n = x.n;
     for (int j = 0; j < n; ++j)
       for (int i = 0; i <= j; ++i) swap_conjugated(x(i, j), x(j, i));
-    mirror(form.h), mirror(form.t), mirror(n, alpha), mirror(n, beta), reverse_columns(x);
+    flip(form.h), flip(form.t), flip(n, alpha), flip(n, beta), reverse_columns(x);
     pencil_vectors(form.h, form.t, alpha, beta, x, arena);
-    mirror(n, alpha), mirror(n, beta), reverse_columns(x);
+    flip(n, alpha), flip(n, beta), reverse_columns(x);
   }
 };
 

@@ -38,7 +38,7 @@ struct PlaneRotation {
     return {g.c, -conj(g.s)};
   }
 
-  // Turns `count` pairs whose members are `gap` apart and which follow each other by `step`.
+  // Rotates `count` pairs whose members are `gap` apart and which follow each other by `step`.
   BATCHEIG_INLINE void apply(S* x, long long gap, long long step, int count) const {
     for (long long i = 0; i != count * step; i += step) {
       const S u = in_register(x[i]), v = in_register(x[i + gap]);
@@ -86,7 +86,7 @@ struct PencilForm {
     if (z) g.apply(&(*z)(0, k), h.stride, 1, h.n);
   }
 
-  // Removes t(k + 1, k) by turning two columns.
+  // Removes t(k + 1, k) by rotating two columns.
   BATCHEIG_INLINE void restore_triangle(int k, int top, int h_end) {
     transform_columns(PlaneRotation<S>::onto_second(t(k + 1, k), t(k + 1, k + 1)), k, top, h_end, k + 2);
     t(k + 1, k) = zero<S>();

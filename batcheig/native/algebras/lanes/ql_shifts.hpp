@@ -6,16 +6,16 @@
 
 namespace batcheig::BATCHEIG_TARGET {
 
-// The smaller rotation that diagonalises [[upper, link], [link, lower]], whose eigenvalues are upper - tangent link
-// (Wilkinson's shift) and lower + tangent link.
+// The smaller rotation that diagonalises [[upper, off_diagonal], [off_diagonal, lower]], whose eigenvalues are upper -
+// tangent off_diagonal (Wilkinson's shift) and lower + tangent off_diagonal.
 template <class V>
 struct JacobiRotation {
   V half_gap, radius, tangent;
 
-  BATCHEIG_INLINE JacobiRotation(const V& upper, const V& lower, const V& link)
+  BATCHEIG_INLINE JacobiRotation(const V& upper, const V& lower, const V& off_diagonal)
       : half_gap((lower - upper) * V(0.5)),
-        radius(sqrt(mul_add(half_gap, half_gap, link * link))),
-        tangent(signed_like(link, half_gap) / (abs(half_gap) + radius)) {}
+        radius(sqrt(mul_add(half_gap, half_gap, off_diagonal * off_diagonal))),
+        tangent(signed_like(off_diagonal, half_gap) / (abs(half_gap) + radius)) {}
 
   BATCHEIG_INLINE V cosine() const { return sqrt(mul_add(abs(half_gap) / radius, V(0.5), V(0.5))); }
 };
@@ -79,7 +79,7 @@ class CharacteristicPolynomial {
     return x - halley_correction(p);
   }
 
-  // A row brings the factor slope·x - offset. Above `top` that is 1, and the square of the link is 0.
+  // A row brings the factor slope·x - offset. Above `top` that is 1, and the square of the subdiagonal entry is 0.
   struct Row {
     V slope, offset, square;
 

@@ -15,7 +15,7 @@ struct Window {
 
   BATCHEIG_INLINE Mask<V> starts_at(int k) const { return low == V(k); }
   // Whether rows k and k+1 are both inside.
-  BATCHEIG_INLINE Mask<V> links(int k) const { return (low <= V(k)) & (V(k) < high); }
+  BATCHEIG_INLINE Mask<V> spans(int k) const { return (low <= V(k)) & (V(k) < high); }
 };
 
 // With z the whole Schur form is kept up to date; without, only the windows.
@@ -25,14 +25,14 @@ BATCHEIG_INLINE void qr_sweep(Matrix<Complex<V>, Size>& h, Matrix<Complex<V>, Si
   using C = Complex<V>;
   const int top = z ? 0 : window.first, right = z ? int(h.n) : window.last + 1;
   for (int k = window.first; k < window.last; ++k) {
-    const Mask<V> starts = window.starts_at(k), moves = window.links(k);
+    const Mask<V> starts = window.starts_at(k), moves = window.spans(k);
     const int before = k > window.first ? k - 1 : k;
     const Givens<V> g(select(starts, h(k, k) - shift, h(k, before)), select(starts, h(k + 1, k), h(k + 1, before)),
                       moves);
-    turn_rows(g, h, k, before, right);
+    rotate_rows(g, h, k, before, right);
     if (k > window.first) h(k + 1, k - 1) = zero<C>();
-    turn_columns(g, h, k, top, (k + 2 < window.last ? k + 2 : window.last) + 1);
-    if (z) turn_columns(g, *z, k, 0, h.n);
+    rotate_columns(g, h, k, top, (k + 2 < window.last ? k + 2 : window.last) + 1);
+    if (z) rotate_columns(g, *z, k, 0, h.n);
   }
 }
 
@@ -89,11 +89,11 @@ BATCHEIG_INLINE void qr_sweep(Matrix<V, Size>& h, Matrix<V, Size>* z, const Wind
     for (int i = 0; k > first && i < rows; ++i) bulge[i] = h(k + i, k - 1);
     V x = bulge[0], y = bulge[1], w = bulge[2];
     if (const Mask<V> starts = window.starts_at(k); rows == 3 && (k == first || any(starts))) {
-      // The first column of (H - shift)(H - conj shift). Deflation keeps link² from underflowing.
-      const V gap = h(k, k) - shift.re, link = h(k + 1, k);
-      x = select(starts, mul_add(gap, gap, mul_add(shift.im, shift.im, link * h(k, k + 1))), x);
-      y = select(starts, link * (gap + (h(k + 1, k + 1) - shift.re)), y);
-      w = select(starts, link * h(k + 2, k + 1), w);
+      // The first column of (H - shift)(H - conj shift). Deflation keeps subdiagonal² from underflowing.
+      const V gap = h(k, k) - shift.re, subdiagonal = h(k + 1, k);
+      x = select(starts, mul_add(gap, gap, mul_add(shift.im, shift.im, subdiagonal * h(k, k + 1))), x);
+      y = select(starts, subdiagonal * (gap + (h(k + 1, k + 1) - shift.re)), y);
+      w = select(starts, subdiagonal * h(k + 2, k + 1), w);
     }
     const SmallReflector<V, rows> reflector(x, y, w);
     if (k > first) {

@@ -24,19 +24,19 @@ BATCHEIG_INLINE Window<Real<S>> deflate(PencilForm<S>& form, const PivotLimits<R
   Matrix<S>&h = form.h, &t = form.t;
   Window<V> window{V(-1), V(-1), 0, -1};
   V row(0), block_top(0), smallest = abs1(t(last, last));
-  Mask<V> linked_above(false);
+  Mask<V> coupled_above(false);
   for (int k = 0; k < last; ++k) {
     const V rounding = (abs1(h(k, k)) + abs1(h(k + 1, k + 1))) * V(Limits<V>::eps);
-    const Mask<V> linked = (abs1(h(k + 1, k)) > max(rounding, V(Limits<V>::sqrt_tiny))) & !given_up;
-    h(k + 1, k) = select(linked, h(k + 1, k), zero<S>());
+    const Mask<V> coupled = (abs1(h(k + 1, k)) > max(rounding, V(Limits<V>::sqrt_tiny))) & !given_up;
+    h(k + 1, k) = select(coupled, h(k + 1, k), zero<S>());
     smallest = min(smallest, abs1(t(k, k)));
     row = row + V(1);
-    const Mask<V> ends = is_complex<S> ? linked : linked & linked_above;
+    const Mask<V> ends = is_complex<S> ? coupled : coupled & coupled_above;
     window.low = select(ends, block_top, window.low);
     window.high = select(ends, row, window.high);
     window.last = any(ends) ? k + 1 : window.last;
-    block_top = select(linked, block_top, row);
-    linked_above = linked;
+    block_top = select(coupled, block_top, row);
+    coupled_above = coupled;
   }
   infinite = V(-1);
   if (!any(smallest <= limits.clear)) return window;
@@ -45,8 +45,8 @@ BATCHEIG_INLINE Window<Real<S>> deflate(PencilForm<S>& form, const PivotLimits<R
     const Mask<V> vanishes = pivot <= limits.zero;
     given_up = given_up | ((pivot <= limits.clear) & !vanishes);
     t(k, k) = select(vanishes, zero<S>(), t(k, k));
-    const V links = (k > 0 ? abs1(h(k, k - 1)) : V(0)) + (k < last ? abs1(h(k + 1, k)) : V(0));
-    infinite = select(vanishes & (links > V(0)), V(k), infinite);
+    const V subdiagonals = (k > 0 ? abs1(h(k, k - 1)) : V(0)) + (k < last ? abs1(h(k + 1, k)) : V(0));
+    infinite = select(vanishes & (subdiagonals > V(0)), V(k), infinite);
   }
   return window;
 }

@@ -25,16 +25,18 @@ struct PencilBlockEigenvalues {
 
   BATCHEIG_INLINE PencilBlockEigenvalues(const Matrix<V>& h, const Matrix<V>& t, int k) {
     const V by_upper = V(1) / t(k, k), by_lower = V(1) / t(k + 1, k + 1);
-    const V upper = h(k, k) * by_upper, lower = h(k + 1, k + 1) * by_lower, link = h(k + 1, k) * by_upper * by_lower;
+    const V upper = h(k, k) * by_upper, lower = h(k + 1, k + 1) * by_lower,
+            subdiagonal = h(k + 1, k) * by_upper * by_lower;
     const Mask<V> upper_is_smaller = abs(upper) <= abs(lower);
     const V origin = select(upper_is_smaller, upper, lower), other = select(upper_is_smaller, lower, upper);
-    const BlockEigenvalues<V> shifted(mul_sub(link, t(k, k + 1), other - origin),
-                                      mul_sub(origin, t(k, k + 1), h(k, k + 1)), link, V(0));
+    const BlockEigenvalues<V> shifted(mul_sub(subdiagonal, t(k, k + 1), other - origin),
+                                      mul_sub(origin, t(k, k + 1), h(k, k + 1)), subdiagonal, V(0));
     const V x = origin + shifted.first.re, y = origin + shifted.second.re;
     const Mask<V> x_is_larger = abs(x) >= abs(y);
     const V large = select(x_is_larger, x, y), rough = select(x_is_larger, y, x);
-    const V small = select(abs(rough + rough) < abs(large), mul_sub(link, h(k, k + 1), upper * lower) / large, rough);
-    const V corner = mul_sub(link, t(k, k + 1), lower);
+    const V small =
+        select(abs(rough + rough) < abs(large), mul_sub(subdiagonal, h(k, k + 1), upper * lower) / large, rough);
+    const V corner = mul_sub(subdiagonal, t(k, k + 1), lower);
     const Mask<V> small_is_nearer = abs(small - corner) <= abs(large - corner);
     first = {select(small_is_nearer, large, small), shifted.first.im};
     second = select(small_is_nearer, small, large);

@@ -44,8 +44,8 @@ BATCHEIG_INLINE void qz_sweep(PencilForm<Complex<V>>& form, const Window<V>& win
   }
 }
 
-// Turns three columns so that the first becomes their combination by (x, y, z). A reflector would be cheaper, but where
-// it exchanges a small column of t with a large one, it leaves the large one's rounding errors in the small.
+// Rotates three columns so that the first becomes their combination by (x, y, z). A reflector would be cheaper, but
+// where it exchanges a small column of t with a large one, it leaves the large one's rounding errors in the small.
 template <class V>
 struct TwoRotations {
   PlaneRotation<V> inner, outer;
@@ -65,11 +65,11 @@ struct TwoRotations {
   }
 };
 
-// The turn of columns k to k + Rows - 1 that clears the first of them below t's diagonal. Its own first column is a
+// The rotation of columns k to k + Rows - 1 that clears the first of them below t's diagonal. Its own first column is a
 // null vector of the rows below k, by Gaussian elimination with pivoting (Watkins and Elsner, 1994). A third row with
 // nothing to remove gives the same bits as none.
 template <int Rows, class V>
-BATCHEIG_INLINE auto opposite_turn(const Matrix<V>& t, int k) {
+BATCHEIG_INLINE auto opposite_rotation(const Matrix<V>& t, int k) {
   V x = t(k + 1, k + 1), y = -t(k + 1, k), z(0), below = abs(y);
   if constexpr (Rows == 3) {
     const Mask<V> exchange = abs(t(k + 2, k + 1)) > abs(x);
@@ -122,7 +122,7 @@ BATCHEIG_INLINE void qz_sweep(PencilForm<V>& form, const Window<V>& window, cons
       for (int i = 1; i < rows; ++i) h(k + i, k - 1) = V(0);
     }
     form.transform_rows(reflector, k, k, right);
-    form.transform_columns(opposite_turn<rows>(t, k), k, top, (k + 3 < last ? k + 3 : last) + 1, k + rows);
+    form.transform_columns(opposite_rotation<rows>(t, k), k, top, (k + 3 < last ? k + 3 : last) + 1, k + rows);
     for (int i = 1; i < rows; ++i) t(k + i, k) = V(0);
   };
   for (int k = first; k < last - 1; ++k) step(k, Fixed<3>{});
@@ -130,7 +130,7 @@ BATCHEIG_INLINE void qz_sweep(PencilForm<V>& form, const Window<V>& window, cons
 }
 
 // Splits off the infinite eigenvalue of t(row, row) = 0, in the lanes with a `row` ≥ 0: rotations push the zero down to
-// the end of its block, where one more cuts the link (Golub and Van Loan, 7.7.5).
+// the end of its block, where one more clears the subdiagonal entry (Golub and Van Loan, 7.7.5).
 template <class S>
 BATCHEIG_STAGE void split_infinite(PencilForm<S> form, Real<S> row) {
   using V = Real<S>;

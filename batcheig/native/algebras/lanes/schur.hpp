@@ -20,21 +20,21 @@ BATCHEIG_INLINE Window<Real<S>> deflate(Matrix<S, Size>& h, int last) {
   const V eps(Limits<V>::eps);
   Window<V> window{V(-1), V(-1), 0, -1};
   V row(0), block_top(0);
-  Mask<V> linked_above(false);
+  Mask<V> coupled_above(false);
   for (int k = 0; k < last; ++k) {
-    const V link = abs1(h(k + 1, k)), lower = abs1(h(k + 1, k + 1)) * eps;
+    const V subdiagonal = abs1(h(k + 1, k)), lower = abs1(h(k + 1, k + 1)) * eps;
     // Ahues and Tisseur's second test keeps small eigenvalues accurate.
-    const Mask<V> matters = (link > mul_add(abs1(h(k, k)), eps, lower)) |
-                            (link * abs1(h(k, k + 1)) > lower * abs1(h(k, k) - h(k + 1, k + 1)));
-    const Mask<V> linked = matters & (link > V(Limits<V>::sqrt_tiny));
-    h(k + 1, k) = select(linked, h(k + 1, k), zero<S>());
+    const Mask<V> matters = (subdiagonal > mul_add(abs1(h(k, k)), eps, lower)) |
+                            (subdiagonal * abs1(h(k, k + 1)) > lower * abs1(h(k, k) - h(k + 1, k + 1)));
+    const Mask<V> coupled = matters & (subdiagonal > V(Limits<V>::sqrt_tiny));
+    h(k + 1, k) = select(coupled, h(k + 1, k), zero<S>());
     row = row + V(1);
-    const Mask<V> ends = is_complex<S> ? linked : linked & linked_above;
+    const Mask<V> ends = is_complex<S> ? coupled : coupled & coupled_above;
     window.low = select(ends, block_top, window.low);
     window.high = select(ends, row, window.high);
     window.last = any(ends) ? k + 1 : window.last;
-    block_top = select(linked, block_top, row);
-    linked_above = linked;
+    block_top = select(coupled, block_top, row);
+    coupled_above = coupled;
   }
   return window;
 }
@@ -50,9 +50,9 @@ BATCHEIG_STAGE void deflate_impatiently(Matrix<S, Size>& h, Window<Real<S>> wind
   using V = Real<S>;
   V largest(0);
   for (int k = window.first; k < window.last; ++k)
-    largest = max(largest, select(window.links(k), size_of_block(h, k), V(0)));
+    largest = max(largest, select(window.spans(k), size_of_block(h, k), V(0)));
   for (int k = window.first; k < window.last; ++k) {
-    const Mask<V> negligible = impatient & window.links(k) & (abs1(h(k + 1, k)) <= largest * V(Limits<V>::eps));
+    const Mask<V> negligible = impatient & window.spans(k) & (abs1(h(k + 1, k)) <= largest * V(Limits<V>::eps));
     h(k + 1, k) = select(negligible, zero<S>(), h(k + 1, k));
   }
 }
@@ -82,7 +82,7 @@ BATCHEIG_STAGE Complex<Real<S>> exceptional_shift(const Matrix<S, Size>& h, Wind
   for (int k = window.first; k <= window.last; ++k) {
     diagonal = select(corner == V(k), h(k, k), diagonal);
     if (k == window.last) break;
-    const Mask<V> near = window.links(k) & (abs(V(k + 0.5) - corner) < V(is_complex<S> ? 1 : 2));
+    const Mask<V> near = window.spans(k) & (abs(V(k + 0.5) - corner) < V(is_complex<S> ? 1 : 2));
     size = size + select(near, abs1(h(k + 1, k)), V(0));
   }
   return {mul_add(size, V(exceptional_real), real(diagonal)),

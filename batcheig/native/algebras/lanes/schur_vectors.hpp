@@ -3,7 +3,7 @@
 // `offsets` are those of `schur_eigenvalues`, and `rounding` has each eigenvalue's rounding error.
 #pragma once
 
-#include "algebras/lanes/mirror.hpp"
+#include "algebras/lanes/flip.hpp"
 #include "pipelines/steps/repeated_eigenvalues.hpp"
 #include "pipelines/steps/two_by_two.hpp"
 #include "simd/products.hpp"
@@ -67,18 +67,20 @@ struct BlockRotation {
   // the subdiagonal's square from underflowing.
   template <class Square>
   static BATCHEIG_INLINE BlockRotation of_block(const Square& t, int k, C offset, const V& rounding) {
-    const V link = t(k + 1, k);
-    const Mask<V> is_scalar = is_scalar_block(t(k, k), t(k, k + 1), link, t(k + 1, k + 1), tie_width(t.n, rounding));
-    offset = select(link != V(0), select(is_scalar & (offset.im != V(0)), C(V(0), link), offset), one<C>());
-    const V inverse = V(1) / sqrt(mul_add(link, link, abs2(offset)));
-    return {offset * inverse, link * inverse};
+    const V subdiagonal = t(k + 1, k);
+    const Mask<V> is_scalar =
+        is_scalar_block(t(k, k), t(k, k + 1), subdiagonal, t(k + 1, k + 1), tie_width(t.n, rounding));
+    offset =
+        select(subdiagonal != V(0), select(is_scalar & (offset.im != V(0)), C(V(0), subdiagonal), offset), one<C>());
+    const V inverse = V(1) / sqrt(mul_add(subdiagonal, subdiagonal, abs2(offset)));
+    return {offset * inverse, subdiagonal * inverse};
   }
 
   BATCHEIG_INLINE BlockRotation adjoint() const { return {conj(p), -s}; }
   BATCHEIG_INLINE BlockRotation transpose() const { return {p, -s}; }
 
   // (u, v) ← Q (u, v)
-  BATCHEIG_INLINE void turn(C& u, C& v) const {
+  BATCHEIG_INLINE void rotate(C& u, C& v) const {
     const C upper = u, lower = v;
     u = mul_add(p, upper, lower * -s);
     v = conj_mul_add(p, lower, upper * s);
@@ -98,8 +100,8 @@ BATCHEIG_STAGE void schur_vectors(const Matrix<V, Size>& t, const Matrix<V, Size
     for (int i = 0; i < j; ++i) x(i, j) = C(t(i, j));
   for (int k = 0; k + 1 < n; ++k) {
     const BlockRotation<V> left = rotation[k].adjoint(), right = rotation[k].transpose();
-    for (int j = k + 2; j < n; ++j) left.turn(x(k, j), x(k + 1, j));
-    for (int i = 0; i < k; ++i) right.turn(x(i, k), x(i, k + 1));
+    for (int j = k + 2; j < n; ++j) left.rotate(x(k, j), x(k + 1, j));
+    for (int i = 0; i < k; ++i) right.rotate(x(i, k), x(i, k + 1));
     // The corner of Qᴴ B Q, for the block B itself.
     C corner = left.p * t(k, k + 1);
     corner.re = mul_add(t(k, k) - t(k + 1, k + 1), left.s, corner.re);
@@ -115,7 +117,7 @@ BATCHEIG_STAGE void schur_vectors(const Matrix<V, Size>& t, const Matrix<V, Size
       y[j + 1] = C(rotation[j].s * y[j].re);
       y[j] = rotation[j].p * y[j].re;
     }
-    for (int k = 0; k < j; ++k) rotation[k].turn(y[k], y[k + 1]);
+    for (int k = 0; k < j; ++k) rotation[k].rotate(y[k], y[k + 1]);
     combine_columns(z, y.data, j + 1 < n ? j + 2 : j + 1, &x(0, j));
   });
 }
@@ -126,14 +128,14 @@ BATCHEIG_STAGE void left_schur_vectors(Matrix<S, Size>& t, Matrix<S, Size>& z, C
                                        Complex<Real<S>>* offsets, Real<S>* rounding, Matrix<Complex<Real<S>>, Size>& x,
                                        Arena& arena) {
   const Size n = t.n;
-  mirror(t), mirror(n, w), mirror(n, rounding), reverse_columns(z);
+  flip(t), flip(n, w), flip(n, rounding), reverse_columns(z);
   if constexpr (!is_complex<S>) {
     // In a block [[a, b], [c, d]], second - a = d - first.
-    mirror(n - 1, offsets);
+    flip(n - 1, offsets);
     for (int k = 0; k + 1 < n; ++k) offsets[k] = -offsets[k];
   }
   schur_vectors(t, z, w, offsets, rounding, x, arena);
-  mirror(n, w), reverse_columns(x);
+  flip(n, w), reverse_columns(x);
 }
 
 }  // namespace batcheig::BATCHEIG_TARGET

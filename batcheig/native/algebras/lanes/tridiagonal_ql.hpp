@@ -27,16 +27,16 @@ BATCHEIG_INLINE void ql_sweep(Size n, int first, const V shift, const V toleranc
   Mask<V> split_below(true);
   rotations.begin_sweep(first);
   for (int i = n - 2; i >= first; --i) {
-    const V link = e[i], diagonal = d[i];
-    const Mask<V> split = link == V(0);
+    const V subdiagonal = e[i], diagonal = d[i];
+    const Mask<V> split = subdiagonal == V(0);
     const V pivot = select(split, V(1), p), gamma = c * p;
-    const SquareRoot<V> length(mul_add(pivot, pivot, link * link));
+    const SquareRoot<V> length(mul_add(pivot, pivot, subdiagonal * subdiagonal));
     const V sign = signed_like(V(1), pivot);  // makes c ≥ 0
     e[i + 1] = zero_if_below(s * select(split, p, length.value() * sign), tolerance);
-    p = length.divide(mul_sub(c * link, link, pivot * (diagonal - shift)) * sign);
+    p = length.divide(mul_sub(c * subdiagonal, subdiagonal, pivot * (diagonal - shift)) * sign);
     const V inverse = length.divide(sign);
     c = pivot * inverse;
-    s = link * inverse;
+    s = subdiagonal * inverse;
     d[i + 1] = select(split & split_below, d[i + 1], gamma + select(split, shift, mul_sub(c, p, diagonal)));
     split_below = split;
     rotations.add(i, c, s);
@@ -56,26 +56,26 @@ BATCHEIG_INLINE Mask<V> tridiagonal_ql(Size n, V* d, V* e, Rotations& rotations,
   for (int i = 0; i < n - 1; ++i) e[i] = zero_if_below(e[i], tolerance);
 
   CharacteristicPolynomial<V, Size> polynomial(n, arena);
-  V last_link(0), top(-1), tries(0);
+  V last_subdiagonal(0), top(-1), tries(0);
   Mask<V> active(false);
   for (int sweep = 0, first = 0;; ++sweep) {
     while (first < n - 3 && !any(e[first] != V(0))) ++first;
     const V previous_top = top;
-    V upper(0), lower(0), link(1);
+    V upper(0), lower(0), subdiagonal(1);
     active = Mask<V>(false);
     for (int i = first; i < n - 2 && (is_fixed<Size> || any(!active)); ++i) {
       const Mask<V> here = (e[i] != V(0)) & !active;
       upper = select(here, d[i], upper);
       lower = select(here, d[i + 1], lower);
-      link = select(here, e[i], link);
+      subdiagonal = select(here, e[i], subdiagonal);
       top = select(here, V(i), top);
       active = active | here;
     }
     // A lane that is down to its last two rows sets them aside, for one exact rotation at the end.
-    last_link = last_link + select(active, V(0), e[n - 2]);
+    last_subdiagonal = last_subdiagonal + select(active, V(0), e[n - 2]);
     e[n - 2] = select(active, e[n - 2], V(0));
     if (!any(active) || sweep == ql_sweep_limit(n)) break;
-    V shift = mul_sub(JacobiRotation<V>(upper, lower, link).tangent, link, upper);
+    V shift = mul_sub(JacobiRotation<V>(upper, lower, subdiagonal).tangent, subdiagonal, upper);
     if (n == 3) {
       if (sweep == 0) shift = select(e[1] != V(0), cubic_shift(d, e), shift);
     } else if (n <= 16 || Rotations::costly) {
@@ -83,17 +83,17 @@ BATCHEIG_INLINE Mask<V> tridiagonal_ql(Size n, V* d, V* e, Rotations& rotations,
       // twice for each eigenvalue.
       const V refined = polynomial.refine(shift, n, first, top, d, e);
       tries = select(top == previous_top, tries + V(1), V(1));
-      shift = select((tries <= V(2)) & (abs(refined - shift) <= abs(link) * V(2)), refined, shift);
+      shift = select((tries <= V(2)) & (abs(refined - shift) <= abs(subdiagonal) * V(2)), refined, shift);
     }
     prefetcher.advance();
     ql_sweep(n, first, shift, tolerance, d, e, rotations);
   }
 
-  const Mask<V> coupled = last_link != V(0);
-  const JacobiRotation<V> last(d[n - 2], d[n - 1], last_link);
+  const Mask<V> coupled = last_subdiagonal != V(0);
+  const JacobiRotation<V> last(d[n - 2], d[n - 1], last_subdiagonal);
   const V t = select(coupled, last.tangent, V(0)), c = select(coupled, last.cosine(), V(1));
-  d[n - 2] = mul_sub(t, last_link, d[n - 2]);
-  d[n - 1] = mul_add(t, last_link, d[n - 1]);
+  d[n - 2] = mul_sub(t, last_subdiagonal, d[n - 2]);
+  d[n - 1] = mul_add(t, last_subdiagonal, d[n - 1]);
   rotations.begin_sweep(n - 2);
   rotations.add(n - 2, c, t * c);
   return !active;

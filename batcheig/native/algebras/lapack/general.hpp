@@ -2,13 +2,13 @@
 #pragma once
 
 #include "algebras/lanes/general.hpp"
-#include "algebras/lapack/call.hpp"
+#include "algebras/lapack/reorder.hpp"
 #include "algebras/lapack/vectors.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 
 template <class S>
-class GeneralLapack {
+class GeneralLapack : public LapackReordering<S> {
  public:
   using T = Real<S>;
   static constexpr bool repairs = true, persists = true;
@@ -160,8 +160,8 @@ class GeneralLapack {
     return false;
   }
 
-  // The complex xLAHQR takes the phase of a subnormal link as x / |x|, whose modulus is not 1, and multiplies a column
-  // of z and the row and column of t by it. Undoes that, and returns whether z is then unitary.
+  // The complex xLAHQR takes the phase of a subnormal subdiagonal entry as x / |x|, whose modulus is not 1, and
+  // multiplies a column of z and the row and column of t by it. Undoes that, and returns whether z is then unitary.
   static bool restore_unit_columns(Matrix<S>& t, Matrix<S>& z) {
     const int n = t.n;
     const T tolerance = 4 * T(n + 2) * Limits<T>::eps;

@@ -63,7 +63,7 @@ class SingularLapack {
       for (int i = 0; i < x.n; ++i) x(i, j) = x(i, j) + zero<S>();
   }
 
-  // Of a real orthogonal matrix, from its QR factors. Each reflector is a mirror.
+  // Of a real orthogonal matrix, from its QR factors. Each reflector has the determinant -1.
   T determinant(const Matrix<S>& q, Matrix<S>& scratch, Arena& arena) const {
     const int n = q.n;
     Vector<S> tau(n, arena);

@@ -17,7 +17,7 @@ class LapackTridiagonal {
   // With errors that are small beside the norm.
   bool solve(const Task& task, T* d, T* e, T* w, T* position, Matrix<T>* z, Arena& arena) const {
     const int n = task.n;
-    // A bulge can underflow on its way past such a link, and then the iteration stalls.
+    // A bulge can underflow on its way past such a subdiagonal entry, and then the iteration stalls.
     const T negligible = largest_entry(n, d, e) * (Limits<T>::eps * Limits<T>::eps);
     for (int i = 0; i < n - 1; ++i)
       if (abs(e[i]) < negligible) e[i] = 0;

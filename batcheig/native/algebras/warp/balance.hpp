@@ -54,7 +54,7 @@ class SpreadBalancing {
       column |= unsigned(k != own && abs1(a(k, own)) != V(0)) << k;
     }
     int low = 0, high = n - 1, place = origin_;
-    const auto isolated = [&](unsigned links) { return group::vote(!(links & left)) & left; };
+    const auto isolated = [&](unsigned neighbours) { return group::vote(!(neighbours & left)) & left; };
     const auto move = [&](int from, int to) {
       if (own == from) place = to;
       if (own == to) origin_ = from;

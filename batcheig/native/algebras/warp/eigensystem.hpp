@@ -25,9 +25,9 @@ struct Eigensystem<V, Spread> {
       const C pivot = phase_pivot(n, &x(0, j), largest_square(n, &x(0, j)));
       V squares(0);
       for (int i = 0; i < n; ++i) {
-        C turned = against_pivot(x(i, j), pivot);
-        if (real_problem && w[j].im == V(0)) turned.im = V(0);
-        x(i, j) = turned, squares = add_abs2(turned, squares);
+        C rotated = against_pivot(x(i, j), pivot);
+        if (real_problem && w[j].im == V(0)) rotated.im = V(0);
+        x(i, j) = rotated, squares = add_abs2(rotated, squares);
       }
       const V inverse = V(1) / sqrt(squares);
       finite = is_finite(inverse) || (real_problem && w[j].im < V(0));

@@ -16,9 +16,9 @@ struct HermitianWarp {
   BATCHEIG_INLINE bool eigenpairs(const Task& task, Square& a, SpreadVector<V>& w, Square& z, Arena& arena) {
     const int n = a.n, i = group::rank();
     SpreadVector<S> tau(n, arena);
-    mirror_lower(a);
-    const V link = reduce_to_tridiagonal(a, tau, arena);
-    TridiagonalRow<V> own{i < n ? real(a(i, i)) : V(0), link};
+    fill_upper(a);
+    const V subdiagonal = reduce_to_tridiagonal(a, tau, arena);
+    TridiagonalRow<V> own{i < n ? real(a(i, i)) : V(0), subdiagonal};
     SpreadMatrix<V> rotations = real_matrix_in(z);
     if (!spread_ql(own, rotations, task.right_vectors, arena)) return false;
     select_eigenpairs(task, own.diagonal, rotations, w, z);
@@ -46,7 +46,7 @@ struct HermitianWarp {
 
   // M A Mᴴ: M on each column, then its conjugate on each row.
   BATCHEIG_INLINE void reduce(int type, const Square& l, Square& a) {
-    mirror_lower(a);
+    fill_upper(a);
     for_each_column(a.n, a.n, [&](int j) { reduce_line<false>(type, l, a.column(j)); });
     for_each_column(a.n, a.n, [&](int i) { reduce_line<true>(type, l, a.transposed().column(i)); });
   }

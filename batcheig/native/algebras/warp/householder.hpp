@@ -27,18 +27,18 @@ BATCHEIG_INLINE S row_times_reflector(const SpreadMatrix<S>& x, int i, const Spr
   return product;
 }
 
-// A = Q T Qᴴ, from both triangles. Leaves T's diagonal and Q's reflectors in a, and returns the link between this
+// A = Q T Qᴴ, from both triangles. Leaves T's diagonal and Q's reflectors in a, and returns the entry between this
 // thread's row and the next.
 template <class S>
 BATCHEIG_INLINE Real<S> reduce_to_tridiagonal(SpreadMatrix<S>& a, SpreadVector<S>& tau, Arena& arena) {
   using V = Real<S>;
   const int n = a.n, i = group::rank();
   SpreadVector<S> p(n, arena);
-  V link(0);
+  V subdiagonal(0);
   group::sync();
   for (int k = 0; k + 1 < n; ++k) {
     const Reflector<S> reflector = spread_reflector(a, k);
-    if (i == k) link = reflector.beta, tau[k] = reflector.tau;
+    if (i == k) subdiagonal = reflector.beta, tau[k] = reflector.tau;
     const bool is_below = k < i && i < n;
     const S own_v = is_below ? a(i, k) : zero<S>();
     S own_p = is_below ? row_times_reflector(a, i, a, k) * reflector.tau : zero<S>();
@@ -49,7 +49,7 @@ BATCHEIG_INLINE Real<S> reduce_to_tridiagonal(SpreadMatrix<S>& a, SpreadVector<S
       for (int j = k + 1; j < n; ++j) a(i, j) = conj_mul_sub(a(j, k), own_p, conj_mul_sub(p[j], own_v, a(i, j)));
   }
   group::sync();
-  return link;
+  return subdiagonal;
 }
 
 // A = Z H Zᴴ. Replaces a by H, and fills z if it is `wanted`.

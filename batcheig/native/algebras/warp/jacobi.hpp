@@ -1,4 +1,4 @@
-// The cyclic Jacobi method of pipelines/steps/jacobi.hpp, for graded matrices. Each thread turns its own row.
+// The cyclic Jacobi method of pipelines/steps/jacobi.hpp, for graded matrices. Each thread rotates its own row.
 #pragma once
 
 #include "algebras/warp/selection.hpp"
@@ -12,7 +12,7 @@ BATCHEIG_INLINE bool jacobi_eigenpairs(const Task& task, SpreadMatrix<S>& a, Spr
                                        SpreadMatrix<S>& z, Arena&) {
   using V = Real<S>;
   const Spread n = a.n;
-  mirror_lower(a);
+  fill_upper(a);
   if (task.right_vectors) set_identity(z);
   bool active = true;
   V threshold(1);
@@ -27,12 +27,12 @@ BATCHEIG_INLINE bool jacobi_eigenpairs(const Task& task, SpreadMatrix<S>& a, Spr
         active = true;
         const JacobiShears<S> shears(upper, lower, a(q, p), scale, true);
         for_each_column(n, n, [&](int i) {
-          if (task.right_vectors) shears.turn(z(i, p), z(i, q));
+          if (task.right_vectors) shears.rotate(z(i, p), z(i, q));
           if (i == p) {
             a(p, p) = S(upper - shears.transfer), a(q, q) = S(lower + shears.transfer);
             a(p, q) = a(q, p) = zero<S>();
           } else if (i != q) {
-            shears.turn(a(i, p), a(i, q));
+            shears.rotate(a(i, p), a(i, q));
             a(p, i) = conj(a(i, p)), a(q, i) = conj(a(i, q));
           }
         });

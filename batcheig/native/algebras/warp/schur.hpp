@@ -20,11 +20,12 @@ class SpreadSchur {
   BATCHEIG_INLINE bool iterate() {
     int stalled = 0;  // sweeps since the last eigenvalue
     for (int sweeps_left = qr_sweep_limit(h_.n);; --sweeps_left) {
-      const unsigned links = deflate(stalled >= impatient_from), ends = is_complex<S> ? links : links & (links << 1);
+      const unsigned subdiagonals = deflate(stalled >= impatient_from),
+                     ends = is_complex<S> ? subdiagonals : subdiagonals & (subdiagonals << 1);
       if (!ends || !sweeps_left) return !ends;
       const int high = group::highest(ends) + 1;
       stalled = high == high_ ? stalled + 1 : 1;
-      high_ = high, low_ = group::highest(~links & ((1u << high) - 1)) + 1;
+      high_ = high, low_ = group::highest(~subdiagonals & ((1u << high) - 1)) + 1;
       if (stalled % exceptional_period)
         sweep(
             BlockEigenvalues<S>(h_(high - 1, high - 1), h_(high - 1, high), h_(high, high - 1), h_(high, high)).shift);
@@ -35,20 +36,20 @@ class SpreadSchur {
   }
 
  private:
-  // Zeroes the negligible subdiagonal entries, and returns the rows that stay linked to the next.
+  // Zeroes the negligible subdiagonal entries, and returns the rows that stay coupled to the next.
   BATCHEIG_INLINE unsigned deflate(bool impatient) {
     const V eps(Limits<V>::eps);
     const bool hurries = impatient && low_ <= group::rank() && group::rank() < high_;
     const V block_size = impatient ? group::largest(hurries ? size_of_block(h_, group::rank()) : V(0)) : V(0);
-    bool linked = false;
+    bool coupled = false;
     for_each_column(h_.n, h_.n - 1, [&](int k) {
-      const V link = abs1(h_(k + 1, k)), lower = abs1(h_(k + 1, k + 1)) * eps;
-      const bool matters = link > mul_add(abs1(h_(k, k)), eps, lower) ||
-                           link * abs1(h_(k, k + 1)) > lower * abs1(h_(k, k) - h_(k + 1, k + 1));
-      linked = matters && link > max(hurries ? eps * block_size : V(0), V(Limits<V>::sqrt_tiny));
-      if (!linked) h_(k + 1, k) = zero<S>();
+      const V subdiagonal = abs1(h_(k + 1, k)), lower = abs1(h_(k + 1, k + 1)) * eps;
+      const bool matters = subdiagonal > mul_add(abs1(h_(k, k)), eps, lower) ||
+                           subdiagonal * abs1(h_(k, k + 1)) > lower * abs1(h_(k, k) - h_(k + 1, k + 1));
+      coupled = matters && subdiagonal > max(hurries ? eps * block_size : V(0), V(Limits<V>::sqrt_tiny));
+      if (!coupled) h_(k + 1, k) = zero<S>();
     });
-    return group::vote(linked);
+    return group::vote(coupled);
   }
 
   BATCHEIG_INLINE void sweep(const Complex<V>& shift) {
@@ -63,18 +64,18 @@ class SpreadSchur {
     group::sync();
     for (int k = low_; k < high_; ++k) {
       if (k > low_) x = h_(k, k - 1), y = h_(k + 1, k - 1);
-      const Givens<V> turn(x, y, true), conjugate = turn.conjugate();
+      const Givens<V> rotation(x, y, true), conjugate = rotation.conjugate();
       chase<2>(
-          k, mul_add(turn.s, y, x * turn.c), [&](int j) { turn.turn(h_(k, j), h_(k + 1, j)); },
-          [&](const SpreadMatrix<S>& m, int i) { conjugate.turn(m(i, k), m(i, k + 1)); });
+          k, mul_add(rotation.s, y, x * rotation.c), [&](int j) { rotation.rotate(h_(k, j), h_(k + 1, j)); },
+          [&](const SpreadMatrix<S>& m, int i) { conjugate.rotate(m(i, k), m(i, k + 1)); });
     }
   }
 
-  // The shifts are `shift` and its conjugate. Deflation keeps link² from underflowing.
+  // The shifts are `shift` and its conjugate. Deflation keeps subdiagonal² from underflowing.
   BATCHEIG_INLINE void double_shift_sweep(const Complex<V>& shift) {
-    const V gap = h_(low_, low_) - shift.re, link = h_(low_ + 1, low_);
-    V x = mul_add(gap, gap, mul_add(shift.im, shift.im, link * h_(low_, low_ + 1)));
-    V y = link * (gap + (h_(low_ + 1, low_ + 1) - shift.re)), w = link * h_(low_ + 2, low_ + 1);
+    const V gap = h_(low_, low_) - shift.re, subdiagonal = h_(low_ + 1, low_);
+    V x = mul_add(gap, gap, mul_add(shift.im, shift.im, subdiagonal * h_(low_, low_ + 1)));
+    V y = subdiagonal * (gap + (h_(low_ + 1, low_ + 1) - shift.re)), w = subdiagonal * h_(low_ + 2, low_ + 1);
     group::sync();
     for (int k = low_; k < high_ - 1; ++k) {
       reflect<3>(k, x, y, w);

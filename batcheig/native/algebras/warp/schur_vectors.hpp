@@ -7,7 +7,7 @@
 
 namespace batcheig::BATCHEIG_TARGET {
 
-// The complex entries above the diagonal. In a real matrix their imaginary parts lie mirrored below it.
+// The complex entries above the diagonal. In a real matrix their imaginary parts lie in the transposed places below it.
 template <class S>
 struct UpperTriangle {
   using C = Complex<Real<S>>;
@@ -46,20 +46,20 @@ BATCHEIG_INLINE void triangularize(const SpreadMatrix<V>& t, V rounding, SpreadM
     const C inner = left.p * t(k, k + 1) + C((t(k, k) - t(k + 1, k + 1)) * left.s);
     upper.set(k, k + 1, inner * left.p - C(t(k + 1, k) * left.s * left.s));
   });
-  const auto turn = [&](const BlockRotation<V>& by, int i, int j, int next_i, int next_j) {
+  const auto rotate = [&](const BlockRotation<V>& by, int i, int j, int next_i, int next_j) {
     C first = upper(i, j), second = upper(next_i, next_j);
-    by.turn(first, second);
+    by.rotate(first, second);
     upper.set(i, j, first), upper.set(next_i, next_j, second);
   };
   for_each_column(n, n, [&](int j) {
     for (int k = 0; k + 1 < j; ++k)
-      if (group::has(blocks, k)) turn(rotation[k].adjoint(), k, j, k + 1, j);
+      if (group::has(blocks, k)) rotate(rotation[k].adjoint(), k, j, k + 1, j);
   });
   for_each_column(n, n, [&](int i) {
     for (int k = 0; k + 1 < n; ++k) {
       if (!group::has(blocks, k)) continue;
-      if (i < k) turn(rotation[k].transpose(), i, k, i, k + 1);
-      rotation[k].transpose().turn(x(i, k), x(i, k + 1));
+      if (i < k) rotate(rotation[k].transpose(), i, k, i, k + 1);
+      rotation[k].transpose().rotate(x(i, k), x(i, k + 1));
     }
   });
 }

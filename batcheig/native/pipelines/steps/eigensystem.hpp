@@ -42,10 +42,10 @@ struct Eigensystem {
       const Mask<V> is_real = w[j].im == V(0);
       V length(0);
       for (int i = 0; i < n; ++i) {
-        C turned = against_pivot(x[i], pivot);
-        if constexpr (real_problem) turned.im = select(is_real, V(0), turned.im);
-        x[i] = turned;
-        length = length + abs2(turned);
+        C rotated = against_pivot(x[i], pivot);
+        if constexpr (real_problem) rotated.im = select(is_real, V(0), rotated.im);
+        x[i] = rotated;
+        length = length + abs2(rotated);
       }
       inverse_length[j] = V(1) / sqrt(length);
     }

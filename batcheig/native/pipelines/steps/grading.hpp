@@ -24,15 +24,15 @@ BATCHEIG_INLINE Mask<Real<S>> may_be_definite(const Matrix<S, Size>& a) {
 template <class S, class Size>
 BATCHEIG_STAGE Mask<Real<S>> has_small_row(const Matrix<S, Size>& a, const Real<S>& small, const Real<S>& largest) {
   using V = Real<S>;
-  const V small_link = select(may_be_definite(a), sqrt(small) * sqrt(largest), small);
+  const V small_off_diagonal = select(may_be_definite(a), sqrt(small) * sqrt(largest), small);
   Mask<V> found(false);
   for (int i = 0; i < a.n; ++i) {
     const V diagonal = abs(real(a(i, i)));
     if (!is_fixed<Size> && !any(diagonal < small)) continue;
-    V link(0);
-    for (int k = 0; k < i; ++k) link = max(link, largest_part(a(i, k)));
-    for (int k = i + 1; k < a.n; ++k) link = max(link, largest_part(a(k, i)));
-    found = found | ((diagonal < small) & (link <= small_link) & (max(diagonal, link) > V(0)));
+    V off_diagonal(0);
+    for (int k = 0; k < i; ++k) off_diagonal = max(off_diagonal, largest_part(a(i, k)));
+    for (int k = i + 1; k < a.n; ++k) off_diagonal = max(off_diagonal, largest_part(a(k, i)));
+    found = found | ((diagonal < small) & (off_diagonal <= small_off_diagonal) & (max(diagonal, off_diagonal) > V(0)));
   }
   return found;
 }

@@ -13,10 +13,10 @@ BATCHEIG_INLINE void solve_pair(const Task& task, const Matrix<S, Fixed<2>>& a, 
   using V = Real<S>;
   const V upper = real(a(0, 0)), lower = real(a(1, 1)), small = min(upper, lower), large = max(upper, lower);
   const V scale = unit_scale(largest), half_gap = mul_sub(small, scale, large * scale) * V(0.5);
-  const S link = a(1, 0) * scale;
+  const S off_diagonal = a(1, 0) * scale;
   // Where the squares underflow the matrix is a multiple of the identity, and any angle will do.
-  const V sum = max(half_gap + sqrt(mul_add(half_gap, half_gap, abs2(link))), V(Limits<V>::sqrt_tiny));
-  S tangent = link;
+  const V sum = max(half_gap + sqrt(mul_add(half_gap, half_gap, abs2(off_diagonal))), V(Limits<V>::sqrt_tiny));
+  S tangent = off_diagonal;
   for (int part = 0; part <= is_complex<S>; ++part) number(tangent, part) = number(tangent, part) / sum;
   const V transfer = real(conj(tangent) * a(1, 0));
   w[0] = small - transfer, w[1] = large + transfer;

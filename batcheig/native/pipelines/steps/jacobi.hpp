@@ -12,7 +12,7 @@ namespace batcheig::BATCHEIG_TARGET {
 
 constexpr int jacobi_sweep_limit = 60;  // 4 to 8 are usual
 
-// The rotation that diagonalises [[upper, conj(link)], [link, lower]], as three shears.
+// The rotation that diagonalises [[upper, conj(off_diagonal)], [off_diagonal, lower]], as three shears.
 template <class S>
 struct JacobiShears {
   using V = Real<S>;
@@ -20,21 +20,22 @@ struct JacobiShears {
   V transfer;  // from `upper` to `lower`
 
   // `scale` brings the largest of the three to about 1.
-  BATCHEIG_INLINE JacobiShears(const V& upper, const V& lower, const S& link, const V& scale, const Mask<V>& wanted) {
+  BATCHEIG_INLINE JacobiShears(const V& upper, const V& lower, const S& off_diagonal, const V& scale,
+                               const Mask<V>& wanted) {
     const V half_gap = select(wanted, (lower - upper) * (scale * V(0.5)), V(1));
-    const S used = select(wanted, link, zero<S>()), turned = used * signed_like(scale, half_gap);
-    const V radius = sqrt(mul_add(half_gap, half_gap, abs2(turned))), sum = abs(half_gap) + radius;
+    const S used = select(wanted, off_diagonal, zero<S>()), rotated = used * signed_like(scale, half_gap);
+    const V radius = sqrt(mul_add(half_gap, half_gap, abs2(rotated))), sum = abs(half_gap) + radius;
     const V length = sqrt((radius + radius) * sum);
-    sine = turned * (V(1) / length);
-    half_tangent = turned * (V(1) / (length + sum));
-    transfer = real(conj(used) * turned) / sum;
+    sine = rotated * (V(1) / length);
+    half_tangent = rotated * (V(1) / (length + sum));
+    transfer = real(conj(used) * rotated) / sum;
   }
 
   // A row's entries in the two columns.
-  BATCHEIG_INLINE void turn(S& left, S& right) const {
-    const S y = in_register(right), sheared = mul_sub(half_tangent, y, left), turned = conj_mul_add(sine, sheared, y);
-    left = mul_sub(half_tangent, turned, sheared);
-    right = turned;
+  BATCHEIG_INLINE void rotate(S& left, S& right) const {
+    const S y = in_register(right), sheared = mul_sub(half_tangent, y, left), rotated = conj_mul_add(sine, sheared, y);
+    left = mul_sub(half_tangent, rotated, sheared);
+    right = rotated;
   }
 };
 
@@ -80,19 +81,19 @@ BATCHEIG_INLINE Mask<Real<S>> jacobi_step(Matrix<S, Size>& a, Matrix<S, Size>* v
   a(q, p) = select(matters, zero<S>(), a(q, p));
   for (int k = 0; k < p; ++k) {
     S left = conj(a(p, k)), right = conj(a(q, k));
-    shears.turn(left, right);
+    shears.rotate(left, right);
     a(p, k) = conj(left), a(q, k) = conj(right);
   }
   for (int k = p + 1; k < q; ++k) {
     S right = conj(a(q, k));
-    shears.turn(a(k, p), right);
+    shears.rotate(a(k, p), right);
     a(q, k) = conj(right);
   }
-  const auto turn_columns = [&](S* left, S* right, int first) BATCHEIG_INLINE_LAMBDA {
-    for (int k = first; k < n; ++k) shears.turn(left[k], right[k]);
+  const auto rotate_columns = [&](S* left, S* right, int first) BATCHEIG_INLINE_LAMBDA {
+    for (int k = first; k < n; ++k) shears.rotate(left[k], right[k]);
   };
-  turn_columns(&a(0, p), &a(0, q), q + 1);
-  if (v) turn_columns(&(*v)(0, p), &(*v)(0, q), 0);
+  rotate_columns(&a(0, p), &a(0, q), q + 1);
+  if (v) rotate_columns(&(*v)(0, p), &(*v)(0, q), 0);
   return matters;
 }
 

@@ -54,7 +54,7 @@ BATCHEIG_INLINE void recompose(const Matrix<S, Size>& z, const Real<S>* f, Matri
 
 // Makes a exactly Hermitian from its lower triangle.
 template <class S, class Size>
-BATCHEIG_INLINE void mirror_lower(Matrix<S, Size>& a) {
+BATCHEIG_INLINE void fill_upper(Matrix<S, Size>& a) {
   for_each_column(a.n, a.n, [&](int j) BATCHEIG_INLINE_LAMBDA {
     a(j, j) = S(real(a(j, j)));
     for (int i = j + 1; i < a.n; ++i) a(j, i) = conj(a(i, j));

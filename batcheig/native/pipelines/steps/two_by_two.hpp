@@ -57,15 +57,15 @@ struct Givens {
     x = select(abs1(x) * scale < V(negligible), C(V(negligible)), x * scale);
     y = y * scale;
     const V x2 = abs2(x), inverse = V(1) / sqrt(x2 * (x2 + abs2(y)));
-    const Mask<V> turns = wanted & (abs1(y) > V(0)) & (scale < V(1 / Limits<V>::tiny));
-    c = select(turns, x2 * inverse, V(1));
-    s = select(turns, (x * conj(y)) * inverse, zero<C>());
+    const Mask<V> is_needed = wanted & (abs1(y) > V(0)) & (scale < V(1 / Limits<V>::tiny));
+    c = select(is_needed, x2 * inverse, V(1));
+    s = select(is_needed, (x * conj(y)) * inverse, zero<C>());
   }
 
   BATCHEIG_INLINE Givens conjugate() const { return {c, conj(s)}; }
 
-  // (u, v) ← G (u, v). On a pair of columns, conjugate().turn multiplies by Gᴴ from the right.
-  BATCHEIG_INLINE void turn(C& u, C& v) const {
+  // (u, v) ← G (u, v). On a pair of columns, conjugate().rotate multiplies by Gᴴ from the right.
+  BATCHEIG_INLINE void rotate(C& u, C& v) const {
     const C upper = u, lower = v;
     u = mul_add(s, lower, upper * c);
     v = conj_mul_sub(s, upper, lower * c);
@@ -74,18 +74,18 @@ struct Givens {
 
 // Rows k and k+1 of a ← G times them, in columns [begin, end).
 template <class V, class Size>
-BATCHEIG_INLINE void turn_rows(const Givens<V> g, Matrix<Complex<V>, Size>& a, int k, int begin, int end) {
+BATCHEIG_INLINE void rotate_rows(const Givens<V> g, Matrix<Complex<V>, Size>& a, int k, int begin, int end) {
   Complex<V>* const row = &a(k, 0);
   const auto stride = a.stride;
-  for (int j = begin; j < end; ++j) g.turn(row[j * stride], row[j * stride + 1]);
+  for (int j = begin; j < end; ++j) g.rotate(row[j * stride], row[j * stride + 1]);
 }
 
 // Columns k and k+1 of a ← them times Gᴴ, in rows [begin, end).
 template <class V, class Size>
-BATCHEIG_INLINE void turn_columns(const Givens<V>& g, Matrix<Complex<V>, Size>& a, int k, int begin, int end) {
+BATCHEIG_INLINE void rotate_columns(const Givens<V>& g, Matrix<Complex<V>, Size>& a, int k, int begin, int end) {
   const Givens<V> conjugate = g.conjugate();
   Complex<V>*const left = &a(0, k), *const right = &a(0, k + 1);
-  for (int i = begin; i < end; ++i) conjugate.turn(left[i], right[i]);
+  for (int i = begin; i < end; ++i) conjugate.rotate(left[i], right[i]);
 }
 
 }  // namespace batcheig::BATCHEIG_TARGET

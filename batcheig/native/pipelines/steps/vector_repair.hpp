@@ -22,7 +22,7 @@ class InverseIteration {
 
   template <class Algebra>
   InverseIteration(Algebra& algebra, const Matrix<S, Size>& a, Arena& arena)
-      : h_(a.n, a.n, arena), q_(a.n, a.n, arena), r_(a.n, a.n, arena), y_(a.n, arena), turns_(a.n, arena) {
+      : h_(a.n, a.n, arena), q_(a.n, a.n, arena), r_(a.n, a.n, arena), y_(a.n, arena), rotations_(a.n, arena) {
     for (int j = 0; j < a.n; ++j)
       for (int i = 0; i < a.n; ++i) h_(i, j) = a(i, j);
     algebra.hessenberg(h_, q_, arena);
@@ -33,14 +33,14 @@ class InverseIteration {
     const int n = h_.n;
     factor(w);
     for (int k = 0; k < n; ++k) y_[k] = inner_product(n, &q_(0, k), x);
-    for (int k = n - 2; k >= 0; --k) turns_[k].conjugate().turn(y_[k + 1], y_[k]);
+    for (int k = n - 2; k >= 0; --k) rotations_[k].conjugate().rotate(y_[k + 1], y_[k]);
     for (int k = 0; k < n; ++k) divide_by_pivot(k, y_[k] - inner_product(k, &r_(0, k), y_.data), conj(r_(k, k)));
     scale_to_unit(n, y_.data);
     for (int k = n - 1; k >= 0; --k) {
       const C solved = divide_by_pivot(k, y_[k], r_(k, k));
       for (int i = 0; i < k; ++i) y_[i] = mul_sub(r_(i, k), solved, y_[i]);
     }
-    for (int k = 0; k + 1 < n; ++k) Givens<V>(turns_[k].c, -conj(turns_[k].s)).turn(y_[k + 1], y_[k]);
+    for (int k = 0; k + 1 < n; ++k) Givens<V>(rotations_[k].c, -conj(rotations_[k].s)).rotate(y_[k + 1], y_[k]);
     scale_to_unit(n, y_.data);
     C* const improved = &r_(0, 0);
     combine_columns(q_, y_.data, n, improved);
@@ -57,8 +57,8 @@ class InverseIteration {
       column[k] = column[k] - w;
       if (k == n - 1) continue;
       column[k + 1] = C(h_(k + 1, k));
-      const Givens<V> turn = turns_[k] = Givens<V>(next[k + 1], column[k + 1], Mask<V>(true));
-      for (int i = 0; i <= k + 1; ++i) turn.turn(next[i], column[i]);
+      const Givens<V> rotation = rotations_[k] = Givens<V>(next[k + 1], column[k + 1], Mask<V>(true));
+      for (int i = 0; i <= k + 1; ++i) rotation.rotate(next[i], column[i]);
     }
   }
 
@@ -73,7 +73,7 @@ class InverseIteration {
   Matrix<S, Size> h_, q_;
   Matrix<C, Size> r_;
   Vector<C, Size> y_;
-  Vector<Givens<V>, Size> turns_;
+  Vector<Givens<V>, Size> rotations_;
 };
 
 // Checks the right eigenvectors x of the `suspect` lanes, and mends them if the algebra can. Returns the lanes that are

@@ -34,7 +34,7 @@ class GeneralBlocked {
     Observer::enter(Stage::vectors);
     if (task.right_vectors) write_vectors(form, balancer, row_size.data, false, system.right, arena);
     if (task.left_vectors) {
-      dense::turn_to_adjoint(form);
+      dense::flip_to_adjoint(form);
       write_vectors(form, balancer, row_size.data, true, system.left, arena);
     }
     Observer::enter(Stage::other);
@@ -78,7 +78,7 @@ class GeneralBlocked {
 
   // Moves the blocks of a Schur form with a `wanted` row to the top, in their order. Returns false if two blocks were
   // too close to exchange; t and z are then a Schur form that is partly sorted.
-  bool reorder(Matrix<S>& t, Matrix<S>& z, const bool* wanted, Arena& arena) {
+  bool reorder(Matrix<S>& t, Matrix<S>& z, int, const bool* wanted, Arena& arena) {
     const ArenaScope scope(arena);
     const int n = t.n;
     const Form form = new_form(n, true);

@@ -2,7 +2,7 @@
 // the pattern of zeros, and a matrix that needs no scaling is read once, along its columns.
 #pragma once
 
-#include "algebras/blocked/general/mirror.hpp"
+#include "algebras/blocked/general/reflector.hpp"
 #include "algebras/qr_constants.hpp"
 #include "pipelines/steps/partition.hpp"
 
@@ -33,7 +33,7 @@ class Balancer {
   // Copies a to h, in an order that is triangular outside the active rows, and has each separate block's together.
   template <class Source>
   BATCHEIG_STAGE void permute(const Source& a, Panel<S> h, const Crew& crew, Arena& arena) {
-    bool ring = !is_zero(a(0, n_ - 1));  // nothing is isolated if each row is linked to the one before
+    bool ring = !is_zero(a(0, n_ - 1));  // nothing is isolated if each row is coupled to the one before
     for (int i = 1; i < n_ && ring; ++i) ring = !is_zero(a(i, i - 1));
     if (ring) return fill(h, n_, a, crew);
     isolate(a, crew, arena);
@@ -73,27 +73,27 @@ class Balancer {
   template <class Source>
   void isolate(const Source& a, const Crew& crew, Arena& arena) {
     const ArenaScope scope(arena);
-    int* const links = take<int>(arena, n_);  // of each original row, then column, with the active ones
-    for (int i = 0; i < n_; ++i) links[i] = -!is_zero(a(i, i));
+    int* const neighbours = take<int>(arena, n_);  // of each original row, then column, with the active ones
+    for (int i = 0; i < n_; ++i) neighbours[i] = -!is_zero(a(i, i));
     for (int j = 0; j < n_; ++j)
-      for (int i = 0; i < n_; ++i) links[i] += !is_zero(a(i, j));
+      for (int i = 0; i < n_; ++i) neighbours[i] += !is_zero(a(i, j));
     for (int k = n_ - 1; k >= 0 && active_.end > 1 && !crew.interrupted(); --k) {
       const int found = source_[k];
-      if (links[found]) continue;
+      if (neighbours[found]) continue;
       exchange(source_[k], source_[--active_.end]);
-      for (int i = 0; i < n_; ++i) links[i] -= !is_zero(a(i, found));
+      for (int i = 0; i < n_; ++i) neighbours[i] -= !is_zero(a(i, found));
       k = active_.end;
     }
     for (int k = 0; k < active_.end; ++k) {
       const int j = source_[k];
-      links[j] = -!is_zero(a(j, j));
-      for (int i = 0; i < active_.end; ++i) links[j] += !is_zero(a(source_[i], j));
+      neighbours[j] = -!is_zero(a(j, j));
+      for (int i = 0; i < active_.end; ++i) neighbours[j] += !is_zero(a(source_[i], j));
     }
     for (int k = 0; k < active_.end && active_.size() > 1 && !crew.interrupted(); ++k) {
       const int found = source_[k];
-      if (links[found]) continue;
+      if (neighbours[found]) continue;
       exchange(source_[k], source_[active_.begin]);
-      for (int j = 0; j < n_; ++j) links[j] -= !is_zero(a(found, j));
+      for (int j = 0; j < n_; ++j) neighbours[j] -= !is_zero(a(found, j));
       k = active_.begin++;
     }
   }

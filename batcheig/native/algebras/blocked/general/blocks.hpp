@@ -2,7 +2,7 @@
 // standard as by LAPACK's xLANV2: equal on the diagonal, and of opposite signs off it.
 #pragma once
 
-#include "algebras/blocked/general/mirror.hpp"
+#include "algebras/blocked/general/reflector.hpp"
 
 namespace batcheig::BATCHEIG_TARGET::dense {
 
@@ -74,20 +74,20 @@ template <class S>
 BATCHEIG_STAGE void standardize_block(const Similarity<S>& form, int k) {
   using T = Real<S>;
   const Panel<S> block = form.h.from(k, k);
-  const auto turn_to = [&](S x0, S x1) { form.reflect(make_mirror(x0, x1, zero<S>()), k, {k, k + 2}); };
+  const auto reflect_onto = [&](S x0, S x1) { form.reflect(make_small_reflector(x0, x1, zero<S>()), k, {k, k + 2}); };
   if (is_zero(block(1, 0))) return;
   BlockRoots<S> roots(block);
   if constexpr (!is_complex<S>) {
     if (roots.is_pair) {
       const T gap = block(0, 0) - block(1, 1), sum = block(0, 1) + block(1, 0);
       if (gap == 0) return;
-      turn_to(sum + signed_like(hypot(sum, gap), sum), -gap);
+      reflect_onto(sum + signed_like(hypot(sum, gap), sum), -gap);
       block.set(0, 0, roots.first.re), block.set(1, 1, roots.first.re);
       roots = BlockRoots<S>(block);  // rounding may have made them real
       if (roots.is_pair || block(1, 0) == 0) return;
     }
   }
-  turn_to(roots.offset, block(1, 0));
+  reflect_onto(roots.offset, block(1, 0));
   block.set(1, 0, zero<S>());
   if constexpr (is_complex<S>)
     block.set(0, 0, roots.first), block.set(1, 1, roots.second);

@@ -1,5 +1,5 @@
 // Aggressive early deflation (Braman, Byers and Mathias, 2002). The Schur form of a window at the bottom of the block
-// turns the subdiagonal entry above it into a spike. Eigenvalues with a negligible entry in the spike are done, and the
+// makes a spike of the subdiagonal entry above it. Eigenvalues with a negligible entry in the spike are done, and the
 // others are the next shifts.
 #pragma once
 
@@ -23,8 +23,9 @@ class DeflationWindow {
         whole_(whole),
         rows_(rows),
         size_(rows.size()),
-        link_(whole.h(rows.begin, rows.begin - 1)),
+        subdiagonal_(whole.h(rows.begin, rows.begin - 1)),
         own_{Panel<S>::square(size_ + 1, arena), Panel<S>::square(size_ + 1, arena), size_ + 1} {
+    BATCHEIG_ASSERT(rows.begin > 0 && rows.end <= whole.n);
     copy(whole.h.from(rows.begin, rows.begin), own_.h.from(1, 1), size_, size_);
     for (int k = 0; k <= size_; ++k) own_.z.set(k, k, one<S>());
   }
@@ -49,7 +50,7 @@ class DeflationWindow {
   // Returns the first `kept` rows to Hessenberg form, and puts the window back into the unreduced `block`.
   BATCHEIG_STAGE void commit(int kept, Range block, const Crew& crew, Arena& arena) const {
     sort_if_graded(kept + 1);
-    for (int k = 1; k <= kept; ++k) own_.h.set(k, 0, conj(own_.z(1, k)) * link_);
+    for (int k = 1; k <= kept; ++k) own_.h.set(k, 0, conj(own_.z(1, k)) * subdiagonal_);
     HessenbergReduction<S>(own_, {0, kept + 1}, crew, arena).run(Basis::given);
 
     const Range all = whole_.extent(block);
@@ -72,8 +73,8 @@ class DeflationWindow {
   // LAPACK's test (xLAQR3), relative to the eigenvalue.
   bool is_converged(int k, int size) const {
     T value = abs1(block_eigenvalue(own_.h, k));
-    if (value == 0) value = abs1(link_);
-    const T spike = abs1(link_) * max(abs1(own_.z(1, k)), abs1(own_.z(1, k + size - 1)));
+    if (value == 0) value = abs1(subdiagonal_);
+    const T spike = abs1(subdiagonal_) * max(abs1(own_.z(1, k)), abs1(own_.z(1, k + size - 1)));
     return spike <= max(negligible_entry<T>, Limits<T>::eps * value);
   }
 
@@ -105,7 +106,7 @@ class DeflationWindow {
   const Similarity<S> whole_;
   const Range rows_;
   const int size_;
-  const S link_;
+  const S subdiagonal_;
   const Similarity<S> own_;
 };
 

@@ -3,8 +3,8 @@
 // over the trailing matrix each; all else is matrix products.
 #pragma once
 
-#include "algebras/blocked/general/mirror.hpp"
 #include "algebras/blocked/general/products.hpp"
+#include "algebras/blocked/general/reflector.hpp"
 
 namespace batcheig::BATCHEIG_TARGET::dense {
 
@@ -22,9 +22,9 @@ class HessenbergReduction {
         z_(form.z),
         n_(form.n),
         active_(active),
-        width_(round_up<S>(n_ < 80    ? 8
-                           : n_ < 400 ? 16
-                                      : 32)),
+        width_(round_up<S>(n_ < crew.tuning.medium_panels_from ? 8
+                           : n_ < crew.tuning.wide_panels_from ? 16
+                                                               : 32)),
         v_(Panel<S>::uninitialised(n_, width_, arena)),
         w_(Panel<S>::uninitialised(n_, width_, arena)),
         y_(Panel<S>::uninitialised(n_, width_, arena)),
@@ -54,7 +54,7 @@ class HessenbergReduction {
 
  private:
   using T = Real<S>;
-  static constexpr int length = segment_length<S>, rows_a_turn = 512;
+  static constexpr int length = segment_length<S>;
 
   Range rows_of(Range panel) const { return {round_down<S>(panel.begin + 1), active_.end}; }
 
@@ -76,13 +76,14 @@ class HessenbergReduction {
       changed = true;
       // w = tau v - W Vᴴ (tau v), and y = A w.
       for (int i = rows.begin; i < rows.end; i += length) w.store(i, 0, v.load(i) * Segment<T>(-tau));
-      const int turns = groups_of(rows_a_turn, rows.size()), share = round_up<S>(groups_of(turns, rows.size()));
+      const int items = groups_of(crew_.tuning.pass_rows_per_item, rows.size()),
+                share = round_up<S>(groups_of(items, rows.size()));
       const bool backwards = k % 2;
-      const auto turn = [&](int index) {
+      const auto item = [&](int index) {
         subtract_columns(y, a_.from(0, k + 1), w.from(k + 1, 0), piece_of(rows, share, index), rows.end - k - 1,
                          backwards);
       };
-      backwards ? crew_.parallel_for_backwards(turns, turn) : crew_.parallel_for(turns, turn);
+      backwards ? crew_.parallel_for_backwards(items, item) : crew_.parallel_for(items, item);
       for (int i = rows.begin; i < rows.end; i += length) w.store(i, 0, -w.load(i));
       project(weights_, v_, w, rows, j);
       subtract_columns(w, w_, weights_, rows, j);

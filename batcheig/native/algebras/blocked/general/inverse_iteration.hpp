@@ -61,7 +61,7 @@ BATCHEIG_STAGE void solve_shifted(Panel<S> h, int n, const Complex<V> w, Complex
   using C = Complex<V>;
   const V eps(Limits<V>::eps);
   C* const last = take<C>(arena, n);  // the last column that is not yet triangular
-  Givens<V>* const turns = take<Givens<V>>(arena, n);
+  Givens<V>* const rotations = take<Givens<V>>(arena, n);
   const auto divide_by_pivot = [&](int k) {
     y[k] = y[k] * reciprocal(select(abs1(last[k]) < eps, C(eps), last[k]));
     if (const Mask<V> large = abs1(y[k]) * eps > V(1); any(large)) scale_to_unit(n, y, large);
@@ -70,13 +70,13 @@ BATCHEIG_STAGE void solve_shifted(Panel<S> h, int n, const Complex<V> w, Complex
   for (int i = 0; i < n; ++i) last[i] = C(broadcast(h(i, n - 1)));
   last[n - 1] = last[n - 1] - w;
   for (int k = n - 1; k > 0; --k) {
-    C link(broadcast(h(k, k - 1)));
-    const Givens<V> turn = turns[k] = Givens<V>(last[k], link, Mask<V>(true));
-    turn.turn(last[k], link);
+    C subdiagonal(broadcast(h(k, k - 1)));
+    const Givens<V> rotation = rotations[k] = Givens<V>(last[k], subdiagonal, Mask<V>(true));
+    rotation.rotate(last[k], subdiagonal);
     const C solved = divide_by_pivot(k);
     const auto eliminate = [&](int i, C before) BATCHEIG_INLINE_LAMBDA {
       C done = last[i];
-      turn.turn(done, before);
+      rotation.rotate(done, before);
       y[i] = mul_sub(done, solved, y[i]);
       last[i] = before;
     };
@@ -84,7 +84,7 @@ BATCHEIG_STAGE void solve_shifted(Panel<S> h, int n, const Complex<V> w, Complex
     eliminate(k - 1, C(broadcast(h(k - 1, k - 1))) - w);
   }
   divide_by_pivot(0);
-  for (int k = 1; k < n; ++k) Givens<V>(turns[k].c, -conj(turns[k].s)).turn(y[k], y[k - 1]);
+  for (int k = 1; k < n; ++k) Givens<V>(rotations[k].c, -conj(rotations[k].s)).rotate(y[k], y[k - 1]);
   scale_to_unit(n, y);
 }
 

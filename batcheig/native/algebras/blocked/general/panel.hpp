@@ -72,6 +72,7 @@ struct Panel {
   }
 
   BATCHEIG_INLINE Segment<S> load(int i, int j = 0) const {
+    BATCHEIG_ASSERT(reinterpret_cast<unsigned long long>(address(i, j)) % sizeof(Hard) == 0);
     Segment<S> x;
     number(x, 0).part[0] = *reinterpret_cast<const Hard*>(address(i, j));
     if constexpr (is_complex<S>) x.im.part[0] = *reinterpret_cast<const Hard*>(address(i, j) + plane);
@@ -93,9 +94,9 @@ BATCHEIG_STAGE void copy(Panel<S> from, Panel<S> to, int rows, int columns) {
 // From entry(i, j), for a square.
 template <class S, class Entry>
 BATCHEIG_STAGE void fill(Panel<S> to, int n, const Entry& entry, const Crew& crew) {
-  constexpr int columns_a_turn = 64;
-  crew.parallel_for(groups_of(columns_a_turn, n), [&](int index) {
-    const Range columns = piece_of({0, n}, columns_a_turn, index);
+  constexpr int columns_per_item = 64;
+  crew.parallel_for(groups_of(columns_per_item, n), [&](int index) {
+    const Range columns = piece_of({0, n}, columns_per_item, index);
     for (int j = columns.begin; j < columns.end; ++j)
       for (int i = 0, rows = n; i < rows; ++i) to.set(i, j, entry(i, j));
   });

@@ -22,15 +22,18 @@ class Multiplier {
   // that may be overwritten by the result.
   Multiplier(int rows, int depth, const Crew& crew, Arena& arena)
       : crew_(crew), depth_(depth), packed_(take<Segment<S>>(arena, groups_of(length, rows) * depth)) {}
-  Multiplier(int rows, const Crew& crew, Arena& arena) : Multiplier(rows, smaller(rows, 128), crew, arena) {}
+  Multiplier(int rows, const Crew& crew, Arena& arena)
+      : Multiplier(rows, smaller(rows, crew.tuning.product_depth), crew, arena) {}
 
   // c = a b, c + a b or c - a b, for a of `rows` by `depth` > 0.
   BATCHEIG_STAGE void operator()(Update update, Panel<S> c, Panel<S> a, Panel<S> b, int rows, int columns,
                                  int depth) const {
+    BATCHEIG_ASSERT(depth > 0 && (c.data != a.data || depth <= depth_));
     const int segments = groups_of(length, rows);
     for (int k = 0; k < depth; k += depth_) {
       const int terms = smaller(depth_, depth - k);
-      const int band = larger(cached_bytes / (terms * tile_segments * int(sizeof(Segment<S>))), 1) * tile_segments;
+      const int band =
+          larger(crew_.tuning.packed_bytes / (terms * tile_segments * int(sizeof(Segment<S>))), 1) * tile_segments;
       const int bands = groups_of(band, segments), slabs = groups_of(slab_columns, columns);
       crew_.parallel_for(bands, [&](int index) { pack(a.from(0, k), piece_of({0, segments}, band, index), terms); });
       crew_.parallel_for(bands * slabs, [&](int index) {
@@ -44,7 +47,7 @@ class Multiplier {
  private:
   static constexpr int length = segment_length<S>;
   static constexpr int tile_segments = vector_registers / 8 / part_count<S>, tile_columns = 6;
-  static constexpr int cached_bytes = 192 << 10, slab_columns = 16 * tile_columns;
+  static constexpr int slab_columns = 16 * tile_columns;
 
   BATCHEIG_STAGE void pack(Panel<S> a, Range segments, int terms) const {
     for_halving_tiles<tile_segments>(segments.begin, segments.end, [&](auto height, int s) BATCHEIG_INLINE_LAMBDA {

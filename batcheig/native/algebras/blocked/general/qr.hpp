@@ -53,11 +53,11 @@ class QrIteration {
   int split(int begin, int end) const {
     const Panel<S> h = form_.h;
     for (int k = end - 1; k > begin; --k) {
-      const T link = abs1(h(k, k - 1));
+      const T subdiagonal = abs1(h(k, k - 1));
       T nearby = abs1(h(k - 1, k - 1)) + abs1(h(k, k));
       if (nearby == 0) nearby = abs1(h(k + 1, k)) + (k > 1 ? abs1(h(k - 1, k - 2)) : 0);
-      if (link <= negligible_entry<T> ||
-          (link <= Limits<T>::eps * nearby && spares_small_values(h.from(k - 1, k - 1)))) {
+      if (subdiagonal <= negligible_entry<T> ||
+          (subdiagonal <= Limits<T>::eps * nearby && spares_small_values(h.from(k - 1, k - 1)))) {
         h.set(k, k - 1, zero<S>());
         return k;
       }
@@ -76,7 +76,7 @@ class QrIteration {
   // Zero for a block that is better off without early deflation. In a large matrix, as in LAPACK, even small blocks
   // have it: many sweeps of two shifts would carry the large eigenvalues of a graded matrix up through the small ones.
   int window_size(int rows, int stalled) const {
-    if (form_.n < 75 || rows < 16) return 0;
+    if (form_.n < crew_.tuning.early_deflation_from || rows < crew_.tuning.least_deflated_block) return 0;
     const int usual = smaller(6 + (form_.z ? form_.n : rows) * 2 / 25, 160);
     return smaller(usual << smaller(stalled / 5, 2), smaller(rows / 2, largest_window));
   }

@@ -54,16 +54,16 @@ BATCHEIG_STAGE bool swap_with_pair(const Similarity<T>& form, int k) {
     for (int i = 0; i < size; ++i) trial.set(i, j, block(i, j)), largest = max(largest, abs(block(i, j)));
   solve_sylvester<Upper, Lower>(block, largest, x);
 
-  Mirror<T> mirrors[Lower];
+  SmallReflector<T> reflectors[Lower];
   for (int j = 0; j < Lower; ++j) {
     T* const column = basis[j];
     for (int i = 0; i < Upper; ++i) column[i] = -x[i + Upper * j];
     column[Upper + j] = 1;
-    if (j) mirrors[0].reflect_row(column[0], column[1], column[2]);
-    mirrors[j] = make_mirror(column[j], column[j + 1], column[j + 2]);
-    reflect_from_left(trial, mirrors[j], j, {0, size});
+    if (j) reflectors[0].reflect_row(column[0], column[1], column[2]);
+    reflectors[j] = make_small_reflector(column[j], column[j + 1], column[j + 2]);
+    reflect_from_left(trial, reflectors[j], j, {0, size});
     for (int i = 0; i < size; ++i)
-      mirrors[j].reflect_row(*trial.address(i, j), *trial.address(i, j + 1), *trial.address(i, j + 2));
+      reflectors[j].reflect_row(*trial.address(i, j), *trial.address(i, j + 1), *trial.address(i, j + 2));
   }
   T error = 0;
   for (int j = 0; j < Lower; ++j)
@@ -73,7 +73,7 @@ BATCHEIG_STAGE bool swap_with_pair(const Similarity<T>& form, int k) {
   if (!(error <= max(20 * Limits<T>::eps * largest, Limits<T>::tiny))) return false;
 
   const T top = block(0, 0), bottom = block(size - 1, size - 1);
-  for (int j = 0; j < Lower; ++j) form.reflect(mirrors[j], k + j, {k, k + size});
+  for (int j = 0; j < Lower; ++j) form.reflect(reflectors[j], k + j, {k, k + size});
   for (int j = 0; j < Lower; ++j)
     for (int i = Lower; i < size; ++i) block.set(i, j, 0);
   if constexpr (Lower == 1) block.set(0, 0, bottom);
@@ -93,8 +93,8 @@ BATCHEIG_STAGE bool swap_blocks(const Similarity<S>& form, int k, int upper, int
   }
   const Panel<S> block = form.h.from(k, k);
   const S top = block(0, 0), bottom = block(1, 1);
-  S link = block(0, 1);
-  form.reflect(make_mirror(link, bottom - top, zero<S>()), k, {k, k + 2});
+  S off_diagonal = block(0, 1);
+  form.reflect(make_small_reflector(off_diagonal, bottom - top, zero<S>()), k, {k, k + 2});
   block.set(0, 0, bottom), block.set(1, 0, zero<S>()), block.set(1, 1, top);
   return true;
 }

@@ -1,13 +1,13 @@
 // A QR sweep with a chain of 3×3 bulges, three rows apart, each of two shifts (Braman, Byers and Mathias, 2002).
 // Complex matrices take double shifts too, which cost less a shift than single ones.
 //
-// The chain moves a short stretch at a time. Only the window around it is updated at once; its mirrors are recorded,
+// The chain moves a short stretch at a time. Only the window around it is updated at once; its reflectors are recorded,
 // and replayed on strips of the rest that slide through the registers: near the diagonal after each short stretch, and
 // elsewhere after a long one. That takes half the arithmetic of multiplying by their product. Strips to the right of
 // the window are transposed first, so that vectors run along their rows.
 #pragma once
 
-#include "algebras/blocked/general/mirror.hpp"
+#include "algebras/blocked/general/reflector.hpp"
 #include "simd/transpose.hpp"
 
 namespace batcheig::BATCHEIG_TARGET::dense {
@@ -24,12 +24,13 @@ class Sweeper {
 
  public:
   Sweeper(const Similarity<S>& form, const Crew& crew, Arena& arena)
-      : form_(form), crew_(crew), mirrors_(take<Mirror<S>>(arena, longest_chain * long_stretch)) {}
+      : form_(form), crew_(crew), reflectors_(take<SmallReflector<S>>(arena, longest_chain * long_stretch)) {}
 
   // `block` is unreduced, and has at least three rows.
   BATCHEIG_STAGE void sweep(Range block, const ShiftPair<T>* shifts, int count) const {
+    BATCHEIG_ASSERT(block.size() >= 3 && count > 0 && is_zero(form_.h(block.end, block.end - 1)));
     const Range all = form_.extent(block);
-    const int chains = groups_of(all.size() < 1500 ? longest_chain / 2 : longest_chain, count);
+    const int chains = groups_of(all.size() < crew_.tuning.long_chains_from ? longest_chain / 2 : longest_chain, count);
     for (int done = 0, chain = 0; chain < chains; ++chain) {
       const int bulges = (count - done) / (chains - chain), moves = block.size() - 1 + 3 * (bulges - 1);
       for (int move = 0; move < moves && !crew_.interrupted(); move += long_stretch)
@@ -43,7 +44,7 @@ class Sweeper {
   static constexpr int length = segment_length<S>, side = Squares::side;
   static constexpr int longest_chain = 16, long_stretch = 64, short_stretch = 16;
   static constexpr int strip_segments = is_complex<S> && vector_registers == 32 ? 2 : 4;
-  static constexpr int strip = strip_segments * length, turn = 16 * strip;
+  static constexpr int strip = strip_segments * length, rows_per_item = 16 * strip;
 
   // Some consecutive moves of a chain. At move m, bulge b is m - 3 b rows below the top of the block.
   struct Stretch {
@@ -51,26 +52,26 @@ class Sweeper {
     int bulges;
     Range moves;
 
-    // Where the mirrors of bulge b start.
+    // Where the reflectors of bulge b start.
     BATCHEIG_INLINE Range track(int b) const {
       return {block.begin + larger(moves.begin - 3 * b, 0), smaller(block.begin + moves.end - 3 * b, block.end - 1)};
     }
-    // The rows and columns that the mirrors mix.
+    // The rows and columns that the reflectors mix.
     BATCHEIG_INLINE Range window() const {
       return {track(bulges - 1).begin, smaller(block.begin + moves.end + 2, block.end)};
     }
   };
 
-  BATCHEIG_INLINE Mirror<S>* mirror_at(const Stretch& stretch, int b, int row) const {
-    return mirrors_ + b * long_stretch + unsigned(row - stretch.block.begin + 3 * b) % long_stretch;
+  BATCHEIG_INLINE SmallReflector<S>* reflector_at(const Stretch& stretch, int b, int row) const {
+    return reflectors_ + b * long_stretch + unsigned(row - stretch.block.begin + 3 * b) % long_stretch;
   }
 
   // Moves the chain over a long stretch, and updates `all` the rows and columns.
   BATCHEIG_INLINE void advance(const Stretch& stretch, const ShiftPair<T>* shifts, Range all) const {
     const Range window = stretch.window();
-    const bool is_small = all.size() <= 96;
+    const bool is_small = all.size() <= crew_.tuning.largest_near_sweep;
     const Range near = is_small ? all : Range{round_down<S>(window.begin), window.end};
-    const int step = all.size() <= 24 ? long_stretch : short_stretch;
+    const int step = all.size() <= crew_.tuning.largest_direct_sweep ? long_stretch : short_stretch;
     for (int move = stretch.moves.begin; move < stretch.moves.end; move += step) {
       const Stretch part{stretch.block, stretch.bulges, {move, smaller(move + step, stretch.moves.end)}};
       // Strips are whole segments, which may overrun the end of `all` but no other.
@@ -83,17 +84,18 @@ class Sweeper {
     }
 
     const Range beside{near.end, all.end}, above{all.begin, near.begin}, basis{0, form_.z ? form_.n : 0};
-    const int turns_beside = groups_of(turn, beside.size()), turns_above = groups_of(turn, above.size());
-    crew_.parallel_for(turns_beside + turns_above + groups_of(turn, basis.size()), [&](int index) {
-      if (index < turns_beside) return replay_from_left(stretch, piece_of(beside, turn, index));
-      index -= turns_beside;
-      if (index < turns_above) return replay_from_right(stretch, form_.h, piece_of(above, turn, index));
-      replay_from_right(stretch, form_.z, piece_of(basis, turn, index - turns_above));
+    const int items_beside = groups_of(rows_per_item, beside.size()),
+              items_above = groups_of(rows_per_item, above.size());
+    crew_.parallel_for(items_beside + items_above + groups_of(rows_per_item, basis.size()), [&](int index) {
+      if (index < items_beside) return replay_from_left(stretch, piece_of(beside, rows_per_item, index));
+      index -= items_beside;
+      if (index < items_above) return replay_from_right(stretch, form_.h, piece_of(above, rows_per_item, index));
+      replay_from_right(stretch, form_.z, piece_of(basis, rows_per_item, index - items_above));
     });
   }
 
-  // Makes the mirrors, and applies them to the rows and columns `nearest`. The bulges of one move are independent, so
-  // their square roots and divisions overlap.
+  // Makes the reflectors, and applies them to the rows and columns `nearest`. The bulges of one move are independent,
+  // so their square roots and divisions overlap.
   BATCHEIG_STAGE void chase(const Stretch stretch, const ShiftPair<T>* shifts, Range nearest) const {
     const Panel<S> h = form_.h;
     const Range block = stretch.block;
@@ -101,39 +103,41 @@ class Sweeper {
       const int first = larger(move - block.size() + 4, 0) / 3, last = smaller(move / 3, stretch.bulges - 1);
       const auto for_each_bulge = [&](auto step) BATCHEIG_INLINE_LAMBDA {
         for (int b = first, k = block.begin + move - 3 * b; b <= last; ++b, k -= 3)
-          step(*mirror_at(stretch, b, k), k, b);
+          step(*reflector_at(stretch, b, k), k, b);
       };
-      for_each_bulge([&](Mirror<S>& mirror, int k, int b) BATCHEIG_INLINE_LAMBDA {
-        mirror = k == block.begin ? introduce(h.from(k, k), shifts[b]) : push(h.from(k, k - 1));
+      for_each_bulge([&](SmallReflector<S>& reflector, int k, int b) BATCHEIG_INLINE_LAMBDA {
+        reflector = k == block.begin ? introduce(h.from(k, k), shifts[b]) : push(h.from(k, k - 1));
       });
-      for_each_bulge([&](const Mirror<S>& mirror, int k, int)
-                         BATCHEIG_INLINE_LAMBDA { reflect_from_left(h, mirror, k, {k, nearest.end}); });
-      for_each_bulge([&](const Mirror<S>& mirror, int k, int) BATCHEIG_INLINE_LAMBDA {
-        reflect_from_right(h, in_every_lane(mirror), k, {nearest.begin, smaller(k + 4, block.end)});
+      for_each_bulge([&](const SmallReflector<S>& reflector, int k, int)
+                         BATCHEIG_INLINE_LAMBDA { reflect_from_left(h, reflector, k, {k, nearest.end}); });
+      for_each_bulge([&](const SmallReflector<S>& reflector, int k, int) BATCHEIG_INLINE_LAMBDA {
+        reflect_from_right(h, in_every_lane(reflector), k, {nearest.begin, smaller(k + 4, block.end)});
       });
     }
   }
 
   // From the first column of (H - first)(H - second), scaled.
-  static BATCHEIG_STAGE Mirror<S> introduce(Panel<S> h, const ShiftPair<T>& shifts) {
+  static BATCHEIG_STAGE SmallReflector<S> introduce(Panel<S> h, const ShiftPair<T>& shifts) {
     using C = Complex<T>;
     const C first = C(h(0, 0)) - shifts.first, second = C(h(0, 0)) - shifts.second;
     const T scale = unit_scale(max(abs1(second) + abs1(h(1, 0)), Limits<T>::tiny));
-    const S link = h(1, 0) * scale;
+    const S subdiagonal = h(1, 0) * scale;
     const C product = first * (second * scale), sum = first + (C(h(1, 1)) - shifts.second);
     S head;
     if constexpr (is_complex<S>)
-      return make_mirror(head = mul_add(link, h(0, 1), product), link * sum, link * h(2, 1));
+      return make_small_reflector(head = mul_add(subdiagonal, h(0, 1), product), subdiagonal * sum,
+                                  subdiagonal * h(2, 1));
     else
-      return make_mirror(head = mul_add(link, h(0, 1), product.re), link * sum.re, link * h(2, 1));
+      return make_small_reflector(head = mul_add(subdiagonal, h(0, 1), product.re), subdiagonal * sum.re,
+                                  subdiagonal * h(2, 1));
   }
 
   // Clears the bulge's first column. At the bottom of the block its last entry is zero.
-  static BATCHEIG_INLINE Mirror<S> push(Panel<S> column) {
+  static BATCHEIG_INLINE SmallReflector<S> push(Panel<S> column) {
     S head = column(0);
-    const Mirror<S> mirror = make_mirror(head, column(1), column(2));
+    const SmallReflector<S> reflector = make_small_reflector(head, column(1), column(2));
     column.set(0, 0, head), column.set(1, 0, zero<S>()), column.set(2, 0, zero<S>());
-    return mirror;
+    return reflector;
   }
 
   BATCHEIG_STAGE void replay_from_right(const Stretch& stretch, Panel<S> a, Range rows) const {
@@ -146,18 +150,18 @@ class Sweeper {
 
   BATCHEIG_STAGE void replay_from_left(const Stretch& stretch, Range columns) const {
     alignas(64) T buffer[(3 * longest_chain + long_stretch + 2 * side) * strip * part_count<S>];
-    const Panel<S> turned{buffer, strip};
-    // The block's last mirror spans a row below it.
+    const Panel<S> transposed{buffer, strip};
+    // The block's last reflector spans a row below it.
     const int top = stretch.window().begin & -side, rows = stretch.window().end + 1 - top;
     for_tiles<strip_segments>(0, groups_of(length, columns.size()), [&](auto height, int s) BATCHEIG_INLINE_LAMBDA {
       const Panel<S> home = form_.h.from(top, columns.begin + s * length);
-      transpose<true>(home, turned, rows, height * length);
+      transpose<true>(home, transposed, rows, height * length);
       for (int b = 0; b < stretch.bulges; ++b) {
         if ((s + height) * length < columns.size())
           for (int j = b; j < strip; j += stretch.bulges) prefetch(home.from(0, strip + j), rows);
-        replay<decltype(height)::value, true>(stretch, b, turned, top);
+        replay<decltype(height)::value, true>(stretch, b, transposed, top);
       }
-      transpose<false>(home, turned, rows, height * length);
+      transpose<false>(home, transposed, rows, height * length);
     });
   }
 
@@ -169,16 +173,16 @@ class Sweeper {
     a = a.from(0, track.begin - origin);
     Segment<S> x0[Height], x1[Height];
     BATCHEIG_UNROLL for (int r = 0; r < Height; ++r) x0[r] = a.load(r * length, 0), x1[r] = a.load(r * length, 1);
-    for (const Mirror<S>*next = mirror_at(stretch, b, track.begin), *const end = next + track.size(); next != end;
-         ++next, a = a.from(0, 1)) {
-      const Mirror<Segment<S>> mirror = in_every_lane(*next);
+    for (const SmallReflector<S>*next = reflector_at(stretch, b, track.begin), *const end = next + track.size();
+         next != end; ++next, a = a.from(0, 1)) {
+      const SmallReflector<Segment<S>> reflector = in_every_lane(*next);
       if constexpr (!transposed) prefetch(a.from(strip, 2), Height * length);
       BATCHEIG_UNROLL for (int r = 0; r < Height; ++r) {
         Segment<S> x2 = in_register(a.load(r * length, 2));
         if constexpr (transposed)
-          mirror.reflect_column(x0[r], x1[r], x2);
+          reflector.reflect_column(x0[r], x1[r], x2);
         else
-          mirror.reflect_row(x0[r], x1[r], x2);
+          reflector.reflect_row(x0[r], x1[r], x2);
         a.store(r * length, 0, x0[r]);
         x0[r] = x1[r], x1[r] = x2;
       }
@@ -194,7 +198,7 @@ class Sweeper {
 
   // Between `rows` by `columns` of a, rounded up to whole squares, and their transpose.
   template <bool out_of_a>
-  static BATCHEIG_INLINE void transpose(Panel<S> a, Panel<S> turned, int rows, int columns) {
+  static BATCHEIG_INLINE void transpose(Panel<S> a, Panel<S> transposed, int rows, int columns) {
     using Row = typename Squares::Row;
     constexpr int group = side * piece_count;
     for (int part = 0; part < part_count<S>; ++part) {
@@ -204,7 +208,7 @@ class Sweeper {
             reinterpret_cast<char*>(a.address(0, j + c) + part * a.plane);
         for (int i = 0; i < rows; i += side) {
           const auto row = [&](int r) -> Row& {
-            return *reinterpret_cast<Row*>(turned.address(j, i + r) + part * strip);
+            return *reinterpret_cast<Row*>(transposed.address(j, i + r) + part * strip);
           };
           Squares squares;
           BATCHEIG_UNROLL for (int r = 0; r < side; ++r) {
@@ -227,7 +231,7 @@ class Sweeper {
 
   const Similarity<S> form_;
   const Crew& crew_;
-  Mirror<S>* const mirrors_;  // a long stretch of them for each bulge
+  SmallReflector<S>* const reflectors_;  // a long stretch of them for each bulge
 };
 
 }  // namespace batcheig::BATCHEIG_TARGET::dense

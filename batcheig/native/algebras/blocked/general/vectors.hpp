@@ -143,7 +143,8 @@ BATCHEIG_STAGE void right_vectors(const Similarity<S>& form, const Real<S>* row_
   using Y = Complex<Segment<Real<S>>>;
   constexpr int lanes = segment_length<S>;
   const ArenaScope scope(arena);
-  const int n = form.n, batch = smaller(n < 200 ? 16 : n < 600 || !is_complex<S> ? 48 : 96, round_up<S>(n));
+  const int n = form.n, large_batch = is_complex<S> && n >= crew.tuning.large_batches_from ? 96 : 48;
+  const int batch = smaller(n < crew.tuning.medium_batches_from ? 16 : large_batch, round_up<S>(n));
   int* const starts = take<int>(arena, n + 1);
   int blocks = 0;
   for (int k = 0; k < n; k += starts_pair(form.h, k) ? 2 : 1) starts[blocks++] = k;
@@ -196,7 +197,7 @@ BATCHEIG_STAGE void flip(Panel<S> t, int n) {
 
 // Makes this the Schur form of Aᴴ, whose right vectors are A's left ones, with the eigenvalues in reverse order.
 template <class S>
-BATCHEIG_STAGE void turn_to_adjoint(const Similarity<S>& form) {
+BATCHEIG_STAGE void flip_to_adjoint(const Similarity<S>& form) {
   const Panel<S> z = form.z;
   const int last = form.n - 1;
   flip(form.h, form.n);

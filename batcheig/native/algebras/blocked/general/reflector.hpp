@@ -1,6 +1,6 @@
 // Hermitian reflectors I - tau v vᴴ, with v[0] = 1 and tau real: a complex one costs a tenth less to apply than
 // LAPACK's, and leaves a complex subdiagonal. They rescale a vector whose squares would underflow, and drop nothing.
-// A `Mirror` is one of three rows, or of two if its last entry is zero. Every step after the reduction is made of them.
+// A `SmallReflector` acts on three rows, or on two if its last entry is zero. All steps after the reduction use them.
 #pragma once
 
 #include "algebras/blocked/general/panel.hpp"
@@ -48,20 +48,20 @@ struct Reflection {
   }
 };
 
-// X is S, or a segment of S with the same mirror in each lane.
+// X is S, or a segment of S with the same reflector in each lane.
 template <class X>
-struct Mirror {
+struct SmallReflector {
   X v1, v2, t1, t2;  // t = tau conj(v)
   Real<X> tau;
 
-  // A row of three, times the mirror.
+  // A row of three, times the reflector.
   BATCHEIG_INLINE void reflect_row(X& x0, X& x1, X& x2) const {
     const X sum = mul_add(v2, x2, mul_add(v1, x1, x0));
     x0 = mul_sub(tau, sum, x0);
     x1 = mul_sub(t1, sum, x1);
     x2 = mul_sub(t2, sum, x2);
   }
-  // The mirror, times a column of three.
+  // The reflector, times a column of three.
   BATCHEIG_INLINE void reflect_column(X& x0, X& x1, X& x2) const {
     const X sum = conj_mul_add(v2, x2, conj_mul_add(v1, x1, x0));
     x0 = mul_sub(tau, sum, x0);
@@ -70,9 +70,9 @@ struct Mirror {
   }
 };
 
-// Returns the mirror that takes the column (x0, x1, x2) to (image, 0, 0), and leaves the image in x0.
+// Returns the reflector that takes the column (x0, x1, x2) to (image, 0, 0), and leaves the image in x0.
 template <class S>
-BATCHEIG_INLINE Mirror<S> make_mirror(S& x0, S x1, S x2) {
+BATCHEIG_INLINE SmallReflector<S> make_small_reflector(S& x0, S x1, S x2) {
   using T = Real<S>;
   if (is_zero(x1) && is_zero(x2)) return {zero<S>(), zero<S>(), zero<S>(), zero<S>(), 0};
   T squares = add_abs2(x2, add_abs2(x1, abs2(x0))), unscale = 1;
@@ -89,28 +89,29 @@ BATCHEIG_INLINE Mirror<S> make_mirror(S& x0, S x1, S x2) {
 }
 
 template <class S>
-BATCHEIG_INLINE Mirror<Segment<S>> in_every_lane(const Mirror<S>& m) {
+BATCHEIG_INLINE SmallReflector<Segment<S>> in_every_lane(const SmallReflector<S>& m) {
   return {broadcast(m.v1), broadcast(m.v2), broadcast(m.t1), broadcast(m.t2), m.tau};
 }
 
-// Multiplies three columns, from `column` on, by the mirror. `rows` starts on a segment, and is rounded up to one.
+// Multiplies three columns, from `column` on, by the reflector. `rows` starts on a segment, and is rounded up to one.
 template <class S>
-BATCHEIG_INLINE void reflect_from_right(Panel<S> a, const Mirror<Segment<S>>& mirror, int column, Range rows) {
+BATCHEIG_INLINE void reflect_from_right(Panel<S> a, const SmallReflector<Segment<S>>& reflector, int column,
+                                        Range rows) {
   a = a.from(0, column);
   for (int i = rows.begin; i < rows.end; i += segment_length<S>) {
     Segment<S> x0 = in_register(a.load(i, 0)), x1 = in_register(a.load(i, 1)), x2 = in_register(a.load(i, 2));
-    mirror.reflect_row(x0, x1, x2);
+    reflector.reflect_row(x0, x1, x2);
     a.store(i, 0, x0), a.store(i, 1, x1), a.store(i, 2, x2);
   }
 }
 
-// Multiplies three rows, from `row` on, by the mirror.
+// Multiplies three rows, from `row` on, by the reflector.
 template <class S>
-BATCHEIG_INLINE void reflect_from_left(Panel<S> a, const Mirror<S> mirror, int row, Range columns) {
+BATCHEIG_INLINE void reflect_from_left(Panel<S> a, const SmallReflector<S> reflector, int row, Range columns) {
   a = a.from(row, columns.begin);
   for (int j = columns.begin; j < columns.end; ++j, a = a.from(0, 1)) {
     S x0 = a(0), x1 = a(1), x2 = a(2);
-    mirror.reflect_column(x0, x1, x2);
+    reflector.reflect_column(x0, x1, x2);
     a.set(0, 0, x0), a.set(1, 0, x1), a.set(2, 0, x2);
   }
 }
@@ -127,11 +128,11 @@ struct Similarity {
     return z ? Range{0, n} : Range{round_down<S>(block.begin), block.end};
   }
 
-  // Applies a mirror at row and column k, which acts inside a `block` with zeros to its left and below.
-  BATCHEIG_STAGE void reflect(const Mirror<S> mirror, int k, Range block) const {
+  // Applies a reflector at row and column k, which acts inside a `block` with zeros to its left and below.
+  BATCHEIG_STAGE void reflect(const SmallReflector<S> reflector, int k, Range block) const {
     const Range all = extent(block);
-    const Mirror<Segment<S>> wide = in_every_lane(mirror);
-    reflect_from_left(h, mirror, k, {block.begin, all.end});
+    const SmallReflector<Segment<S>> wide = in_every_lane(reflector);
+    reflect_from_left(h, reflector, k, {block.begin, all.end});
     if (z) reflect_from_right(z, wide, k, all);
     reflect_from_right(h, wide, k, {all.begin, block.end});
   }

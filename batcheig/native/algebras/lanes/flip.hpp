@@ -14,7 +14,7 @@ BATCHEIG_INLINE void swap_conjugated(S& x, S& y) {
 
 // The adjoint in reverse order, of a Hessenberg matrix.
 template <class S, class Size>
-BATCHEIG_INLINE void mirror(Matrix<S, Size>& t) {
+BATCHEIG_INLINE void flip(Matrix<S, Size>& t) {
   const int last = t.n - 1;
   for (int j = 0; j <= last; ++j)
     for (int i = 0; i <= j + 1 && i <= last - j; ++i) swap_conjugated(t(i, j), t(last - j, last - i));
@@ -22,7 +22,7 @@ BATCHEIG_INLINE void mirror(Matrix<S, Size>& t) {
 
 // Likewise of a diagonal.
 template <class S>
-BATCHEIG_INLINE void mirror(int n, S* w) {
+BATCHEIG_INLINE void flip(int n, S* w) {
   for (int i = 0; 2 * i < n; ++i) swap_conjugated(w[i], w[n - 1 - i]);
 }
 
