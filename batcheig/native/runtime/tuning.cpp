@@ -1,24 +1,23 @@
 #include "runtime/tuning.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "runtime/system.hpp"
 
 namespace batcheig {
 
 Tuning usual_tuning() {
-  static const int near_cache = near_cache_bytes();
+  static const int share_of_cache = near_cache_bytes() / 3;  // as measured: other cores use it too
   Tuning t;
-  t.near_cache_bytes = std::max(t.near_cache_bytes, near_cache);
-  if (const char* e = std::getenv("NEAR")) t.near_cache_bytes = std::atoi(e);
+  t.cached_triangle_bytes = std::max(t.cached_triangle_bytes, share_of_cache);
   return t;
 }
 
 Tuning shrunk_tuning() {
   Tuning t;
   t.teams_from = 8, t.rows_per_member = 4;
-  t.near_cache_bytes = 512, t.least_share_bytes = 128, t.largest_for_ql = 4, t.few_pairs_ratio = 8, t.branch_size = 32;
+  t.cached_triangle_bytes = 512, t.least_share_bytes = 128, t.largest_for_ql = 4, t.few_pairs_ratio = 8,
+  t.branch_size = 32;
   t.medium_panels_from = 16, t.wide_panels_from = 40, t.pass_rows_per_item = 16;
   t.product_depth = 12, t.packed_bytes = 1024;
   t.early_deflation_from = t.least_deflated_block = 12, t.long_chains_from = 40;

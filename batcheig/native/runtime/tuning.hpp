@@ -9,7 +9,7 @@ struct Tuning {
   int teams_from = 160, rows_per_member = 64;
 
   // A reduction in one stage keeps its speed while the triangle fits so many bytes.
-  int near_cache_bytes = 2 << 20;
+  int cached_triangle_bytes = 2 << 20;
   int least_share_bytes = 64 << 10;  // of the triangle, for one thread
   int largest_for_ql = 32;           // in place of divide and conquer
   int few_pairs_ratio = 64;          // n over the most vectors that are found by inverse iteration

@@ -83,7 +83,7 @@ class HermitianBlocked {
   // Two stages do not wait on memory, but transform each vector twice. The sizes were measured.
   bool wants_two_stages(int n, int vectors) const {
     const double share = double(vectors) / n, bytes = 0.5 * n * n * sizeof(S);
-    return bytes > crew.tuning.near_cache_bytes * (1 + share * (is_complex<S> ? 20 : 6));
+    return bytes > crew.tuning.cached_triangle_bytes * (1 + share * (is_complex<S> ? 20 : 6));
   }
 
   bool solve_tridiagonal(const Task& task, T* d, T* e, T* w, T* position, Matrix<T>& y, Matrix<S>& z,
