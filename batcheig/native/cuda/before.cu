@@ -33,15 +33,33 @@ struct Matrix<Wide, Stored> {
 };
 using Input = Matrix<Wide, Stored>;
 
-// That of grading.hpp, from the notes.
-template <class Visit>
-BATCHEIG_INLINE void scan_blocks(const Input& a, Visit visit) {
+// Whether the matrix has a diagonal block of its own whose entries are all `small`.
+BATCHEIG_INLINE bool has_small_block(const Input& a, double small) {
   double last_row = 0, size = 0;
   for (int j = 0; j < a.n; ++j) {
     last_row = max(last_row, a.notes[j].last_row), size = max(size, a.notes[j].largest);
-    visit(j, last_row <= j, size);
+    if (last_row <= j && size > 0 && size < small) return true;
     if (last_row <= j) size = 0;
   }
+  return false;
+}
+
+// Whether the diagonal spans a wide range and, from one end, falls much further than it ever rises.
+BATCHEIG_INLINE bool has_sloping_diagonal(const Input& a, double largest) {
+  double low = largest, high = 0, rise = 0, fall = 0;  // the last two in binades
+  for (int i = 0; i < a.n; ++i) {
+    const double size = abs(real(a(i, i)));
+    if (size == 0) continue;
+    low = min(low, size), high = max(high, size);
+    rise = max(rise, exponent_of(size) - exponent_of(low)), fall = max(fall, exponent_of(high) - exponent_of(size));
+  }
+  return max(rise, fall) >= 12 && abs(rise - fall) >= 6;
+}
+
+// The CPU gets a large graded matrix only if SciPy would keep its small eigenvalues, since it is far slower.
+BATCHEIG_INLINE bool needs_the_cpu(const Input& a, double largest) {
+  if (a.n <= largest_jacobi_size) return is_graded(a, largest);
+  return has_small_block(a, largest / 64) || (has_sloping_diagonal(a, largest) && is_graded(a, largest));
 }
 
 // Fills the notes, and returns whether the matrix is finite.
@@ -91,7 +109,8 @@ extern "C" __global__ void __launch_bounds__(BATCHEIG_WIDEST_BLOCK)
   if (status == BATCHEIG_OK) {
     ::frexp(largest, &exponent);
     exponent = role == pencil_b ? central_exponent(a, largest) : exponent - 1;
-    if (role == hermitian && !block::all(threadIdx.x > 0 || !is_graded(a, largest))) status = BATCHEIG_NOT_CONVERGED;
+    if (role == hermitian && !block::all(threadIdx.x > 0 || !needs_the_cpu(a, largest)))
+      status = BATCHEIG_NOT_CONVERGED;
     if ((role == pencil_a || role == pencil_b) && !survives_reduction(a, largest)) status = BATCHEIG_NOT_CONVERGED;
     if (!is_finite(scaled_to<T>(largest, -exponent))) status = BATCHEIG_NOT_DEFINITE;
   }

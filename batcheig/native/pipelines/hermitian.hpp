@@ -5,8 +5,10 @@
 //   void reduce(type, l, a);  void recover(type, l, z, columns);        see cholesky.hpp
 //   Mask eigenpairs(task, a, w, z, arena);       from a's lower triangle, scaled to about 1 and destroyed: the task's
 //                                                selection in w and, if it wants vectors, z; true where converged
-//   bool graded_eigenpairs(task, a, w, z, arena);                       see standard_problem.hpp; not on lanes
+//   Mask graded_eigenpairs(task, a, lanes, w, z, arena);                the same at any scale, above n = 32
 //   void recompose(z, f, a, arena);              lower triangle of Z diag(f) Zᴴ
+//
+// One that `finds_structure` has, in place of those two, `solve_standard(task, a, largest, w, z, arena)`.
 //
 // A lane that fails carries a zero matrix through the iterations, and its outputs are meaningless.
 #pragma once
@@ -19,6 +21,9 @@
 #include "pipelines/steps/status.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
+
+template <class Algebra>
+constexpr bool finds_structure = false;
 
 // a's diagonal must be real. The result is w and z, or with a function the whole of a. `b` is null or factored.
 template <class S, class Size, class Algebra>
@@ -42,7 +47,10 @@ BATCHEIG_INLINE LaneStatus<Real<S>> solve_hermitian(const Task& task, Algebra& a
   if constexpr (fixed_value<Size> == 2) {
     solve_pair(task, a, largest, w, z);
   } else {
-    status.require(solve_standard(task, algebra, a, largest, w, z, arena), BATCHEIG_NOT_CONVERGED);
+    if constexpr (finds_structure<Algebra>)
+      status.require(algebra.solve_standard(task, a, largest, w, z, arena), BATCHEIG_NOT_CONVERGED);
+    else
+      status.require(solve_standard(task, algebra, a, largest, w, z, arena), BATCHEIG_NOT_CONVERGED);
     if (!any(status.ok())) return status;
   }
   if (b) {

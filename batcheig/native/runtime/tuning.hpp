@@ -11,8 +11,10 @@ struct Tuning {
   // A reduction in one stage keeps its speed while the triangle fits so many bytes.
   int cached_triangle_bytes = 2 << 20;
   int least_share_bytes = 64 << 10;  // of the triangle, for one thread
+  int rows_per_band = 8;             // a band is reduced as such if n is so many times the width of the reduction
+  int largest_for_jacobi = 10;       // of graded matrices
   int largest_for_ql = 32;           // in place of divide and conquer
-  int few_pairs_ratio = 64;          // n over the most vectors that are found by inverse iteration
+  int few_pairs_ratio = 64;          // n over the most vectors that LAPACK finds by inverse iteration; 0 for none
   int branch_size = 128;             // merges up to this size run side by side, and larger ones share the threads
 
   int medium_panels_from = 80, wide_panels_from = 400;  // in the Hessenberg reduction

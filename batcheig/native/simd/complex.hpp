@@ -170,6 +170,24 @@ BATCHEIG_INLINE bool is_zero_in_lane(const S& x, int index) {
 }
 
 // Exchanges one lane of a and b.
+// The number in one lane of S.
+template <class S>
+struct OneLaneOf {
+  using Type = Element<S>;
+};
+template <class V>
+struct OneLaneOf<Complex<V>> {
+  using Type = Complex<Element<V>>;
+};
+template <class S>
+using OneLane = typename OneLaneOf<S>::Type;
+
+template <class From, class To>
+BATCHEIG_INLINE void copy_lane(From& from, int from_index, To& to, int to_index) {
+  for (int part = 0; part <= is_complex<To>; ++part)
+    lane(number(to, part), to_index) = lane(number(from, part), from_index);
+}
+
 template <class S>
 BATCHEIG_INLINE void swap_lane(S& a, S& b, int index) {
   if constexpr (is_complex<S>) {

@@ -30,6 +30,11 @@ BATCHEIG_INLINE constexpr int groups_of(int size, int count) { return (count + s
 BATCHEIG_INLINE constexpr int smaller(int a, int b) { return a < b ? a : b; }
 
 template <class S>
+BATCHEIG_INLINE bool is_zero(const S& x) {
+  return is_zero_in_lane(x, 0);
+}
+
+template <class S>
 BATCHEIG_INLINE Segment<S> broadcast(const S& x) {
   if constexpr (is_complex<S>)
     return {x.re, x.im};

@@ -72,6 +72,7 @@ struct Vector {
   S* data;
 
   Vector(int n, Arena& arena) : data(take<S>(arena, n)) {}
+  explicit Vector(void* entries) : data(static_cast<S*>(entries)) {}
   BATCHEIG_INLINE S& operator[](int i) { return data[i]; }
   BATCHEIG_INLINE const S& operator[](int i) const { return data[i]; }
 };
@@ -93,6 +94,7 @@ struct Matrix {
   S* data;
 
   Matrix(int rows, int columns, Arena& arena) : n(rows), stride(padded(rows)), data(take<S>(arena, stride * columns)) {}
+  Matrix(int rows, void* entries) : n(rows), stride(padded(rows)), data(static_cast<S*>(entries)) {}
   BATCHEIG_INLINE S& operator()(int i, int j) { return data[i + j * stride]; }
   BATCHEIG_INLINE const S& operator()(int i, int j) const { return data[i + j * stride]; }
 

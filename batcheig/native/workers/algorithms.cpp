@@ -4,6 +4,8 @@ namespace batcheig::BATCHEIG_TARGET {
 
 constexpr int group_bytes = vectors_in_flight * BATCHEIG_VECTOR_BYTES;
 
+static Worker* hermitian_pool(const Task& task) { return baseline::hermitian_lapack(task, blocked_eigenpairs); }
+
 extern const Algorithm algorithms[] = {
     {"lanes",
      {hermitian_lanes, general_lanes, schur_lanes, singular_lanes},
@@ -11,10 +13,7 @@ extern const Algorithm algorithms[] = {
      false,
      nullptr,
      hermitian_lone},
-    {"lapack",
-     {baseline::hermitian_lapack, baseline::general_lapack, baseline::schur_lapack, baseline::singular_lapack},
-     0,
-     true},
+    {"lapack", {hermitian_pool, baseline::general_lapack, baseline::schur_lapack, baseline::singular_lapack}, 0, true},
     {"blocked", {hermitian_blocked, general_blocked, schur_blocked}, 0, true, usual_tuning},
     {"shrunk blocked", {hermitian_blocked, general_blocked, schur_blocked}, 0, true, shrunk_tuning},
     // Only a `Plan` runs these, since their batch must be `Operands`.

@@ -1,13 +1,14 @@
 // This target's worker factories, each in its own source file so that they compile in parallel.
 #pragma once
 
+#include "algebras/blocked/entry.hpp"
 #include "runtime/worker.hpp"
 #include "simd/storage.hpp"
 
 // LAPACK does their heavy work with its own choice of instructions, so one copy serves every target.
 namespace batcheig::baseline {
 
-Worker* hermitian_lapack(const Task& task);
+Worker* hermitian_lapack(const Task& task, BlockedEigenpairs* for_graded);
 Worker* general_lapack(const Task& task);
 Worker* schur_lapack(const Task& task);
 Worker* singular_lapack(const Task& task);
@@ -47,7 +48,7 @@ struct Tag {
 
 // make(Tag<S>), with S the task's number type over `Width`.
 template <template <class> class Width, class Make>
-Worker* with_number_type(const Task& task, Make make) {
+auto with_number_type(const Task& task, Make make) {
   if (task.is_complex) return task.is_single ? make(Tag<Complex<Width<float>>>{}) : make(Tag<Complex<Width<double>>>{});
   return task.is_single ? make(Tag<Width<float>>{}) : make(Tag<Width<double>>{});
 }

@@ -1,6 +1,7 @@
 #include "algebras/lanes/hermitian.hpp"
 
 #include "workers/factories.hpp"
+#include "workers/handover.hpp"
 #include "workers/hermitian_worker.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
@@ -19,7 +20,11 @@ Worker* hermitian_lanes(const Task& task) {
   return with_number_type<InLanes>(task, [&](auto tag) {
     return with_size<4>(task.n, [&](auto n) -> Worker* {
       using S = typename Tuned<typename decltype(tag)::Type, decltype(n)>::Type;
-      return new HermitianWorker<S, decltype(n), HermitianLanes<S, decltype(n)>>(task, n);
+      using Algebra = HermitianLanes<S, decltype(n)>;
+      if constexpr (is_fixed<decltype(n)>)
+        return new HermitianWorker<S, decltype(n), Algebra>(task, n);
+      else
+        return new HermitianWorker<S, int, WithHandover<S, Algebra>>(task, n, {{}, blocked_eigenpairs});
     });
   });
 }

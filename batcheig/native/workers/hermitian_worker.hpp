@@ -10,8 +10,8 @@ namespace batcheig::BATCHEIG_TARGET {
 template <class S, class Size, class Algebra>
 class HermitianWorker final : public Worker {
  public:
-  HermitianWorker(const Task& task, Size n)
-      : task_(task), n_(n), metric_(task.pencil ? n : Size{}, arena_), mark_(arena_.mark()) {}
+  HermitianWorker(const Task& task, Size n, const Algebra& algebra = {})
+      : task_(task), n_(n), algebra_(algebra), metric_(task.pencil ? n : Size{}, arena_), mark_(arena_.mark()) {}
 
   Index solve(const Batch& batch, Index begin, Index end) override {
     hand_crew_to(algebra_);

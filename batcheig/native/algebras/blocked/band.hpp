@@ -167,11 +167,14 @@ class TwoStages {
  public:
   static constexpr int strip_segments = Tile<S>::segments;
 
-  TwoStages(const Matrix<S>& a, bool keeps_q, const Crew& crew, Arena& arena)
-      : n_(a.n), first_(a, crew, arena), second_(a.n, keeps_q, arena) {}
+  // A matrix that `is_band` leaves nothing for the first stage.
+  TwoStages(const Matrix<S>& a, bool is_band, bool keeps_q, const Crew& crew, Arena& arena)
+      : n_(a.n), first_(is_band ? Matrix<S>(0, nullptr) : a, crew, arena), second_(a.n, keeps_q, arena) {
+    if (is_band) second_.copy(a);
+  }
 
   // T has the diagonal d, and e[i] between rows i and i+1. False if interrupted.
-  bool reduce(Real<S>* d, Real<S>* e, const Crew& crew, Arena& arena) {
+  BATCHEIG_STAGE bool reduce(Real<S>* d, Real<S>* e, const Crew& crew, Arena& arena) {
     first_.reduce(second_, crew, arena);
     second_.reduce(d, e, crew);
     return !crew.interrupted();

@@ -11,15 +11,18 @@
 
 namespace batcheig::BATCHEIG_TARGET {
 
-template <class S>
+// The band is so many `Tiles` wide. Only one of a single tile can keep its Q.
+template <class S, int Tiles = 1>
 class Chase {
   using T = Real<S>;
   using X = Segment<S>;
   using V = Real<X>;
   using Block = ReflectorBlock<S>;
-  static constexpr int width = Tile<S>::side, segments = Tile<S>::segments, length = Tile<S>::length;
+  static constexpr int segments = Tiles * Tile<S>::segments, length = Tile<S>::length;
 
  public:
+  static constexpr int width = segments * length;
+
   // Starts as zero, and stays so past row n, where the last steps of a sweep reach.
   Chase(int n, bool keeps_q, Arena& arena)
       : n_(n),
@@ -40,6 +43,12 @@ class Chase {
     for (int part = 0; i > j && part < parts; ++part) at(i, j)[part * plane_] = number(value, part);
   }
 
+  // From a matrix that is such a band already.
+  void copy(const Matrix<S>& a) {
+    for (int j = 0; j < n_; ++j)
+      for (int i = j; i < smaller(n_, j + width + 1); ++i) set(i, j, a(i, j));
+  }
+
   void reduce(T* d, T* e, const Crew& crew) {
     constexpr int square = 8;
     static_assert(square % Block::size == 0);
@@ -55,7 +64,8 @@ class Chase {
       });
     }
     for (int i = 0; i < n_; ++i) d[i] = diagonal_[i], e[i] = *at(i + 1, i);
-    if (levels_) crew.parallel_for(steps_in(0), [&](int t) { find_overlaps(t); });
+    if constexpr (Tiles == 1)
+      if (levels_) crew.parallel_for(steps_in(0), [&](int t) { find_overlaps(t); });
   }
 
   // strip ← Q strip. A later sweep overlaps only the same and later steps of earlier ones, so one step of all sweeps
@@ -154,7 +164,8 @@ class Chase {
       BATCHEIG_UNROLL for (int s = 0; s < segments; ++s) store(old(c, s), plane, mul_sub(v[s], weight, x[s]));
     }
     reflect_diagonal_block(top, current);
-    if (levels_) keep(sweep, t, current);
+    if constexpr (Tiles == 1)
+      if (levels_) keep(sweep, t, current);
   }
 
   // D ← D - v wᴴ - w vᴴ, where w = p - (tau pᴴv / 2) v and p = tau D v.

@@ -2,6 +2,9 @@
 //
 // T is torn into leaves, which the QL kernel solves side by side. They are merged into branches, one to a thread, and
 // then all threads share each of the merges above. Deflation drops what is below 2 eps max|T|.
+//
+// A graded T comes with the `size` of each row, and every error is then of the size of the rows that it falls on. It
+// must be scaled as `GradedRange` says.
 #pragma once
 
 #include "algebras/blocked/merger.hpp"
@@ -14,19 +17,21 @@ namespace batcheig::BATCHEIG_TARGET {
 template <class T, class Basis>
 class DivideAndConquer {
  public:
-  // d and e are destroyed.
-  DivideAndConquer(int n, T* d, T* e, Basis& basis) : n_(n), d_(d), e_(e), basis_(basis) {}
+  // d and e are destroyed. `size` is null unless T is graded, and is raised to what the leaves can keep apart.
+  DivideAndConquer(int n, T* d, T* e, T* size, Basis& basis) : n_(n), d_(d), e_(e), size_(size), basis_(basis) {}
 
   // Leaves the task's selection at the front of w, and in `position` its columns of the basis. True if it converged.
-  bool solve(const Task& task, T* w, T* position, const Crew& crew, Arena& arena) {
+  BATCHEIG_STAGE bool solve(const Task& task, T* w, T* position, const Crew& crew, Arena& arena) {
     T largest = abs(d_[n_ - 1]);
     for (int i = 0; i < n_ - 1; ++i) largest = max(largest, max(abs(d_[i]), abs(e_[i])));
-    const T scale = unit_scale(largest), tolerance = 2 * Limits<T>::eps * largest * scale;
+    const T scale = size_ ? 1 : unit_scale(largest);
+    const Tolerance<T> tolerance{size_, size_ ? level_leaves() : largest * scale};
     for (int i = 0; i < n_; ++i) d_[i] *= scale;
     for (int i = 0; i < n_ - 1; ++i) e_[i] *= scale;
     for (int i = leaf_size; i < n_; i += leaf_size) {
-      d_[i - 1] -= abs(e_[i - 1]);
-      d_[i] -= abs(e_[i - 1]);
+      const T tilt = tolerance.tilt(i) * tolerance.tilt(i);
+      d_[i - 1] -= abs(e_[i - 1]) * tilt;
+      d_[i] -= abs(e_[i - 1]) / tilt;
     }
 
     order_ = take<int>(arena, n_);
@@ -70,28 +75,57 @@ class DivideAndConquer {
     return list_branches(middle, end, branch_size, list_branches(begin, middle, branch_size, starts));
   }
 
+  // QL keeps small eigenvalues if the rows grow from one end, so the sizes in each leaf are raised until they do.
+  // Returns the least.
+  T level_leaves() {
+    T least = Limits<T>::huge;
+    for (int begin = 0; begin < n_; begin += leaf_size) {
+      const Leaf leaf = leaf_at(begin);
+      least = min(least, size_[leaf.row(0)]);
+      for (int i = 1; i < leaf.rows; ++i) size_[leaf.row(i)] = max(size_[leaf.row(i)], size_[leaf.row(i - 1)]);
+    }
+    return least;
+  }
+
+  // A leaf's rows in the order in which QL gets them.
+  struct Leaf {
+    int begin, rows;
+    bool is_reversed;
+    int place(int i) const { return is_reversed ? rows - 1 - i : i; }
+    int row(int i) const { return begin + place(i); }
+  };
+  Leaf leaf_at(int begin) const {
+    const int rows = smaller(leaf_size, n_ - begin);
+    return {begin, rows, size_ && rows > 1 && size_[begin] > size_[begin + rows - 1]};
+  }
+
   bool solve_leaves(int first, Arena& arena) {
-    Vector<V> d(leaf_size, arena), e(leaf_size, arena), position(leaf_size, arena);
+    Vector<V> d(leaf_size, arena), e(leaf_size, arena), position(leaf_size, arena), tolerances(leaf_size, arena);
     Matrix<V> z(leaf_size, leaf_size, arena);
     // Rows past the end of T are zero, and stay apart from the others.
-    for (int l = 0, row = first; l < width<V>; ++l) {
-      for (int i = 0; i < leaf_size; ++i, ++row) {
-        lane(d[i], l) = row < n_ ? d_[row] : 0;
-        lane(e[i], l) = row + 1 < n_ ? e_[row] : 0;
+    for (int i = 0; i < leaf_size; ++i) d[i] = e[i] = tolerances[i] = V(0);
+    for (int l = 0; l < width<V>; ++l) {
+      const Leaf leaf = leaf_at(first + l * leaf_size);
+      for (int i = 0; i < leaf.rows; ++i) lane(d[i], l) = d_[leaf.row(i)];
+      for (int i = 0; i + 1 < leaf.rows; ++i) {
+        const int upper = leaf.row(i) - leaf.is_reversed;
+        lane(e[i], l) = e_[upper];
+        if (size_) lane(tolerances[i], l) = Limits<T>::eps * sqrt(size_[upper] * size_[upper + 1]);
       }
     }
     Rotations<V, int> rotations(leaf_size, arena);
     Prefetcher none;
-    if (any(!tridiagonal_ql(leaf_size, d.data, e.data, rotations, none, arena))) return false;
+    if (any(!tridiagonal_ql(leaf_size, d.data, e.data, rotations, none, arena, size_ ? tolerances.data : nullptr)))
+      return false;
     const V rows_left = V(T(n_ - first)) - lane_numbers<V>() * V(leaf_size);
     for (int i = 0; i < leaf_size; ++i) d[i] = select(V(T(i)) < rows_left, d[i], V(1 / Limits<T>::tiny));
     sort_ascending(leaf_size, d.data, position.data);
     rotations.columns(position.data, smaller(leaf_size, n_ - first), z);
 
     for (int l = 0, begin = first; l < width<V> && begin < n_; ++l, begin += leaf_size) {
-      const int size = smaller(leaf_size, n_ - begin);
-      basis_.set_leaf(begin, size, [&](int i, int j) { return lane(z(i, j), l); });
-      for (int j = 0; j < size; ++j) {
+      const Leaf leaf = leaf_at(begin);
+      basis_.set_leaf(begin, leaf.rows, [&](int i, int j) { return lane(z(leaf.place(i), j), l); });
+      for (int j = 0; j < leaf.rows; ++j) {
         d_[begin + j] = lane(d[j], l);
         order_[begin + j] = begin + j;
       }
@@ -100,7 +134,7 @@ class DivideAndConquer {
   }
 
   const int n_;
-  T *const d_, *const e_;
+  T *const d_, *const e_, *const size_;
   Basis& basis_;
   int* order_ = nullptr;
 };

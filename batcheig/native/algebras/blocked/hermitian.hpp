@@ -1,14 +1,11 @@
-// The Algebra of pipelines/hermitian.hpp for one matrix at a time, with vectors and threads inside the matrix. Pencils,
-// graded matrices and the product for a matrix function are LAPACK's and BLAS's.
+// The Algebra of pipelines/hermitian.hpp for one matrix at a time, with vectors and threads inside the matrix. Pencils
+// and the product for a matrix function are LAPACK's and BLAS's.
 #pragma once
 
-#include "algebras/blocked/band.hpp"
-#include "algebras/blocked/divide_and_conquer.hpp"
-#include "algebras/blocked/full_basis.hpp"
-#include "algebras/blocked/reduction.hpp"
-#include "algebras/blocked/small.hpp"
+#include "algebras/blocked/graded.hpp"
 #include "algebras/blocked/stages.hpp"
 #include "algebras/lapack/hermitian.hpp"
+#include "pipelines/hermitian.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 
@@ -18,36 +15,33 @@ class HermitianBlocked {
   using T = Real<S>;
   Crew crew;
 
-  // Once it is reduced, a's memory holds the tridiagonal matrix's vectors.
-  bool eigenpairs(const Task& task, Matrix<S>& a, Vector<T>& w, Matrix<S>& z, Arena& arena) const {
+  // From a's lower triangle, which is destroyed, and its `largest` part: the task's selection in w and, if it wants
+  // vectors, z. True if it converged.
+  BATCHEIG_STAGE bool solve_standard(const Task& task, Matrix<S>& a, T largest, Vector<T>& w, Matrix<S>& z,
+                                     Arena& arena) const {
     const int n = a.n;
-    Vector<T> d(n, arena), e(n, arena), position(n, arena);
-    Matrix<T> y(n, 0, arena);
-    y.data = reinterpret_cast<T*>(a.data);
-    const auto finish = [&](const auto& q) {
-      Observer::enter(Stage::iteration);
-      if (!solve_tridiagonal(task, d.data, e.data, w.data, position.data, y, z, arena)) return false;
-      Observer::enter(Stage::vectors);
-      if (task.right_vectors) transform_back(q, y, position.data, task.count, z, crew, arena);
-      Observer::enter(Stage::other);
-      return !crew.interrupted();
-    };
-
-    Observer::enter(Stage::reduction);
-    if (wants_two_stages(n, task.right_vectors ? task.count : 0)) {
-      TwoStages<S> q(a, task.right_vectors, crew, arena);
-      return q.reduce(d.data, e.data, crew, arena) && finish(q);
+    if constexpr (is_complex<S>)
+      if (is_real(a)) return solve_as_real(task, a, largest, w, z, arena);
+    if (!is_unreduced(a)) {
+      const Partition blocks(n, [&](int i, int j) { return !is_zero(a(i, j)); }, arena);
+      const auto solve = [&](const Task& part, auto&... arrays) { return solve_standard(part, arrays..., arena); };
+      if (blocks.count() > 1) return solve_blocks_apart(task, a, blocks, w, z, crew, arena, solve);
     }
-    Reflectors<S> q(n, arena);
-    if (!reduce_to_tridiagonal(a, d.data, e.data, q, crew, arena)) return false;
-    if (task.right_vectors) q.find_overlaps(crew);
-    return finish(q);
+    if (!is_graded(a, largest)) return solve_ordinary(task, a, largest, w, z, arena);
+    return solve_at_scale(GradedRange<T>::highest, task, a, largest, w, [&] {
+      if (n <= crew.tuning.largest_for_jacobi) return jacobi_eigenpairs(task, a, w, z, arena);
+      return GradedSolver<S>(a, crew, arena).solve(task, w.data, z, [&](Matrix<S>& b, Vector<T>& values, Matrix<S>& y) {
+        Task all = task_for_all(task, b.n);
+        all.right_vectors = true, all.order = BATCHEIG_LARGEST_FIRST;
+        return solve_ordinary(all, b, largest_of(b), values, y, arena);
+      });
+    });
+  }
+  bool solve_standard(const Task& task, Matrix<S>& a, Vector<T>& w, Matrix<S>& z, Arena& arena) const {
+    return solve_standard(task, a, largest_of(a), w, z, arena);
   }
 
   // LAPACK's routines are looked up when they are needed, since that takes as long as a small solve.
-  bool graded_eigenpairs(const Task& task, Matrix<S>& a, Vector<T>& w, Matrix<S>& z, Arena& arena) const {
-    return HermitianLapack<S>().graded_eigenpairs(task, a, w, z, arena);
-  }
   bool cholesky(Matrix<S>& b) const { return HermitianLapack<S>().cholesky(b); }
   void reduce(int type, const Matrix<S>& l, Matrix<S>& a) const { HermitianLapack<S>().reduce(type, l, a); }
 
@@ -80,27 +74,51 @@ class HermitianBlocked {
   }
 
  private:
-  // Two stages do not wait on memory, but transform each vector twice. The sizes were measured.
-  bool wants_two_stages(int n, int vectors) const {
-    const double share = double(vectors) / n, bytes = 0.5 * n * n * sizeof(S);
-    return bytes > crew.tuning.cached_triangle_bytes * (1 + share * (is_complex<S> ? 20 : 6));
+  static BATCHEIG_STAGE T largest_of(Matrix<S>& a) {
+    T largest;
+    screen<Part::lower>(a, largest);
+    return largest;
   }
 
-  bool solve_tridiagonal(const Task& task, T* d, T* e, T* w, T* position, Matrix<T>& y, Matrix<S>& z,
-                         Arena& arena) const {
-    const int n = y.n;
-    if (n <= crew.tuning.largest_for_ql)
-      return solve_small_tridiagonal(task, n, d, e, w, position, task.right_vectors ? &y : nullptr, arena);
-    const auto divide_and_conquer = [&](auto basis) {
-      return DivideAndConquer(n, d, e, basis).solve(task, w, position, crew, arena);
+  // With errors that are small beside the norm.
+  BATCHEIG_STAGE bool solve_ordinary(const Task& task, Matrix<S>& a, T largest, Vector<T>& w, Matrix<S>& z,
+                                     Arena& arena) const {
+    const int vectors = task.right_vectors ? task.count : 0;
+    T* const position = take<T>(arena, a.n);
+    const auto finish = [&](TridiagonalForm<S>& form) BATCHEIG_STAGE {
+      Observer::enter(Stage::iteration);
+      if (!solve_tridiagonal<T>(task, form.d, form.e, nullptr, w.data, position, form.y, z.data, z.stride * vectors,
+                                crew, arena))
+        return false;
+      Observer::enter(Stage::vectors);
+      const bool finished = vectors ? form.restore(position, vectors, z, crew, arena) : !crew.interrupted();
+      Observer::enter(Stage::other);
+      return finished;
     };
-    if (!task.right_vectors) return divide_and_conquer(EdgeBasis<T>(n, arena));
-    if (task.count * crew.tuning.few_pairs_ratio <= n)
-      return LapackTridiagonal<T>().solve(task, d, e, w, position, &y, arena);
-    const long long needed = FullBasis<T>::spare_entries(n, task.count, crew.tuning);
-    T* const spare = needed <= z.stride * task.count ? reinterpret_cast<T*>(z.data) : take<T>(arena, needed);
-    return divide_and_conquer(FullBasis<T>(y, spare, crew));
+    return solve_at_scale(0, task, a, largest, w, [&] {
+      Observer::enter(Stage::reduction);
+      return with_tridiagonal_form(a, vectors, false, crew, arena, finish);
+    });
+  }
+
+  // The real vectors take the place of a.
+  bool solve_as_real(const Task& task, Matrix<S>& a, T largest, Vector<T>& w, Matrix<S>& z, Arena& arena) const {
+    const int n = a.n;
+    Matrix<T> real_a(n, n, arena), real_z(n, a.data);
+    for_columns(n, crew, [&](int j) {
+      for (int i = j; i < n; ++i) real_a(i, j) = real(a(i, j));
+    });
+    if (crew.interrupted() ||
+        !HermitianBlocked<T, Observer>{crew}.solve_standard(task, real_a, largest, w, real_z, arena))
+      return false;
+    for_columns(task.right_vectors ? task.count : 0, crew, [&](int j) {
+      for (int i = 0; i < n; ++i) z(i, j) = S(real_z(i, j));
+    });
+    return !crew.interrupted();
   }
 };
+
+template <class S, class Observer>
+constexpr bool finds_structure<HermitianBlocked<S, Observer>> = true;
 
 }  // namespace batcheig::BATCHEIG_TARGET

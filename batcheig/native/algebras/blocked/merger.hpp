@@ -9,11 +9,32 @@ namespace batcheig::BATCHEIG_TARGET {
 
 BATCHEIG_INLINE int middle_of(int begin, int end) { return begin + groups_of(leaf_size, end - begin) / 2 * leaf_size; }
 
+// What a merge may drop: 2 eps times the `least` size, which for an ordinary matrix is its largest entry. With the
+// `size` of each row, it is 2 eps times the eigenvalues that are concerned, if that is more.
+template <class T>
+struct Tolerance {
+  const T* size;
+  T least;
+
+  // T is torn above this row by the vector (tilt, ±1 / tilt), so that each side loses something of its own size.
+  T tilt(int row) const { return size ? sqrt(sqrt(size[row - 1] / size[row])) : 1; }
+
+  bool drops_weight(T pole, T rho, T z) const {
+    return size ? rho * z * z <= allowed * allowed * max(abs(pole), least) : rho * abs(z) <= allowed * least;
+  }
+  T between(T low, T high) const {
+    return allowed * (size ? sqrt(max(abs(low), least) * max(abs(high), least)) : least);
+  }
+
+  static constexpr T allowed = 2 * Limits<T>::eps;
+};
+
 template <class T, class Basis>
 class Merger {
  public:
   // For blocks of up to `capacity` rows. Mergers of different blocks may work at once.
-  Merger(int capacity, T* d, const T* e, int* order, T tolerance, Basis& basis, const Crew& crew, Arena& arena)
+  Merger(int capacity, T* d, const T* e, int* order, Tolerance<T> tolerance, Basis& basis, const Crew& crew,
+         Arena& arena)
       : d_(d),
         e_(e),
         order_(order),
@@ -21,7 +42,7 @@ class Merger {
         basis_(basis),
         crew_(crew),
         arena_(arena),
-        equation_(capacity, arena),
+        equation_(capacity, tolerance.least, arena),
         merged_(take<int>(arena, capacity)),
         deflated_(take<int>(arena, capacity)),
         solved_(take<int>(arena, capacity)),
@@ -57,13 +78,14 @@ class Merger {
       basis_.multiply(merge, equation_, columns_, first_root, last_root, crew_, arena_);
       arena_.rewind(mark);
     }
-    return !crew_.interrupted();
+    return equation_.stayed_in_range(crew_);
   }
 
  private:
   // Sorts the columns of `merged_` into the secular equation and `deflated_`, and returns the length of the latter.
   int deflate(const Merge& merge) {
-    const T subdiagonal = e_[merge.middle - 1], rho = abs(subdiagonal);
+    const T subdiagonal = e_[merge.middle - 1], rho = abs(subdiagonal), tilt = tolerance_.tilt(merge.middle);
+    const T lower_factor = (subdiagonal < 0 ? -1 : 1) / tilt;
     int deflated = 0;
     const auto set_aside = [&](int column) {
       int i = deflated++;
@@ -82,20 +104,20 @@ class Merger {
     for (int i = 0; i < merge.end - merge.begin; ++i) {
       const int column = merged_[i];
       Halves halves = column < merge.middle ? upper_half : lower_half;
-      T z = basis_.take_edge(merge, column);
-      if (halves == lower_half && subdiagonal < 0) z = -z;
-      if (rho * abs(z) <= tolerance_) {
+      T z = basis_.take_edge(merge, column) * (halves == upper_half ? tilt : lower_factor);
+      if (tolerance_.drops_weight(d_[column], rho, z)) {
         set_aside(column);
         continue;
       }
       if (held.index >= 0) {
         // A rotation can move the held pole's z into this one's. It leaves gap·c·s between the two.
         const T low = d_[held.index], high = d_[column], gap = high - low, square = held_z * held_z + z * z;
-        if (gap * abs(held_z * z) <= tolerance_ * square) {
+        if (gap * (abs(held_z * z) / square) <= tolerance_.between(low, high)) {
           const T length = sqrt(square), c = z / length, s = held_z / length;
           basis_.rotate(merge, held.index, column, c, s);
-          d_[held.index] = low + gap * s * s;
-          d_[column] = max(low, high - gap * s * s);
+          const T shift = gap * min(s * s, c * c);  // each stays near one of the two, and so keeps its digits
+          d_[held.index] = abs(s) < abs(c) ? low + shift : high - shift;
+          d_[column] = abs(s) < abs(c) ? max(low, high - shift) : low + shift;
           set_aside(held.index);
           halves = Halves(halves | held.halves);
           z = length;
@@ -126,7 +148,7 @@ class Merger {
   T* const d_;
   const T* const e_;
   int* const order_;
-  const T tolerance_;
+  const Tolerance<T> tolerance_;
   Basis& basis_;
   const Crew crew_;
   Arena& arena_;

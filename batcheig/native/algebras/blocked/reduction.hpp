@@ -11,8 +11,8 @@ namespace batcheig::BATCHEIG_TARGET {
 
 // Reads a's lower triangle. T has the diagonal d, and e[i] between rows i and i+1. False if interrupted.
 template <class S>
-bool reduce_to_tridiagonal(const Matrix<S>& a, Real<S>* d, Real<S>* e, Reflectors<S>& q, const Crew& crew,
-                           Arena& arena) {
+BATCHEIG_STAGE bool reduce_to_tridiagonal(const Matrix<S>& a, Real<S>* d, Real<S>* e, Reflectors<S>& q,
+                                          const Crew& crew, Arena& arena) {
   using T = Real<S>;
   using X = Segment<S>;
   using V = Real<X>;

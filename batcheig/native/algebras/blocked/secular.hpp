@@ -5,7 +5,8 @@
 // converges monotonically and cubically. Eigenvectors come from the z for which the computed roots are exact (Gu and
 // Eisenstat), and so are orthogonal however close the roots are.
 //
-// Needs the problem scaled to about 1 and deflated: poles ascend by more than eps, and rho |zᵢ| > eps.
+// Needs the problem deflated: poles ascend by more than eps, and rho zᵢ² > eps², times their size. No pole counts as
+// smaller than `least_size`. Each root is found in a unit of its own, since the poles of a graded matrix are far apart.
 #pragma once
 
 #include "runtime/crew.hpp"
@@ -31,8 +32,9 @@ class SecularEquation {
   using V = Lanes<T, 2>;
   static constexpr int lanes = width<V>;
 
-  SecularEquation(int capacity, Arena& arena)
-      : poles_(take<T>(arena, capacity)),
+  SecularEquation(int capacity, T least_size, Arena& arena)
+      : least_size_(least_size),
+        poles_(take<T>(arena, capacity)),
         z_(take<T>(arena, capacity)),
         weights_(take<T>(arena, capacity)),
         origins_(take<V>(arena, groups_of(lanes, capacity))),
@@ -66,18 +68,23 @@ class SecularEquation {
     });
   }
 
+  // Whether no eigenvector has been spoilt by overflow or underflow, as one of a graded indefinite matrix can be.
+  bool stayed_in_range(const Crew& crew) const { return in_range_.holds(crew); }
+
   T root(int j) const { return entry(origins_, j) + entry(offsets_, j); }
 
   // Replaces z, up to a factor, by Löwner's formula zᵢ² = Π (xⱼ - dᵢ) / Π (dⱼ - dᵢ). Call it before `eigenvectors`.
   void fit_z_to_roots(const Crew& crew) {
     for_groups(0, size_, crew, [&](int first) {
       const V pole = from_each(first, [&](int i) { return poles_[i]; });
-      V product(1);
+      V product(1), least(1);  // it falls until the pole's own root, and then rises
       around(first, [&](int j, auto near) {
         V gap = V(poles_[j]) - pole;
         if (near) gap = select(gap == V(0), V(1), gap);
         product = product * (((V(entry(origins_, j)) - pole) + V(entry(offsets_, j))) / gap);
+        if (near) least = min(least, abs(product));
       });
+      in_range_.require(!any(least < V(Limits<T>::tiny)));
       const V magnitude = sqrt(product);
       for (int i = first; i < smaller(first + lanes, size_); ++i)
         z_[i] = signed_like(lane(magnitude, i - first), z_[i]);
@@ -95,6 +102,7 @@ class SecularEquation {
       squares = mul_add(row, row, squares);
       visit(i, row);
     }
+    in_range_.require(!any(!is_finite(squares)));
     return V(1) / sqrt(squares);
   }
 
@@ -103,9 +111,10 @@ class SecularEquation {
   // A relative step whose cube is below eps / 4 is the last.
   static constexpr T last_step = sizeof(T) == 4 ? 0x1p-9 : 0x1p-18;
 
-  // f without the pole at the origin: its value, f', f''/2, and the sum of its terms' magnitudes.
+  // f without the pole at the origin: its value, f', f''/2, and the sum of its terms' magnitudes. The derivatives are
+  // by x over the unit.
   struct Rest {
-    V value = V(1), slope = V(0), curvature = V(0), magnitude = V(1);
+    V value, slope, curvature, magnitude;
   };
 
   // Lane l holds value(first + l). Spare lanes repeat the last one.
@@ -125,11 +134,17 @@ class SecularEquation {
     for (int i = end; i < size; ++i) visit(i, false);
   }
 
+  // A power of two.
+  BATCHEIG_INLINE V inverse_unit(const V& origin, const V& offset) const {
+    return inverse_binade(max(max(abs(origin), abs(offset)), V(least_size_)));
+  }
+
   BATCHEIG_INLINE Rest evaluate(int first, const V origin, const V offset) const {
-    Rest rest;
+    const V per_unit = inverse_unit(origin, offset), unit = inverse_binade(per_unit);
+    Rest rest{unit, V(0), V(0), unit};
     around(first, [&](int i, bool near) BATCHEIG_INLINE_LAMBDA {
       const V pole = V(poles_[i]) - origin;
-      V inverse = V(1) / (pole - offset);
+      V inverse = unit / (pole - offset);
       if (near) inverse = select(pole == V(0), V(0), inverse);
       const V term = V(weights_[i]) * inverse, slope = term * inverse;
       rest.value = rest.value + term;
@@ -137,15 +152,18 @@ class SecularEquation {
       rest.slope = rest.slope + slope;
       rest.curvature = mul_add(slope, inverse, rest.curvature);
     });
-    return rest;
+    return {rest.value * per_unit, rest.slope * per_unit, rest.curvature * per_unit, rest.magnitude * per_unit};
   }
 
   // The root between 0 and gap of level - weight / x + pull x / (gap - x), in a form free of cancellation.
-  static BATCHEIG_INLINE V model_root(const V& level, const V& weight, const V& pull, const V& gap) {
+  static BATCHEIG_INLINE V model_root(const V& level, V weight, const V& pull, V gap) {
+    const V scale = inverse_binade(abs(gap));
+    weight = weight * scale, gap = gap * scale;
     const V sum = mul_add(level, gap, weight), difference = mul_sub(level, gap, weight), twice = V(2) * weight * gap;
     const V radical = sqrt(mul_add(difference, difference, V(2) * twice * pull));
     const Mask<V> positive = sum > V(0);
-    return select(positive, twice, radical - sum) / select(positive, sum + radical, V(2) * (pull - level));
+    return select(positive, twice, radical - sum) * inverse_binade(scale) /
+           select(positive, sum + radical, V(2) * (pull - level));
   }
 
   bool find_roots(int first, T total_weight) {
@@ -175,19 +193,22 @@ class SecularEquation {
 
       // The rest's slope and curvature, shared out between the pole at the origin and the one across the gap.
       const V across = gap - offset, share = across * inverse_gap;
-      const V near = max(V(0), mul_sub(across, rest.curvature, rest.slope) * (offset * inverse_gap)) * offset;
-      const V far = max(V(0), mul_add(offset, rest.curvature, rest.slope)) * share * share;
-      const V level = mul_sub(far, offset, rest.value + near);
-      const V next = model_root(level, mul_add(near, offset, weight), far * across, gap);
+      const V per_unit = inverse_unit(origin, offset), units = offset * per_unit, bend = units * rest.curvature;
+      const V near = max(V(0), mul_sub(share, bend, rest.slope * (offset * inverse_gap))) * units;
+      const V far = max(V(0), rest.slope + bend) * share * share;
+      const V level = mul_sub(far, units, rest.value + near);
+      const V next = model_root(level, mul_add(near, offset, weight), far * (across * per_unit), gap);
       const Mask<V> settled = abs(next - offset) <= V(last_step) * abs(offset);
       offset = select(active, next, offset);
       active = active & !settled;
     }
     origins_[first / lanes] = origin;
     offsets_[first / lanes] = offset;
-    return true;
+    return !any(offset == V(0));
   }
 
+  const T least_size_;
+  mutable Verdict in_range_;
   int size_ = 0;
   T *poles_, *z_, *weights_;
   V *origins_, *offsets_;

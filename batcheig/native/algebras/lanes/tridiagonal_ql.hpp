@@ -21,8 +21,9 @@ BATCHEIG_INLINE V zero_if_below(const V& x, const V& tolerance) {
 }
 
 // One QL step on rows `first` and below, from the bottom up.
-template <class V, class Size, class Rotations>
-BATCHEIG_INLINE void ql_sweep(Size n, int first, const V shift, const V tolerance, V* d, V* e, Rotations& rotations) {
+template <class V, class Size, class Tolerance, class Rotations>
+BATCHEIG_INLINE void ql_sweep(Size n, int first, const V shift, const Tolerance tolerance, V* d, V* e,
+                              Rotations& rotations) {
   V p = d[n - 1] - shift, c(1), s(0);
   Mask<V> split_below(true);
   rotations.begin_sweep(first);
@@ -32,7 +33,7 @@ BATCHEIG_INLINE void ql_sweep(Size n, int first, const V shift, const V toleranc
     const V pivot = select(split, V(1), p), gamma = c * p;
     const SquareRoot<V> length(mul_add(pivot, pivot, subdiagonal * subdiagonal));
     const V sign = signed_like(V(1), pivot);  // makes c ≥ 0
-    e[i + 1] = zero_if_below(s * select(split, p, length.value() * sign), tolerance);
+    e[i + 1] = zero_if_below(s * select(split, p, length.value() * sign), tolerance(i + 1));
     p = length.divide(mul_sub(c * subdiagonal, subdiagonal, pivot * (diagonal - shift)) * sign);
     const V inverse = length.divide(sign);
     c = pivot * inverse;
@@ -41,19 +42,22 @@ BATCHEIG_INLINE void ql_sweep(Size n, int first, const V shift, const V toleranc
     split_below = split;
     rotations.add(i, c, s);
   }
-  e[first] = zero_if_below(s * p, tolerance);
+  e[first] = zero_if_below(s * p, tolerance(first));
   d[first] = select(split_below, d[first], c * p + shift);
 }
 
 // Replaces d by the eigenvalues, unordered, and hands every rotation to `rotations`. e has n entries, the last one
-// scratch. Returns the lanes that converged.
+// scratch. Returns the lanes that converged. A graded matrix must have its small rows first, and brings a tolerance for
+// each entry of e.
 template <class V, class Size, class Rotations>
-BATCHEIG_INLINE Mask<V> tridiagonal_ql(Size n, V* d, V* e, Rotations& rotations, Prefetcher& prefetcher, Arena& arena) {
+BATCHEIG_INLINE Mask<V> tridiagonal_ql(Size n, V* d, V* e, Rotations& rotations, Prefetcher& prefetcher, Arena& arena,
+                                       const V* graded_tolerances = nullptr) {
   if (n < 2) return Mask<V>(true);
   V largest = abs(d[n - 1]);
   for (int i = 0; i < n - 1; ++i) largest = max(largest, max(abs(d[i]), abs(e[i])));
-  const V tolerance = max(largest * V(Limits<V>::eps), V(Limits<V>::sqrt_tiny));
-  for (int i = 0; i < n - 1; ++i) e[i] = zero_if_below(e[i], tolerance);
+  const V usual = max(largest * V(Limits<V>::eps), V(Limits<V>::sqrt_tiny));
+  const auto tolerance = [=](int i) BATCHEIG_INLINE_LAMBDA { return graded_tolerances ? graded_tolerances[i] : usual; };
+  for (int i = 0; i < n - 1; ++i) e[i] = zero_if_below(e[i], tolerance(i));
 
   CharacteristicPolynomial<V, Size> polynomial(n, arena);
   V last_subdiagonal(0), top(-1), tries(0);
@@ -78,7 +82,7 @@ BATCHEIG_INLINE Mask<V> tridiagonal_ql(Size n, V* d, V* e, Rotations& rotations,
     V shift = mul_sub(JacobiRotation<V>(upper, lower, subdiagonal).tangent, subdiagonal, upper);
     if (n == 3) {
       if (sweep == 0) shift = select(e[1] != V(0), cubic_shift(d, e), shift);
-    } else if (n <= 16 || Rotations::costly) {
+    } else if ((n <= 16 || Rotations::costly) && !graded_tolerances) {
       // Refining halves the sweeps, and costs as much as one without vectors. It is trusted near Wilkinson's shift, and
       // twice for each eigenvalue.
       const V refined = polynomial.refine(shift, n, first, top, d, e);

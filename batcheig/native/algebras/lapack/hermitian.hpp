@@ -13,26 +13,23 @@ class HermitianLapack {
   using T = Real<S>;
 
   bool eigenpairs(const Task& task, Matrix<S>& a, Vector<T>& w, Matrix<S>& z, Arena& arena) const {
-    return by_reduction(&LapackTridiagonal<T>::solve, task, a, w, z, arena);
-  }
-
-  // The reduction keeps the small eigenvalues if the large rows come first.
-  bool graded_eigenpairs(const Task& task, Matrix<S>& a, Vector<T>& w, Matrix<S>& z, Arena& arena) const {
     const int n = a.n;
-    Vector<T> size(n, arena), row(n, arena);
-    for (int i = 0; i < n; ++i) size[i] = -abs(real(a(i, i)));
-    sort_ascending(n, size.data, row.data);
-    Matrix<S> sorted(n, n, arena);
-    for (int j = 0; j < n; ++j) {
-      for (int i = j; i < n; ++i) {
-        const int p = int(row[i]), q = int(row[j]);
-        sorted(i, j) = p >= q ? a(p, q) : conj(a(q, p));
-      }
-    }
-    if (!by_reduction(&LapackTridiagonal<T>::solve_graded, task, sorted, w, a, arena)) return false;
-    for (int j = 0; task.right_vectors && j < task.count; ++j)
-      for (int i = 0; i < n; ++i) z(int(row[i]), j) = a(i, j);
-    return true;
+    Vector<T> d(n, arena), e(n, arena), position(n, arena);
+    Vector<S> tau(n, arena);
+    with_workspace<S>(arena, [&](S* work, Int size) {
+      return sytrd_.succeeds('L', n, a.data, a.stride, d.data, e.data, tau.data, work, size);
+    });
+    if (!task.right_vectors) return tridiagonal_.solve(task, d.data, e.data, w.data, position.data, nullptr, arena);
+
+    Matrix<T> vectors(n, n, arena);
+    if (!tridiagonal_.solve(task, d.data, e.data, w.data, position.data, &vectors, arena)) return false;
+    pick_columns(vectors, position.data, task.count, z);
+    // xORMQR and not xORMTR, whose query leaves out the block reflector and so gets the unblocked code.
+    const auto ormqr = [&](S* work, Int size) {
+      return ormqr_.succeeds('L', 'N', n - 1, task.count, n - 1, &a(1, 0), a.stride, tau.data, &z(1, 0), z.stride, work,
+                             size);
+    };
+    return (n == 1 || with_workspace<S>(arena, ormqr)) && has_finite_columns(z, task.count);
   }
 
   bool cholesky(Matrix<S>& b) const { return potrf_.succeeds('L', b.n, b.data, b.stride); }
@@ -59,27 +56,6 @@ class HermitianLapack {
   }
 
  private:
-  template <class Method>
-  bool by_reduction(Method method, const Task& task, Matrix<S>& a, Vector<T>& w, Matrix<S>& z, Arena& arena) const {
-    const int n = a.n;
-    Vector<T> d(n, arena), e(n, arena), position(n, arena);
-    Vector<S> tau(n, arena);
-    with_workspace<S>(arena, [&](S* work, Int size) {
-      return sytrd_.succeeds('L', n, a.data, a.stride, d.data, e.data, tau.data, work, size);
-    });
-    if (!task.right_vectors) return (tridiagonal_.*method)(task, d.data, e.data, w.data, position.data, nullptr, arena);
-
-    Matrix<T> vectors(n, n, arena);
-    if (!(tridiagonal_.*method)(task, d.data, e.data, w.data, position.data, &vectors, arena)) return false;
-    pick_columns(vectors, position.data, task.count, z);
-    // xORMQR and not xORMTR, whose query leaves out the block reflector and so gets the unblocked code.
-    const auto ormqr = [&](S* work, Int size) {
-      return ormqr_.succeeds('L', 'N', n - 1, task.count, n - 1, &a(1, 0), a.stride, tau.data, &z(1, 0), z.stride, work,
-                             size);
-    };
-    return (n == 1 || with_workspace<S>(arena, ormqr)) && has_finite_columns(z, task.count);
-  }
-
   Routine<S> sytrd_{"sytrd", "hetrd"}, ormqr_{"ormqr", "unmqr"}, sygst_{"sygst", "hegst"};
   Routine<S> potrf_{"potrf"}, trsm_{"trsm"}, trmm_{"trmm"}, gemm_{"gemm"};
   LapackTridiagonal<T> tridiagonal_;

@@ -6,23 +6,15 @@
 namespace batcheig::BATCHEIG_TARGET {
 
 template <class S>
-class LapackReordering {
- public:
+struct LapackReordering {
+  using One = OneLane<S>;
+
   static bool reorder(Matrix<S>& all_t, Matrix<S>& all_z, int l, const bool* wanted, Arena& arena) {
     const int n = all_t.n;
     Matrix<One> t(n, n, arena), z(n, n, arena);
     Vector<One> work(n, arena);
-    const auto for_numbers = [&](auto visit) {
-      for (int j = 0; j < n; ++j) {
-        for (int i = 0; i < n; ++i) {
-          for (int part = 0; part <= is_complex<S>; ++part) {
-            visit(lane(number(all_t(i, j), part), l), number(t(i, j), part));
-            visit(lane(number(all_z(i, j), part), l), number(z(i, j), part));
-          }
-        }
-      }
-    };
-    for_numbers([](T& many, T& one) { one = many; });
+    for (int j = 0; j < n; ++j)
+      for (int i = 0; i < n; ++i) copy_lane(all_t(i, j), l, t(i, j), 0), copy_lane(all_z(i, j), l, z(i, j), 0);
     const Routine<One> routine{"trexc"};
     const auto trexc = [&](auto... rest) {
       return routine.succeeds('V', n, t.data, t.stride, z.data, z.stride, rest...);
@@ -33,15 +25,10 @@ class LapackReordering {
       if (!(is_complex<S> ? trexc(k + 1, top + 1) : trexc(k + 1, top + 1, work.data))) return false;
       top += size;
     }
-    for_numbers([](T& many, T& one) { many = one; });
+    for (int j = 0; j < n; ++j)
+      for (int i = 0; i < n; ++i) copy_lane(t(i, j), 0, all_t(i, j), l), copy_lane(z(i, j), 0, all_z(i, j), l);
     return true;
   }
-
- private:
-  using T = Element<Real<S>>;
-  static T without_lanes(Real<S>);
-  static Complex<T> without_lanes(Complex<Real<S>>);
-  using One = decltype(without_lanes(S()));
 };
 
 }  // namespace batcheig::BATCHEIG_TARGET

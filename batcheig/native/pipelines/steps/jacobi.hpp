@@ -97,23 +97,37 @@ BATCHEIG_INLINE Mask<Real<S>> jacobi_step(Matrix<S, Size>& a, Matrix<S, Size>* v
   return matters;
 }
 
+// The `started` lanes are already in the basis v, in which an entry (p, q) below noise[p]·noise[q] is a rounding error.
+// The others have the identity and no noise.
+template <class S, class Size>
+struct HeadStart {
+  Mask<Real<S>> started;
+  Matrix<S, Size> v;
+  Real<S>* noise;
+};
+
 // From a's lower triangle, which is destroyed: the task's selection in w and, if it wants vectors, z. Returns the lanes
 // that converged.
 template <class S, class Size>
 BATCHEIG_STAGE Mask<Real<S>> jacobi_eigenpairs(const Task& task, Matrix<S, Size>& a, Vector<Real<S>, Size>& w,
-                                               Matrix<S, Size>& z, Arena& arena) {
+                                               Matrix<S, Size>& z, Arena& arena,
+                                               const HeadStart<S, Size>* head = nullptr) {
   using V = Real<S>;
   const Size n = a.n;
-  Matrix<S, Size> v(n, task.right_vectors ? int(n) : 0, arena);
-  if (task.right_vectors) set_identity(v);
+  if constexpr (is_fixed<Size>) head = nullptr;
+  Matrix<S, Size> v = head ? head->v : Matrix<S, Size>(n, task.right_vectors ? int(n) : 0, arena);
+  if (task.right_vectors && !head) set_identity(v);
   Mask<V> active(true);
-  V threshold(1);
+  V threshold = head ? select(head->started, V(0), V(1)) : V(1);
   for (int sweep = 0; sweep < jacobi_sweep_limit && any(active); ++sweep) {
     threshold = jacobi_threshold(a, sweep, threshold);
     active = Mask<V>(false);
-    for (int p = 0; p < n; ++p)
-      for (int q = p + 1; q < n; ++q)
-        active = active | jacobi_step(a, task.right_vectors ? &v : nullptr, p, q, threshold);
+    for (int p = 0; p < n; ++p) {
+      for (int q = p + 1; q < n; ++q) {
+        const V least = head ? mul_add(head->noise[p], head->noise[q], threshold) : threshold;
+        active = active | jacobi_step(a, task.right_vectors ? &v : nullptr, p, q, least);
+      }
+    }
   }
 
   Vector<V, Size> position(n, arena);

@@ -6,21 +6,22 @@
 
 namespace batcheig::BATCHEIG_TARGET {
 
-// Insertion sort as a network. It is stable, and its n²/2 steps are nothing beside a solve.
+// Insertion sort, which is stable. On lanes it is a network, whose n²/2 steps are nothing beside a solve.
 template <class V, class Size, class Key>
 BATCHEIG_INLINE void sort_by(Size n, V* w, V* position, Key key) {
   for (int i = 1; i < n; ++i) {
     const V value = w[i], origin = position[i];
     V carried = value, carried_origin = origin;
-    for (int j = i; j > 0; --j) {
+    int j = i;
+    for (; j > 0 && (!is_alone<V, Size> || any(key(value) < key(w[j - 1]))); --j) {
       const Mask<V> passes = key(value) < key(w[j - 1]);
       w[j] = select(passes, w[j - 1], carried);
       position[j] = select(passes, position[j - 1], carried_origin);
       carried = select(passes, value, w[j - 1]);
       carried_origin = select(passes, origin, position[j - 1]);
     }
-    w[0] = carried;
-    position[0] = carried_origin;
+    w[j] = carried;
+    position[j] = carried_origin;
   }
 }
 

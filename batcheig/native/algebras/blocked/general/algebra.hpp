@@ -23,13 +23,16 @@ class GeneralBlocked {
   Outcome<T> eigenpairs(const Task& task, const Scaled<S, int>& a, bool may_scale, Eigensystem<T, int>& system,
                         Arena& arena) {
     const ArenaScope scope(arena);
-    const Form form = new_form(a.n, task.left_vectors || task.right_vectors);
+    Form form = new_form(a.n, task.left_vectors || task.right_vectors);
     Balancer balancer(a.n, arena);
     balancer.permute(a, form.h, crew, arena);
     if (may_scale && !balancer.equalize(form.h, crew, arena)) return {false, 1};
     Vector<T> row_size(a.n, arena);
-    if (form.z) find_row_sizes(form.h, a.n, row_size.data);
-    if (!triangularize(form, balancer.active(), arena)) return {false, 1};
+    if (form.z && balancer.active().size() > 1) find_row_sizes(form.h, a.n, row_size.data);
+    if (balancer.active().size() <= 1)
+      form.z = {};  // a triangle is its own Schur form
+    else if (!triangularize(form, balancer.active(), arena))
+      return {false, 1};
     dense::read_eigenvalues(form.h, {0, a.n}, system.w.data);
     Observer::enter(Stage::vectors);
     if (task.right_vectors) write_vectors(form, balancer, row_size.data, false, system.right, arena);
@@ -96,6 +99,19 @@ class GeneralBlocked {
     return sorted;
   }
 
+ protected:
+  // From the real Schur form of a complex matrix to its complex one.
+  bool split_pairs(const Matrix<T>& real_t, const Matrix<T>& real_z, Matrix<S>& t, Matrix<S>& z) {
+    const int n = t.n;
+    const Form form = new_form(n, true);
+    dense::fill(form.h, n, [&](int i, int j) { return S(real_t(i, j)); }, crew);
+    dense::fill(form.z, n, [&](int i, int j) { return S(real_z(i, j)); }, crew);
+    for (int k = 0; k + 1 < n; ++k) dense::standardize_block(form, k);
+    for (int j = 0; j < n; ++j)
+      for (int i = 0; i < n; ++i) t(i, j) = form.h(i, j), z(i, j) = form.z(i, j);
+    return !crew.interrupted();
+  }
+
  private:
   using Panel = dense::Panel<S>;
   using Form = dense::Similarity<S>;
@@ -124,12 +140,13 @@ class GeneralBlocked {
     dense::right_vectors(form, row_size, crew, arena, [&](int j, Panel x) {
       C* const to = &vectors(0, adjoint ? n - 1 - j : j);
       const bool is_pair = dense::starts_pair(form.h, j);
+      const auto row = [&](int i) { return adjoint && !form.z ? n - 1 - i : i; };  // which a flipped z would undo
       T largest = 0;  // is brought to 1, which leaves room for the scale factors
       for (int part = 0; part < (is_pair ? 2 : dense::part_count<S>); ++part)
         largest = max(largest, largest_magnitude<T>(n, [&](int i) { return x.data[part * x.plane + i]; }));
       const T unit = unit_scale(largest);
       if (!is_pair) {
-        for (int i = 0; i < n; ++i) to[balancer.source(i)] = C(x(i) * unit * scale[i]);
+        for (int i = 0; i < n; ++i) to[balancer.source(i)] = C(x(row(i)) * unit * scale[i]);
       } else if constexpr (!is_complex<S>) {
         C* const partner = adjoint ? to - vectors.stride : to + vectors.stride;
         for (int i = 0; i < n; ++i) {

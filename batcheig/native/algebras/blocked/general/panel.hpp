@@ -3,9 +3,8 @@
 // below and to its right, and every stage leaves zeros where it overruns.
 #pragma once
 
-#include "runtime/crew.hpp"
+#include "algebras/blocked/columns.hpp"
 #include "simd/scaling.hpp"
-#include "simd/segments.hpp"
 
 namespace batcheig::BATCHEIG_TARGET::dense {
 
@@ -94,11 +93,8 @@ BATCHEIG_STAGE void copy(Panel<S> from, Panel<S> to, int rows, int columns) {
 // From entry(i, j), for a square.
 template <class S, class Entry>
 BATCHEIG_STAGE void fill(Panel<S> to, int n, const Entry& entry, const Crew& crew) {
-  constexpr int columns_per_item = 64;
-  crew.parallel_for(groups_of(columns_per_item, n), [&](int index) {
-    const Range columns = piece_of({0, n}, columns_per_item, index);
-    for (int j = columns.begin; j < columns.end; ++j)
-      for (int i = 0, rows = n; i < rows; ++i) to.set(i, j, entry(i, j));
+  for_columns(n, crew, [&](int j) {
+    for (int i = 0, rows = n; i < rows; ++i) to.set(i, j, entry(i, j));
   });
 }
 

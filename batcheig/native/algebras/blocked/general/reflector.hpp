@@ -11,11 +11,6 @@ namespace batcheig::BATCHEIG_TARGET::dense {
 template <class T>
 constexpr T safe_squares = Limits<T>::tiny / (Limits<T>::eps * Limits<T>::eps);
 
-template <class S>
-BATCHEIG_INLINE bool is_zero(const S& x) {
-  return is_zero_in_lane(x, 0);
-}
-
 // The reflector that takes (head, tail) to (image, 0), which has v = (1, scale·tail).
 template <class S>
 struct Reflection {

@@ -136,7 +136,7 @@ class BackSubstitution {
 };
 
 // Calls take_vector(j, x) for each block, with its first row j. x is the vector, or a pair's real and imaginary parts.
-// `row_size` is that of `find_row_sizes`.
+// `row_size` is that of `find_row_sizes`. Without z, they are the vectors of a triangular h itself.
 template <class S, class Take>
 BATCHEIG_STAGE void right_vectors(const Similarity<S>& form, const Real<S>* row_size, const Crew& crew, Arena& arena,
                                   Take take_vector) {
@@ -153,7 +153,8 @@ BATCHEIG_STAGE void right_vectors(const Similarity<S>& form, const Real<S>* row_
   crew.parallel_for(groups_of(batch, blocks), [&](int index) {
     const Range own = piece_of({0, blocks}, batch, index);
     for (const int* k = starts + own.begin; k != starts + own.end; ++k)
-      rounding[*k] = rounding_of(block_eigenvalue(form.h, *k), form.z, *k, n, row_size);
+      rounding[*k] = form.z ? rounding_of(block_eigenvalue(form.h, *k), form.z, *k, n, row_size)
+                            : abs1(form.h(*k, *k)) * Limits<Real<S>>::eps;
   });
 
   const int most_columns = batch * (is_complex<S> ? 1 : 2);
@@ -172,13 +173,14 @@ BATCHEIG_STAGE void right_vectors(const Similarity<S>& form, const Real<S>* row_
         for (int part = 0; part < parts; ++part) {
           Real<S>* const to = x.address(0, k - rows.begin) + part * x.plane;
           for (int i = 0; i < end; ++i) to[i] = lane(number(y[i], part), l);
-          for (int i = end; i < rows.end; ++i) to[i] = 0;
+          for (int i = end; i < (form.z ? rows.end : n); ++i) to[i] = 0;
         }
       }
     });
-    multiply(Update::assign, vectors, form.z, x, n, rows.size(), rows.end);
+    if (form.z) multiply(Update::assign, vectors, form.z, x, n, rows.size(), rows.end);
     if (crew.interrupted()) return;
-    for (int b = own.begin; b < own.end; ++b) take_vector(starts[b], vectors.from(0, starts[b] - rows.begin));
+    for (int b = own.begin; b < own.end; ++b)
+      take_vector(starts[b], (form.z ? vectors : x).from(0, starts[b] - rows.begin));
   }
 }
 
@@ -201,7 +203,7 @@ BATCHEIG_STAGE void flip_to_adjoint(const Similarity<S>& form) {
   const Panel<S> z = form.z;
   const int last = form.n - 1;
   flip(form.h, form.n);
-  for (int j = 0; j < last - j; ++j) {
+  for (int j = 0; z && j < last - j; ++j) {
     for (int i = 0; i <= last; i += segment_length<S>) {
       const Segment<S> kept = z.load(i, j);
       z.store(i, j, z.load(i, last - j));
