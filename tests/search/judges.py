@@ -13,6 +13,7 @@ from tests.search import peers
 from tests.search.families import wide
 
 RELATIVE_GATE = 4096
+LARGE_RELATIVE_GATES = {32: 5e-3, 64: 1e-7}
 LARGEST_FOR_JACOBI = 32
 ON_LAPACK = "cpu-pool", "cpu-lapack"
 
@@ -72,8 +73,8 @@ def eigh(a, backend, rng):
     correlation = a[chosen] / deviations[chosen, None] / deviations[chosen, :, None]
     spectra = np.linalg.eigh(np.where(abs(correlation) < 2, correlation, 2)).eigenvalues
     chosen = chosen[spectra[:, -1] < 30 * spectra[:, 0]]
-    if n <= LARGEST_FOR_JACOBI:
-        gate = RELATIVE_GATE * float(limits.eps)
+    if n <= LARGEST_FOR_JACOBI or backend not in ON_LAPACK:
+        gate = RELATIVE_GATE * float(limits.eps) if n <= LARGEST_FOR_JACOBI else LARGE_RELATIVE_GATES[limits.bits]
         white, error = v[chosen] / np.sqrt(w[chosen, None].astype(float)), np.zeros((2, len(a)))
         error[0, chosen] = abs(adjoint(white) @ (a[chosen] @ white) - np.eye(n)).max((1, 2), initial=0) / (10 * gate)
         error[1, chosen] = abs(np.c_[values / w, some / w[:, first : last + 1]][chosen] - 1).max(1, initial=0) / gate

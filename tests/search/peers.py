@@ -1,4 +1,4 @@
-"""The values that we lose and SciPy keeps. Luck does not count: SciPy must keep them in any order of the rows."""
+"""The values that we lose and SciPy keeps. Luck does not count: SciPy must keep them in any order, and transposed."""
 
 from typing import Any, NamedTuple
 
@@ -8,7 +8,7 @@ import scipy.linalg
 
 from tests.search.families import shuffled, wide
 
-ORDERS_TRIED = 30
+ORDERS_TRIED = 300
 MOST_SUSPECTS = 6
 LARGEST_FOR_MPMATH = 10
 
@@ -42,6 +42,7 @@ def lost_values(peers, a, ours):
     right, wrong = 1000 * float(limits.eps), float(limits.eps) ** (1 / 3)
 
     def variants(x):
+        x = np.where(rng.random((len(x), 1, 1)) < 0.5, x, x.swapaxes(1, 2))
         return shuffled(rng, x * (1 + 4 * float(limits.eps) * symmetric_noise(rng, x.shape)))
 
     try:
@@ -55,8 +56,9 @@ def lost_values(peers, a, ours):
         for k in suspects[:MOST_SUSPECTS]:
             # Some exchanges of rows are exact only for some digits, so the scale varies too.
             scales = np.r_[1, rng.uniform(0.5, 1, ORDERS_TRIED)]
-            for x, scale in zip([a[k], *variants(np.repeat(a[k : k + 1], ORDERS_TRIED, 0))], scales, strict=True):
+            for count, scale in enumerate(scales):
                 if missed[k].any():
+                    x = variants(a[k : k + 1])[0] if count else a[k]
                     missed[k] &= misses(peers.scipy((x * scale).astype(a.dtype)) / scale, reference[k]) < right
             if missed[k].any() and a.shape[-1] <= LARGEST_FOR_MPMATH:
                 with mpmath.workprec(3 * limits.maxexp):

@@ -66,13 +66,13 @@ class GradedSolver {
           Task values = task_for_all(task, n_);
           values.right_vectors = false;
           if (!solve_form(values, form, true, w, z)) return false;
-          if (known_pairs(form, w, task.first, task.count) == n_) return solve_selection(task, form, w, z);
+          if (!selects_any(task, known_pairs(form, w))) return solve_selection(task, form, w, z);
           vectors = Matrix<S>(n_, n_, spare_);
         }
         Task all = task_for_all(task, n_);
         all.right_vectors = true;
         if (!solve_form(all, form, true, w, vectors)) return false;
-        known = known_pairs(form, w, 0, n_);
+        known = known_pairs(form, w);
         if (known == n_) select_and_order(task.first, task.count, task.order, w, position_);
         return restore(form, known == n_ ? task.right_vectors * task.count : n_, known == n_ ? z : vectors);
       };
@@ -131,9 +131,15 @@ class GradedSolver {
     return solve_form(task, form, relative, w, z) && restore(form, task.count, z);
   }
 
-  // Ranks the ascending w by falling magnitude, and returns how many come before the first that is doubtful, of the
-  // `count` from `first` on. One that is far below the row of its rank is noise in A already.
-  BATCHEIG_STAGE int known_pairs(const TridiagonalForm<S>& form, const T* w, int first, int count) {
+  // Whether the task wants any eigenvalue from this rank on.
+  bool selects_any(const Task& task, int rank) const {
+    while (rank < n_ && (by_magnitude_[rank] < task.first || by_magnitude_[rank] >= task.first + task.count)) ++rank;
+    return rank < n_;
+  }
+
+  // Ranks the ascending w by falling magnitude, and returns how many come before the first that is doubtful. One that
+  // is far below the row of its rank is noise in A already, and is held to that row's size.
+  BATCHEIG_STAGE int known_pairs(const TridiagonalForm<S>& form, const T* w) {
     const ArenaScope scope(arena_);
     Suspect<T>* const suspects = take<Suspect<T>>(arena_, n_);
     int *const ranks = take<int>(arena_, n_), found = 0;
@@ -141,7 +147,7 @@ class GradedSolver {
     for (int rank = 0, low = 0, high = n_ - 1; rank < n_; ++rank) {
       const int j = by_magnitude_[rank] = abs(w[low]) > abs(w[high]) ? low++ : high--;
       const T level = max(abs(w[j]), sorted_size_[rank] * scale_);
-      if (level >= safe || j < first || j >= first + count) continue;
+      if (level >= safe) continue;
       ranks[found] = rank, suspects[found++] = {j, w[j] + level * (probe_multiple * Limits<T>::eps * loss_)};
     }
     const int sensitive = first_sensitive(n_, form.d, form.e, size_, suspects, found);

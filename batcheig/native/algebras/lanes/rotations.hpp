@@ -56,7 +56,13 @@ class Rotations<V, int> {
         work_(take<V>(arena, n * block)) {}
 
   BATCHEIG_INLINE void begin_sweep(int first) { first_rows_[sweeps_++] = first; }
-  BATCHEIG_INLINE void add(int, const V& c, const V& s) { *end_++ = {s / (V(1) + c), s}; }
+  BATCHEIG_INLINE void add(int, V c, V s) {
+    if (n_ > 32) {  // a Newton step to c² + s² = 1, since in a cluster hundreds of wide rotations add up their errors
+      const V defect = mul_sub(s, s, mul_sub(c, c, V(1))) * V(0.5);
+      c = mul_add(c, defect, c), s = mul_add(s, defect, s);
+    }
+    *end_++ = {s / (V(1) + c), s};
+  }
 
   template <class S>
   BATCHEIG_STAGE void columns(const V* position, int count, Matrix<S, int>& z) const {

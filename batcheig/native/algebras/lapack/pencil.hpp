@@ -20,8 +20,11 @@ class PencilLapack {
                   Arena& arena) const {
     const int n = a.n;
     const UnitCopy unit_a(a, arena), unit_b(b, arena);
-    const bool is_suspect = unit_a.has_faint_entry || unit_b.has_faint_entry;
-    const auto fit = [&](bool left) { return vectors_fit(unit_a, unit_b, left, system, alpha, beta, a, b, arena); };
+    const auto fit = [&](bool left) {
+      if (!unit_a.has_faint_entry && !unit_b.has_faint_entry)
+        return has_finite_columns(left ? system.left : system.right, n);
+      return vectors_fit(unit_a, unit_b, left, system, alpha, beta, a, b, arena);
+    };
     for (int attempt = 0; attempt < 3; ++attempt) {
       const ArenaScope scope(arena);
       if (attempt > 0) unit_a.copy_without_faint_entries(a), unit_b.copy_without_faint_entries(b);
@@ -32,7 +35,7 @@ class PencilLapack {
         if (attempt == 2 && task.left_vectors) mix(n, &system.left(0, j), 1);
         if (attempt == 2 && task.right_vectors) mix(n, &system.right(0, j), 1);
       }
-      if (!is_suspect || ((!task.right_vectors || fit(false)) && (!task.left_vectors || fit(true)))) return true;
+      if ((!task.right_vectors || fit(false)) && (!task.left_vectors || fit(true))) return true;
     }
     return false;
   }
