@@ -92,7 +92,8 @@ class GradedSolver {
     return sorted;
   }
 
-  // Of T's rows, as in grading.hpp. After a reduction each has the errors of those below it too.
+  // Of T's rows, as in grading.hpp, and then as large as the errors that the reduction has left in them. Step k rounds
+  // at the size of all that remains, and its reflector spreads a share of that over the rows below.
   void find_sizes(const TridiagonalForm<S>& form) {
     const T least = max(sorted_size_[n_ - 1] * scale_, power_of_two(T(Range::bottom)));
     const auto share = [&](int k, int other) {
@@ -101,6 +102,13 @@ class GradedSolver {
     for (int i = n_ - 1; i >= 0; --i) {
       size_[i] = max(max(abs(form.d[i]), least), i > 0 ? share(i - 1, i - 1) : 0);
       if (i + 1 < n_) size_[i] = max(size_[i], max(share(i, i + 1), form.one_stage ? size_[i + 1] : 0));
+    }
+    for (int k = 0; form.one_stage && k + 2 < n_; ++k) {
+      const Segment<S>* const v = form.one_stage->vector(k);
+      const T level = size_[k + 1] * abs2(form.one_stage->tau(k));
+      T share_below = 0;
+      for (int i = n_ - 1; i > k + 1; --i)
+        share_below += abs2(entry(v, i)), size_[i] = max(size_[i], level * share_below);
     }
   }
 

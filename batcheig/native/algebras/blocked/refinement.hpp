@@ -2,7 +2,7 @@
 // Xᴴ A X has the small eigenvalues, and rounding errors of its own size. So an ordinary solve of it gets its own
 // largest ones right, and the rest are the next X. That is O(n²) for each doubtful vector.
 //
-// Before each solve X is turned away from V, by E = W⁻¹ Vᴴ A X, until what it holds of the large rows does no harm. Z
+// Before each solve X is rotated away from V, by E = W⁻¹ Vᴴ A X, until what it holds of the large rows does no harm. Z
 // stays orthogonal throughout, so a matrix whose small eigenvalues are only noise loses nothing.
 #pragma once
 
@@ -69,18 +69,21 @@ class Refinement {
       const T harm = find_angles(known, rows);
       if (!(harm > 4 * loss_ * Limits<T>::eps && harm < before / 4)) return;
       before = harm;
-      copy_adjoint(rows, columns, m, known);
+      // Three shears are a rotation, but for the cubes of its angles.
+      for (int j = 0; j < m; ++j)
+        for (int i = 0; i < known; ++i) columns.set(i, j, conj(rows(j, i)) * T(0.5));
       multiply_(Update::subtract, x, z_, columns, n_, m, known);
       multiply_(Update::add, z_, x, rows, n_, known, m);
+      multiply_(Update::subtract, x, z_, columns, n_, m, known);
     }
   }
 
-  // Replaces Xᴴ A V by Eᴴ, without the angles whose squares would cost Z its orthogonality. Returns the largest of the
+  // Replaces Xᴴ A V by Eᴴ, without the angles whose cubes would cost Z its orthogonality. Returns the largest of the
   // entries that stay, over the geometric mean of its two eigenvalues.
   T find_angles(int known, Panel<S> rows) const {
     const ArenaScope scope(arena_);
     const int m = n_ - known;
-    const T budget = 4 * Limits<T>::eps;  // for the squares of one vector's angles
+    const T budget = 64 * Limits<T>::eps;  // for the squares of one vector's angles
     T *const squares = take_zeros<T>(arena_, m), *const root = take<T>(arena_, m), harm = 0;
     for (int j = 0; j < m; ++j) root[j] = sqrt(max(max(size_[known + j], size_[known] / loss_), Limits<T>::tiny));
     for (int i = 0; i < known; ++i) {
