@@ -42,6 +42,12 @@ def test_factors_of_sharp_softmax_matrices(singular_backend, dtype, rng):
     assert_allclose(np.matmul(*batcheig.polar(a, backend=singular_backend)), a, atol=200 * np.finfo(dtype).eps)
 
 
+def test_the_unitary_factor_of_a_large_unitary_matrix(singular_backend, rng):
+    """All singular values are equal, so that every rotation is a wide one."""
+    a = np.linalg.qr(random_general(rng, (8, 99, 99), complex)).Q.astype(np.complex64)
+    errors.assert_below(errors.orthogonality(a, batcheig.polar(a, backend=singular_backend)[0]), errors.HERMITIAN_GATE)
+
+
 def test_a_tiny_eigenvalue_beside_a_zero_diagonal(hermitian_backend):
     a = np.array([[3e-46, 0, 4e-37], [0, 0, 1], [4e-37, 1, 0]])
     for w in eigh(a, backend=hermitian_backend)[0], eigvalsh(a, backend=hermitian_backend):
@@ -62,6 +68,12 @@ def test_entries_beside_an_isolated_eigenvalue_do_not_stop_balancing(general_bac
     a = np.zeros((4, 4), np.complex64)
     a[0], a[1, 2], a[2, 3], a[3, 1] = 1e-4, 1, 1, 1e-12
     assert_general_values(general_backend, a, [1e-4, *(1e-4 * np.exp(2j * np.pi / 3 * np.arange(3)))], 1e-4)
+
+
+def test_the_values_stay_where_the_vectors_are_hard_to_mend(general_backend):
+    a = np.zeros((4, 4))
+    a[0, 2], a[1, 0], a[2, 3], a[3, 1], a[3, 3] = -(2.0**-450), -(2.0**286), -(2.0**282), -(2.0**49), -(2.0**114)
+    assert_general_values(general_backend, a, [a[3, 3]], 1e-14)
 
 
 def test_separate_blocks_whose_rows_alternate(general_backend):
@@ -99,13 +111,15 @@ def test_the_null_space_of_rank_one_has_a_usable_basis(general_backend, dtype, r
         np.complex64([[1, 0, 0], [2.0**56, 1, 0], [0, 2.0**56, 1]]),
         np.float64([[0, 0, 1, 2.0**-44], [0, 1, 2.0**-46, 0], [1, 0, 0, 0], [0, 0, 0, 1]]),
         np.complex128([[0, -(2.0**-220)], [-(2.0**1017), 0]]),
+        np.complex64(2048 * np.eye(8, k=1) + np.pad([[1, 0], [4.808042e-4, 1]], (4, 2))),
     ],
 )
 def test_pencils_on_which_lapack_stalls_or_returns_wrong_vectors(pencil_backend, a):
-    for b in a.T, np.eye(len(a), dtype=a.dtype):
-        pairs, left, right = eig(a, b, left=True, homogeneous_eigvals=True, backend=pencil_backend)
-        assert errors.pencil_residual(a, b, pairs, right) <= errors.GENERAL_GATE
-        assert errors.pencil_residual(adjoint(a), adjoint(b), pairs.conj(), left) <= errors.GENERAL_GATE
+    identity = np.eye(len(a), dtype=a.dtype)
+    for x, b in (a, a.T), (a, identity), (identity, a):
+        pairs, left, right = eig(x, b, left=True, homogeneous_eigvals=True, backend=pencil_backend)
+        assert errors.pencil_residual(x, b, pairs, right) <= errors.GENERAL_GATE
+        assert errors.pencil_residual(adjoint(x), adjoint(b), pairs.conj(), left) <= errors.GENERAL_GATE
 
 
 def assert_overflows(solver, backend):

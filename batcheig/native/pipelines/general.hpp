@@ -125,8 +125,8 @@ BATCHEIG_INLINE LaneStatus<Real<S>> solve_general(const Task& task, Algebra& alg
     if (!any(suspect) || !(task.left_vectors || task.right_vectors)) break;
     const Mask<V> bad = repair_system(task, algebra, a, exponent, unit_exponent, system, suspect, work, arena);
     solved = solved & !bad;
-    if (!Algebra::repairs || !any(bad)) break;
-    // The last resort, for an eigenvalue that no vector fits. The other lanes repeat their result.
+    if (!Algebra::persists || !any(bad)) break;
+    // The last resort, for an eigenvalue that no vector fits. It can cost the small eigenvalues.
     may_scale = may_scale & !bad;
   }
   status.require(solved, BATCHEIG_NOT_CONVERGED);
