@@ -5,12 +5,16 @@ from typing import Any
 def task(**members: float) -> bytes:
     """A `batcheig_task` of native/include/batcheig.h. The members that are not given are zero."""
 
-class Solver:
-    """One task on one algorithm of one instruction set."""
+class Plan:
+    """A checked task and its route (native/entry/plan.hpp). It checks the arrays too, and gives a second try."""
 
-    def __init__(self, target: str, algorithm: str, task: bytes, threads: int, blas_threads: int) -> None: ...
+    def __init__(
+        self, algorithm: str, fallback: str, task: bytes, threads: int, blas_threads: int, follows_limit: bool, /
+    ) -> None: ...
     def solve(self, a: Any, b: Any, outputs: Sequence[Any], status: Any, scratch: dict[str, Any] | None, /) -> int:
-        """A `backends.protocol.Solve`. It trusts the arrays' shapes and dtypes, and releases the GIL."""
+        """A `backends.protocol.Solve`. It releases the GIL."""
+    def solve_where(self, inputs: Sequence[Any], outputs: Sequence[Any], status: Any, where: Any, /) -> int:
+        """As from C: it sets each status from a mask or an earlier status, and fills the outputs that it skips."""
 
 watch: ContextVar[Callable[[], None] | None]
 """Called whenever a solve looks for Ctrl-C inside a matrix, on any thread. It ends the solve by raising."""
@@ -26,6 +30,9 @@ def track(w: Any, value_eps: float, v: Any, b: Any, b_index: Any, stop: Any, thr
 
 def targets() -> list[str]:
     """The instruction sets that this build and CPU share, narrowest first."""
+
+widest_of_cpu: str
+"""The widest instruction set that this CPU can run, whether or not this build has it."""
 
 def group_size(target: str, algorithm: str, single: bool, /) -> int:
     """How many matrices the algorithm solves side by side."""
@@ -47,17 +54,6 @@ def blas_threads() -> tuple[int, int]:
 def defer_blas_threads(threads: int, /) -> bool:
     """If one of our calls is limiting the shared count, set the count that is to follow, and return True."""
 
-class Plan:
-    """A checked task and its route (native/entry/plan.hpp). It checks the arrays too, and gives a second try."""
-
-    def __init__(
-        self, algorithm: str, fallback: str, task: bytes, threads: int, blas_threads: int, follows_limit: bool, /
-    ) -> None: ...
-    def solve(self, inputs: Sequence[Any], outputs: Sequence[Any], where: Any, /) -> int: ...
-
-def route_of(solver: Solver, /) -> tuple[str, int, int]:
-    """Its algorithm, threads and BLAS threads."""
-
 def use_target(target: str, /) -> None:
     """The instruction set of the plans that follow."""
 
@@ -69,6 +65,9 @@ def last_message() -> str:
 
 def last_failure() -> tuple[bytes, list[int], int]:
     """Of this thread's latest call from Numba that is to raise: the statuses, their shape, and how many inputs."""
+
+def last_interruption() -> BaseException:
+    """What a signal's handler raised during a call from Numba. It is handed over once."""
 
 xla_handler: object
 symbols: dict[str, int]

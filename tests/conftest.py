@@ -69,6 +69,18 @@ def own_profile(monkeypatch, tmp_path):
 
 
 @pytest.fixture
+def without_second_try(monkeypatch):
+    """A function that takes it from a backend until the test ends. A cached plan would keep it, or go on without."""
+
+    def remove(name):
+        monkeypatch.setattr(BACKENDS[name], "fallback", None)
+        forget_plans()
+
+    yield remove
+    forget_plans()
+
+
+@pytest.fixture
 def engine_calls(monkeypatch):
     """The operation, the options, the stack and the outputs of each call that reaches the engine and returns."""
     calls, solve = [], engine.solve

@@ -16,7 +16,7 @@ from batcheig.backends.cpu.extension import native
 from batcheig.core import BatchError
 
 _INT, _INDEX, _POINTER = ir.IntType(32), cgutils.intp_t, cgutils.voidptr_t
-_BAD_ARGUMENT, _NO_MEMORY = -1, -2
+_BAD_ARGUMENT, _NO_MEMORY, _OTHER_ERROR = -1, -2, -3
 
 for _name, _address in native.symbols.items():  # by name, so that a cached function holds no address
     binding.add_symbol(_name, _address)
@@ -41,7 +41,16 @@ def compiled_call(request: str, inputs: Any, numbers: Any, raises: bool) -> Any:
         raise _ValueError
     if code == _NO_MEMORY:
         raise MemoryError("batcheig has no memory for a workspace")
-    raise _RuntimeError
+    if code == _OTHER_ERROR:
+        raise _RuntimeError
+    raise _Interruption
+
+
+class _Interruption(Exception):
+    """Numba raises only a class that it knows, so this one gives way to what the signal's handler raised."""
+
+    def __new__(cls) -> Any:
+        return native.last_interruption()
 
 
 class _BatchError(BatchError):

@@ -81,7 +81,7 @@ class Backend(ABC):
     """Its operations, and the options of each. It declines all else, so that a new option is never ignored."""
     on_device: bool = False
     """Whether it works in a GPU's memory. If so it overrides `is_started`, `to_memory` and `to_host`."""
-    fallback: str | None = None
+    fallback: "Backend | None" = None
     """The backend that gets a second try at the matrices that do not converge here."""
     serial_twin: str | None = None
     """A backend that does the very same on one thread, so that calibration times the two as one."""
@@ -132,5 +132,8 @@ class Backend(ABC):
         return array
 
     @abstractmethod
-    def prepare(self, problem: Problem, threads: int) -> Solve:
-        """The solver for a problem that it does not decline. It is cached, and may run on many threads at once."""
+    def prepare(self, problem: Problem, threads: int, second_try: bool = True) -> Solve:
+        """The solver for a problem that it does not decline. It is cached, and may run on many threads at once.
+
+        Calibration and checks ask for no `second_try`, which would hide a backend that never converges.
+        """

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from batcheig.core.packed import Source, Triangle
 from batcheig.core.results import Array
 
 
@@ -17,9 +18,11 @@ def namespace_of(array: Array) -> Any:
     return namespace(None if isinstance(array, np.ndarray | np.generic) else array.device.id)
 
 
-def to_host(array: Array) -> Array:
+def to_host(array: Source | None) -> Array:
     """A NumPy array as it is, or a copy of a device array. What that repeats by broadcasting is copied once."""
-    if namespace_of(array) is np:
+    if isinstance(array, Triangle):
+        return array.mapped(to_host)
+    if array is None or namespace_of(array) is np:
         return array
     if array.size == 0 or all(array.strides):
         return array.get()

@@ -2,7 +2,7 @@
 
 import inspect
 import pickle
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, wraps
 
 import numpy as np
@@ -81,3 +81,11 @@ def test_a_backend_declines_an_option_that_it_does_not_list(backend, monkeypatch
 def test_a_task_refuses_a_member_that_it_lacks():
     with pytest.raises(ValueError, match="no member tolerance"):
         native.task(n=3, tolerance=1.0)
+
+
+def test_a_call_from_python_has_its_task_and_its_arrays_checked():
+    problem, status = Problem(Eigh(vectors=False), 3, 1, A.dtype, A.dtype), np.zeros((), np.int8)
+    with pytest.raises(ValueError, match="bad task: `first` and `count`"):
+        BACKENDS["cpu-simd"].prepare(replace(problem, operation=Eigh(subset_by_index=(2, 5))), 1)
+    with pytest.raises(ValueError, match=r"`w` has shape \(2\)"):
+        BACKENDS["cpu-simd"].prepare(problem, 1)(A, None, [np.empty(2)], status, None)

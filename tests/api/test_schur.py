@@ -62,7 +62,7 @@ def test_a_failed_sort_is_not_called_a_failure_to_converge(rng):
     a = np.linalg.solve(basis, (x - x.swapaxes(1, 2)) @ basis)
     a[-1] = np.nan
     with pytest.raises(batcheig.BatchError, match=r"contains NaN.* could not be sorted") as caught:
-        schur(a, sort="lhp")
+        schur(a, sort="lhp", backend="cpu-pool")
     for error in caught.value, pickle.loads(pickle.dumps(caught.value)):
         assert "converge" not in str(error)
         assert set(error.status[:-1]) == {batcheig.Status.NOT_CONVERGED}

@@ -1,5 +1,7 @@
 """The solvers inside `njit`."""
 
+import signal
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -77,3 +79,18 @@ def test_prange_in_a_process_that_had_not_loaded_numba():
         a = np.random.default_rng(0).normal(size=(500, 3, 3))
         np.testing.assert_array_equal(largest(a), batcheig.eigvalsh(a)[:, -1])
     """)
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="it needs a timer that signals")
+def test_a_signal_ends_a_compiled_call_with_what_its_handler_raises():
+    """The stack would take many minutes."""
+    solve = numba.njit(lambda a: batcheig.eigvalsh(a, backend="cpu-blocked"))
+    a = np.broadcast_to(np.random.default_rng(0).normal(size=(600, 600)), (20_000, 600, 600))
+    solve(a[:1])
+    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.2)
+        with pytest.raises(KeyboardInterrupt):
+            solve(a)
+    finally:
+        signal.signal(signal.SIGALRM, before)

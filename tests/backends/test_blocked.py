@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import batcheig
-from batcheig.backends.registry import BACKENDS
 from tests import errors
 from tests.matrices import DTYPES, hard_stack, hermitian_families, random_hermitian, tridiagonal
 
@@ -20,8 +19,8 @@ real_dtypes = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 
 
 @pytest.fixture
-def no_second_try(every_instruction_set, monkeypatch):
-    monkeypatch.setattr(BACKENDS[BLOCKED], "fallback", None)
+def no_second_try(every_instruction_set, without_second_try):
+    without_second_try(BLOCKED)
 
 
 def assert_solves(a, names=None, subset=None):

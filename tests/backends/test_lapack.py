@@ -2,15 +2,18 @@
 
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import Context
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import threadpoolctl
 
-from batcheig import BackendError, eigh, eigvalsh
+from batcheig import BackendError, Status, eigh, eigvals, eigvalsh, explain
 from batcheig.backends.cpu import scipy_lapack
+from batcheig.backends.cpu.extension import native
 from batcheig.backends.cpu.scipy_lapack import load_lapack, thread_controls
+from batcheig.backends.registry import BACKENDS
 from tests import errors
 from tests.matrices import random_hermitian
 from tests.processes import run_python
@@ -103,3 +106,30 @@ def test_no_more_threads_enter_lapack_than_it_is_built_for():
         print(len(inside) >= 80)
     """)
     assert printed.split() == ["64", "True"]
+
+
+def test_the_second_try_loads_lapack_and_takes_a_long_stack_in_rounds():
+    """Lanes leave a row this small to LAPACK."""
+    run_python("""
+        import sys
+        a = np.array([[1, 2, 3], [1e-300, 2e-300, 4e-300], [5, 1, 2]]) * np.arange(1, 100_001)[:, None, None]
+        a[::3] = np.eye(3)
+        batcheig.eigvals(a[::3])
+        assert "scipy.linalg" not in sys.modules
+        w, keep = np.full((len(a), 3), 7 + 0j), np.arange(len(a)) % 100 > 0
+        batcheig.eigvals(a, where=keep, out=w, workers=1)
+        assert "scipy.linalg" in sys.modules
+        assert (w[~keep] == 7).all()
+        np.testing.assert_array_equal(w[keep], batcheig.eigvals(a[keep], backend="cpu-pool"))
+    """)
+
+
+def test_a_second_try_can_be_given_up():
+    """The watch is asked wherever Ctrl-C is. On lanes, only the second try asks."""
+    a = np.broadcast_to([[1, 2, 3], [1e-300, 2e-300, 4e-300], [5, 1, 2]], (500_000, 3, 3))
+    solve = BACKENDS["cpu-simd"].prepare(explain(eigvals, a).problem, 1)
+    w, status, context = np.empty(a.shape[:2], complex), np.zeros(len(a), np.int8), Context()
+    context.run(native.watch.set, lambda: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        context.run(solve, a, None, [w], status, None)
+    assert set(np.unique(status)) == {Status.OK, Status.NOT_CONVERGED}

@@ -9,7 +9,6 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 
 import batcheig
-from batcheig.backends.registry import BACKENDS
 from batcheig.engine.execution.job import forget_plans
 from tests import errors
 from tests.matrices import (
@@ -43,9 +42,8 @@ def test_any_general_matrix(a):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-def test_hard_matrices_need_no_second_try(dtype, rng, monkeypatch):
-    monkeypatch.setattr(BACKENDS["cpu-simd"], "fallback", None)
-    forget_plans()
+def test_hard_matrices_need_no_second_try(dtype, rng, without_second_try):
+    without_second_try("cpu-simd")
     for solver, families in (batcheig.eigh, hermitian_families), (batcheig.eig, general_families):
         for n in 3, 4, 6, 20:
             _, a = hard_stack(families, rng, n, dtype, draws=5)
@@ -95,25 +93,15 @@ def test_a_b_with_a_huge_range():
 
 
 @pytest.mark.parametrize("batch", [(), (3, 4)])
-def test_a_lane_that_does_not_converge_goes_to_lapack(batch, rng, monkeypatch):
-    simd = BACKENDS["cpu-simd"]
-
-    def prepare_to_give_up(problem, threads, prepare=simd.prepare):
-        def solve(a, b, outputs, status, scratch):
-            prepare(problem, threads)(a, b, outputs, status, scratch)
-            for array, mark in zip([*outputs, status], [np.nan, np.nan, batcheig.Status.NOT_CONVERGED], strict=True):
-                array[(-1,) * len(batch)] = mark
-            return 1
-
-        return solve
-
-    monkeypatch.setattr(simd, "prepare", prepare_to_give_up)
-    forget_plans()
+def test_a_lane_that_does_not_converge_goes_to_lapack(batch, rng, without_second_try):
     a = random_general(rng, (*batch, 4, 4))
+    a[(-1,) * len(batch)][1] *= 1e-303  # lanes leave a row this small to LAPACK
     result = batcheig.eig(a, backend="cpu-simd")
-    forget_plans()
     assert not result.status.any()
     errors.assert_below(errors.general_residual(a, *result), errors.GENERAL_GATE)
+    without_second_try("cpu-simd")
+    with pytest.raises(batcheig.BatchError, match="did not converge"):
+        batcheig.eig(a, backend="cpu-simd")
 
 
 @pytest.mark.parametrize("dtype", [np.float32, float])

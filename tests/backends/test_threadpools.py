@@ -10,8 +10,8 @@ import pytest
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
 import batcheig
-from batcheig.backends.cpu.extension import native_solver
 from batcheig.backends.cpu.scipy_lapack import _blas_behind, load_lapack, thread_controls
+from batcheig.backends.registry import BACKENDS
 from tests.processes import run_python
 
 
@@ -75,7 +75,7 @@ def blas():
 def during_a_call(blas):
     """One native call, which lasts until the end of the block: there, the matrices that are left are skipped."""
     a = np.broadcast_to(np.random.default_rng(0).random((200, 200)), (20_000, 200, 200))
-    solve = native_solver("lapack", batcheig.explain(batcheig.eigvalsh, a).problem, threads=1)
+    solve = BACKENDS["cpu-pool"].prepare(batcheig.explain(batcheig.eigvalsh, a).problem, threads=1)
     w, status = np.zeros(a.shape[:2]), np.zeros(len(a), np.int8)
     with ThreadPoolExecutor(1) as other:
         call = other.submit(solve, a, None, [w], status, None)

@@ -75,9 +75,9 @@ def never_converging(a, outputs, status):
 def test_a_broken_backend_fails(spoil, complaint, capsys, monkeypatch):
     prepare = BACKENDS["cpu-simd"].prepare
 
-    def broken(problem, threads):
+    def broken(problem, *route):
         def solve(a, b, outputs, status, scratch):
-            prepare(problem, threads)(a, b, outputs, status, scratch)
+            prepare(problem, *route)(a, b, outputs, status, scratch)
             spoil(a, outputs, status)
             return np.count_nonzero(status)
 

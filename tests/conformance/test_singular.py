@@ -185,8 +185,8 @@ def test_long_sums_are_as_good_as_lapack_s(rng):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-def test_lanes_converge_without_a_second_try(rng, dtype, monkeypatch):
-    monkeypatch.setattr(batcheig.backends.registry.BACKENDS["cpu-simd"], "fallback", None)
+def test_lanes_converge_without_a_second_try(rng, dtype, without_second_try):
+    without_second_try("cpu-simd")
     for n in 3, 4, 7, 24:
         u, _, vh = np.linalg.svd(random_general(rng, (200, n, n), dtype))
         spectra = 10 ** (-rng.uniform(0, 8, (200, 1, 1)) * np.linspace(0, 1, n))

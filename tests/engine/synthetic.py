@@ -42,7 +42,7 @@ class Synthetic(Backend):
             per_group=self._cost.per_group * problem.n**3 * (2 if "b" in problem.operation.chosen_options() else 1),
         )
 
-    def prepare(self, problem, threads):
+    def prepare(self, problem, threads, second_try=True):
         self.started = True
         return lambda *_: 0
 

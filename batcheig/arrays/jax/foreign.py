@@ -9,10 +9,11 @@ import numpy as np
 
 from batcheig.arrays.jax.sharding import varying_like
 from batcheig.autodiff.framework import Arrays
+from batcheig.backends.cpu.backend import Route
 from batcheig.backends.cpu.extension import native
 from batcheig.core import Array, Call, Problem, Shape, Spec
 from batcheig.core.problem import broadcast_shape
-from batcheig.engine.execution.compiled import Route, get_ready, kernel_route
+from batcheig.engine.execution.compiled import get_ready, kernel_route
 
 _TARGET = "batcheig_solve"
 _LENGTH_OF_A_SYMBOL = 1024

@@ -68,11 +68,11 @@ def _checked_batched(info: Any, axes: tuple[None, int], request: str, status: Te
 def _kernel(name: str, request: str, where: Tensor, inputs: list[Tensor]) -> list[Tensor]:
     call, (mask, v, *others) = decoded(request), [x.numpy(force=True) for x in (where, *inputs)]
     problem = Problem(call.operation, v.shape[-1], mask.size, v.dtype, v.dtype)
-    outputs = np.empty(v.shape, v.dtype), np.empty(mask.shape, np.int8)
-    native.Plan(*kernel_route(name, problem, call.options.workers)).solve([v, *others], outputs, mask)
+    result, status = np.empty(v.shape, v.dtype), np.empty(mask.shape, np.int8)
+    native.Plan(*kernel_route(name, problem, call.options.workers)).solve_where([v, *others], [result], status, mask)
     if name == "function":  # here, since a compiler would drop a check that the result does not depend on
-        engine.raise_failures(call, outputs[1])
-    return [torch.from_numpy(x) for x in outputs]
+        engine.raise_failures(call, status)
+    return [torch.from_numpy(result), torch.from_numpy(status)]
 
 
 def _kernel_shapes(name: str, request: str, where: Tensor, inputs: list[Tensor]) -> list[Tensor]:

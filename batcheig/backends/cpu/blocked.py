@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
+from batcheig.backends.cpu.backend import CpuBackend
 from batcheig.backends.cpu.costs import CpuCosts
-from batcheig.backends.cpu.extension import instruction_set, native_solver
+from batcheig.backends.cpu.extension import instruction_set
+from batcheig.backends.cpu.pool import PoolBackend
 from batcheig.backends.cpu.scipy_lapack import load_lapack
-from batcheig.backends.protocol import HERMITIAN, RIGHT_EIG, SCHUR, Backend, Cost, Solve
+from batcheig.backends.protocol import HERMITIAN, RIGHT_EIG, SCHUR, Cost
 from batcheig.core import Problem
 from batcheig.operations import Eig
 
@@ -15,10 +17,10 @@ _ROWS_A_MEMBER = 64
 _COSTS = CpuCosts("cpu-blocked", width_powers=(0, -0.3, -0.8, 0), reduction=0.75, restoration=0.3)
 
 
-class BlockedBackend(Backend):
+class BlockedBackend(CpuBackend):
     name = "cpu-blocked"
-    family = "cpu"
-    fallback = "cpu-pool"
+    algorithm = "blocked"
+    fallback = PoolBackend()
     takes = HERMITIAN | SCHUR | {Eig: ("left", *RIGHT_EIG[Eig])}
 
     def built_in_cost(self, problem: Problem) -> Cost:
@@ -30,10 +32,6 @@ class BlockedBackend(Backend):
 
     def environment(self) -> dict[str, str]:
         return {"instruction set": instruction_set(), "blas": load_lapack().description}
-
-    def prepare(self, problem: Problem, threads: int) -> Solve:
-        load_lapack()
-        return native_solver("blocked", problem, threads)
 
 
 def _parallel_fraction(problem: Problem) -> float:

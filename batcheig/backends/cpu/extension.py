@@ -4,7 +4,6 @@ import os
 from functools import cache
 from pathlib import Path
 
-from batcheig.backends.protocol import Solve
 from batcheig.core import Problem
 
 try:
@@ -15,20 +14,21 @@ except ModuleNotFoundError as error:
         "checkout, run `pip install -e .` in it, or start Python in another folder to use the installed package."
     ) from error
 
-__all__ = ["group_size", "instruction_set", "native", "native_solver", "task_of"]
+__all__ = ["group_size", "instruction_set", "native", "task_of"]
 
 _INSTRUCTION_SETS = "baseline", "avx2", "avx512"
 
 
 @cache
 def instruction_set() -> str:
-    """The widest that the CPU has and BATCHEIG_ISA allows."""
-    cap, built = os.environ.get("BATCHEIG_ISA", "").strip().lower() or _INSTRUCTION_SETS[-1], native.targets()
-    if cap in built:
-        return cap
-    if cap not in _INSTRUCTION_SETS:
-        raise ValueError(f"BATCHEIG_ISA must be one of {', '.join(_INSTRUCTION_SETS)}, not {cap!r}")
-    return [name for name in _INSTRUCTION_SETS[: _INSTRUCTION_SETS.index(cap)] if name in built][-1]
+    """The widest that the CPU has and BATCHEIG_ISA allows. The plans that follow use it."""
+    chosen = cap = os.environ.get("BATCHEIG_ISA", "").strip().lower() or _INSTRUCTION_SETS[-1]
+    if cap not in (built := native.targets()):
+        if cap not in _INSTRUCTION_SETS:
+            raise ValueError(f"BATCHEIG_ISA must be one of {', '.join(_INSTRUCTION_SETS)}, not {cap!r}")
+        chosen = [name for name in _INSTRUCTION_SETS[: _INSTRUCTION_SETS.index(cap)] if name in built][-1]
+    native.use_target(chosen)
+    return chosen
 
 
 def group_size(algorithm: str, problem: Problem) -> int:
@@ -39,7 +39,3 @@ def task_of(problem: Problem) -> bytes:
     numbers = {"is_complex": problem.is_complex, "is_single": problem.is_single}
     members = problem.operation.task(problem.n, problem.result_dtype)
     return native.task(n=problem.n, single_output=problem.result_dtype.char in "fF", **numbers, **members)
-
-
-def native_solver(algorithm: str, problem: Problem, threads: int, blas_threads: int = 1) -> Solve:
-    return native.Solver(instruction_set(), algorithm, task_of(problem), threads, blas_threads).solve

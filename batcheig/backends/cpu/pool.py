@@ -2,19 +2,20 @@
 
 from dataclasses import replace
 
+from batcheig.backends.cpu.backend import CpuBackend, Route
 from batcheig.backends.cpu.costs import CpuCosts
-from batcheig.backends.cpu.extension import native, native_solver
+from batcheig.backends.cpu.extension import native
 from batcheig.backends.cpu.scipy_lapack import load_lapack, too_large
-from batcheig.backends.protocol import HERMITIAN, RIGHT_EIG, SCHUR, SINGULAR, Backend, Cost, Solve
+from batcheig.backends.protocol import HERMITIAN, RIGHT_EIG, SCHUR, SINGULAR, Cost
 from batcheig.core import Problem
 from batcheig.operations import Eig
 
 _COSTS = CpuCosts("cpu-pool", width_powers=(0, 0, -0.6, 0), reduction=0.3, restoration=0.1)
 
 
-class PoolBackend(Backend):
+class PoolBackend(CpuBackend):
     name = "cpu-pool"
-    family = "cpu"
+    algorithm = "lapack"
     takes = HERMITIAN | SCHUR | SINGULAR | {Eig: ("b", "left", *RIGHT_EIG[Eig])}
 
     def limit(self, problem: Problem) -> str | None:
@@ -30,10 +31,6 @@ class PoolBackend(Backend):
     def environment(self) -> dict[str, str]:
         return {"blas": load_lapack().description}
 
-    def prepare(self, problem: Problem, threads: int) -> Solve:
-        load_lapack()
-        return native_solver("lapack", problem, threads)
-
 
 class LapackBackend(PoolBackend):
     name = "cpu-lapack"
@@ -45,6 +42,5 @@ class LapackBackend(PoolBackend):
             super().built_in_cost(problem), max_threads=1, contention=0.0, parallel_fraction=parallel_fraction
         )
 
-    def prepare(self, problem: Problem, threads: int) -> Solve:
-        load_lapack()
-        return native_solver("lapack", problem, threads=1, blas_threads=threads)
+    def route(self, problem: Problem, threads: int) -> Route:
+        return super().route(problem, 1)._replace(blas_threads=threads)

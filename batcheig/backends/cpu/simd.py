@@ -1,9 +1,10 @@
 """cpu-simd: one matrix per SIMD lane, groups spread over the pool."""
 
+from batcheig.backends.cpu.backend import CpuBackend
 from batcheig.backends.cpu.costs import CpuCosts
-from batcheig.backends.cpu.extension import group_size, instruction_set, native_solver
-from batcheig.backends.cpu.scipy_lapack import load_lapack
-from batcheig.backends.protocol import HERMITIAN, RIGHT_EIG, SCHUR, SINGULAR, Backend, Cost, Solve
+from batcheig.backends.cpu.extension import group_size, instruction_set
+from batcheig.backends.cpu.pool import PoolBackend
+from batcheig.backends.protocol import HERMITIAN, RIGHT_EIG, SCHUR, SINGULAR, Cost
 from batcheig.core import Problem
 from batcheig.operations import Eig
 
@@ -15,10 +16,10 @@ _LARGEST_WORKSPACE = 4 << 30
 _COSTS = CpuCosts("cpu-simd", width_powers=(0, 0.1, 0.1, 0.5), reduction=0.55, restoration=0.3)
 
 
-class SimdBackend(Backend):
+class SimdBackend(CpuBackend):
     name = "cpu-simd"
-    family = "cpu"
-    fallback = "cpu-pool"
+    algorithm = "lanes"
+    fallback = PoolBackend()
     takes = HERMITIAN | SCHUR | SINGULAR | {Eig: ("b", "left", *RIGHT_EIG[Eig])}
 
     def limit(self, problem: Problem) -> str | None:
@@ -42,7 +43,5 @@ class SimdBackend(Backend):
     def environment(self) -> dict[str, str]:
         return {"instruction set": instruction_set()}
 
-    def prepare(self, problem: Problem, threads: int) -> Solve:
-        if "sort" in problem.operation.chosen_options():
-            load_lapack()
-        return native_solver("lanes", problem, threads)
+    def calls_lapack(self, problem: Problem) -> bool:
+        return "sort" in problem.operation.chosen_options()

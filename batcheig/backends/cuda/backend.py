@@ -3,25 +3,31 @@
 import threading
 import warnings
 from abc import abstractmethod
+from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
+import numpy as np
+
+from batcheig.backends.cpu.pool import PoolBackend
 from batcheig.backends.cuda import libraries
 from batcheig.backends.cuda.chunks import ChunkSolver, solve_in_chunks
 from batcheig.backends.cuda.libraries import cuda, dotted
 from batcheig.backends.cuda.self_check import find_fault, proof_for
 from batcheig.backends.protocol import Backend, Link, Solve
-from batcheig.core import Array, DeviceMemoryError, Problem, SwitchedOffError
+from batcheig.core import Array, DeviceMemoryError, Problem, Source, Status, SwitchedOffError, namespace_of, to_host
+from batcheig.core.boxes import part_of
 
 LINK = Link(per_call=1e-4, per_byte=2e-10, cold_start=3.0)
 """The copy into pinned memory is slower than the bus."""
+_SECOND_TRY_ENTRIES = 1 << 19
 
 
 class CudaBackend(Backend):
     family = "cuda"
     on_device = True
-    fallback = "cpu-pool"
+    fallback = PoolBackend()
 
     least_cusolver_version = 0
     most_matrices: int
@@ -58,13 +64,16 @@ class CudaBackend(Backend):
     def to_host(self, array: Array) -> Array:
         return array.get()
 
-    def prepare(self, problem: Problem, threads: int) -> Solve:
+    def prepare(self, problem: Problem, threads: int, second_try: bool = True) -> Solve:
         unchecked = self._unchecked(problem, threads)
 
-        def solve(*arguments: Any) -> int:
+        def solve(a: Source, b: Source | None, outputs: Sequence[Array], status: Array, scratch: Any) -> int:
             with _device_of(problem):
                 self._prove(problem, threads)  # again, since host arrays go to whichever device is current
-                return unchecked(*arguments)
+                failures = unchecked(a, b, outputs, status, scratch)
+                if failures and second_try and self.fallback and (status == Status.NOT_CONVERGED).any():
+                    failures -= _second_try(self.fallback.prepare(problem, threads), problem, a, b, outputs, status)
+                return failures
 
         with _device_of(problem):
             self._prove(problem, threads)
@@ -92,6 +101,18 @@ class CudaBackend(Backend):
             raise  # a GPU that is full today is not broken
         except Exception as error:
             return f"{type(error).__name__}: {error}"
+
+
+def _second_try(solve: Solve, problem: Problem, a: Any, b: Any, outputs: Sequence[Array], status: Array) -> int:
+    """On the host, a few matrices at a time. Returns how many it has solved."""
+    unconverged, step = np.flatnonzero(status == Status.NOT_CONVERGED), 1 + _SECOND_TRY_ENTRIES // problem.entries
+    for chosen in (unconverged[start : start + step] for start in range(0, len(unconverged), step)):
+        index = np.unravel_index(chosen, status.shape) if status.ndim else np.newaxis
+        solved, codes = [np.empty(*spec) for spec in problem.outputs(chosen.shape)], np.zeros(chosen.shape, np.int8)
+        solve(to_host(part_of(a, index)), to_host(part_of(b, index)), solved, codes, None)
+        for target, values in zip([*outputs, status], [*solved, codes], strict=True):
+            target[index] = namespace_of(target).asarray(values)
+    return int(np.count_nonzero(status.flat[unconverged] == Status.OK))
 
 
 def _device_of(problem: Problem) -> Any:

@@ -36,7 +36,7 @@ class Runner:
         self._inputs = [x[: problem.count] for x in stack]
         self._a, self._b = backend.to_memory(self._inputs[0]), next(map(backend.to_memory, self._inputs[1:]), None)
         device = self._a.device.id if backend.on_device else None
-        self._solve = backend.prepare(replace(problem, device=device), threads)
+        self._solve = backend.prepare(replace(problem, device=device), threads, False)
         self._empty = namespace(device).empty
         self._specs = problem.outputs((problem.count,))
         self._is_checked = False

@@ -1,1 +1,1 @@
-"""Running a plan: outputs, ranges, second tries and errors."""
+"""Running a plan: outputs, ranges and errors."""

@@ -3,10 +3,10 @@
 from contextlib import suppress
 from contextvars import Context
 from types import SimpleNamespace
-from typing import Any, NamedTuple
 
 import numpy as np
 
+from batcheig.backends.cpu.backend import CpuBackend, Route
 from batcheig.backends.cpu.extension import instruction_set, native, task_of
 from batcheig.backends.cpu.scipy_lapack import load_lapack
 from batcheig.core import BackendError, Call, Options, Problem, Spec
@@ -19,21 +19,10 @@ _WORK_PER_THREAD = 200_000
 """In units of (n + 4)³: some tens of microseconds, which is what a thread costs to wake."""
 
 
-class Route(NamedTuple):
-    """The arguments of a `native.Plan`. They name no instruction set, and so hold on another machine."""
-
-    algorithm: str
-    fallback: str
-    task: bytes
-    threads: int
-    blas_threads: int
-    follows_limit: bool
-
-
 def get_ready() -> None:
     """Do what the native code cannot do for itself."""
     load_lapack()
-    native.use_target(instruction_set())
+    instruction_set()
 
 
 def route_for(call: Call, a: Spec, b: Spec | None) -> Route | None:
@@ -41,16 +30,9 @@ def route_for(call: Call, a: Spec, b: Spec | None) -> Route | None:
     get_ready()
     plan = plan_for(call if call.options.backend or current_defaults()[0] else call.with_options(backend="cpu"), a, b)
     backend = backends()[plan.backend]
-    if backend.on_device:
+    if not isinstance(backend, CpuBackend):
         return None
-
-    def native_route(name: str) -> tuple[str, int, int]:
-        solve: Any = backends()[name].prepare(plan.problem, plan.threads)
-        return native.route_of(solve.__self__)
-
-    algorithm, threads, blas_threads = native_route(backend.name)
-    fallback = native_route(backend.fallback)[0] if backend.fallback else ""
-    return Route(algorithm, fallback, task_of(plan.problem), threads, blas_threads, call.options.workers is None)
+    return backend.route(plan.problem, plan.threads)._replace(follows_limit=call.options.workers is None)
 
 
 def kernel_route(kernel: str, problem: Problem, workers: int | None) -> Route:

@@ -1,23 +1,21 @@
-"""Running a job: outputs, ranges, second tries and errors."""
+"""Running a job: outputs, ranges and errors."""
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from batcheig.core import Array, Call, DeviceError, Source, Status, SwitchedOffError, namespace
+from batcheig.core import Array, Call, DeviceError, Source, SwitchedOffError, namespace
 from batcheig.core.boxes import boxes, broadcast, part_of
 from batcheig.core.options import current_defaults
 from batcheig.engine.execution.failures import raise_failures
-from batcheig.engine.execution.job import Job, backends, forget_plans, job_for, solver_for
+from batcheig.engine.execution.job import Job, forget_plans, job_for
 from batcheig.engine.execution.outputs import initial_status, output_arrays
 from batcheig.engine.execution.ranges import flattened, progress_bar
 from batcheig.engine.execution.staging import moved_to_host
 from batcheig.operations.protocol import Executor
 
-_SECOND_TRY_ENTRIES = 1 << 19
 _STATUS = np.dtype(np.int8)
 
 
@@ -67,8 +65,6 @@ def execute(call: Call, may_raise: bool = True) -> list[Array]:
             failures = job.solve(a, b, outputs, status, None)
         else:
             failures = _solve_ranges(job, a, b, outputs, status, call.options.progress)
-        if failures:
-            _second_try(job, a, b, [job.xp.asarray(x) for x in outputs], status)
         if failures and may_raise:
             raise_failures(call, status)
     except MemoryError as error:
@@ -94,24 +90,6 @@ def _solve_ranges(
             failures += job.solve(part_of(a, box), part_of(b, box), [x[box] for x in outputs], status[box], scratch)
             advance(status[box].size)
     return failures
-
-
-def _second_try(job: Job, a: Source, b: Source | None, outputs: Sequence[Array], status: Array) -> None:
-    """Give the matrices that did not converge to the backend's fallback, a few at a time."""
-    plan = job.plan
-    fallback = backends()[plan.backend].fallback
-    if fallback is None:
-        return
-    unconverged, step = np.flatnonzero(status == Status.NOT_CONVERGED), 1 + _SECOND_TRY_ENTRIES // plan.problem.entries
-    for start in range(0, len(unconverged), step):
-        chosen = unconverged[start : start + step]
-        index = np.unravel_index(chosen, status.shape) if status.ndim else np.newaxis
-        problem = replace(plan.problem, count=len(chosen))
-        solved = [job.xp.empty(shape, dtype) for shape, dtype in problem.outputs(chosen.shape)]
-        codes = np.zeros(chosen.shape, np.int8)
-        solver_for(fallback, problem, plan.threads)(part_of(a, index), part_of(b, index), solved, codes, None)
-        for target, values in zip([*outputs, status], [*solved, codes], strict=True):
-            target[index] = values
 
 
 _EXECUTOR = Executor(execute, job_for, initial_status, output_arrays, progress_bar, raise_failures)

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from batcheig.core import Array, BatchError, Call, Source, Status, Triangle
+from batcheig.core import Array, BatchError, Call, Source, Status, Triangle, to_host
 from batcheig.core.boxes import broadcast, part_of
-from batcheig.engine.execution.staging import on_host
 
 _ENTRIES_INSPECTED = 1 << 20
 
@@ -25,7 +24,7 @@ def _not_finite_in(call: Call, status: Array) -> str:
         return " or ".join(sources)
 
     def is_finite(source: Source) -> bool:
-        matrices = on_host(part_of(broadcast(source, status.shape), tuple(indices.T)))
+        matrices = to_host(part_of(broadcast(source, status.shape), tuple(indices.T)))
         if isinstance(matrices, Triangle):
             matrices = matrices.dense()
         elif call.operation.is_hermitian:

@@ -47,13 +47,6 @@ def job_for(call: Call) -> Job:
     return _job(call.operation.recipe, call.options, (a.shape, a.dtype), b_spec, call.device, current_defaults())
 
 
-def solver_for(name: str, problem: Problem, threads: int) -> Solve:
-    """A backend's solver, for arrays that are where the problem says."""
-    backend = backends()[name]
-    solve = backend.prepare(problem, threads)
-    return solve if backend.on_device or problem.device is None else staged(solve)
-
-
 def thread_limit(workers: int | None = None, defaults: Defaults | None = None) -> int:
     """The most threads that a call may use, given its argument `workers`."""
     _, default = defaults or current_defaults()
@@ -87,7 +80,10 @@ def _job(recipe: Any, options: Options, a: Spec, b: Spec | None, device: int | N
     if logging := sys.modules.get("logging"):  # else nobody is listening, and it is slow to import
         logging.getLogger("batcheig").debug("%r", plan)
     is_empty = not (problem.entries and problem.count)
-    solve = (lambda *_: 0) if is_empty else solver_for(plan.backend, problem, plan.threads)
+    backend = backends()[plan.backend]
+    solve = (lambda *_: 0) if is_empty else backend.prepare(problem, plan.threads)
+    if not (is_empty or backend.on_device or device is None):
+        solve = staged(solve)
     solve = cold_start.until_started(plan, solve, backends(), forget_plans)
     waves = int(problem.count / plan.wave * _RANGE_SECONDS / plan.seconds)
     range_size = max(1, waves) * plan.wave

@@ -6,17 +6,13 @@ from typing import Any
 import numpy as np
 
 from batcheig.backends.protocol import Solve
-from batcheig.core import Array, Call, Source, Status, Triangle, namespace, namespace_of, to_host
-
-
-def on_host(source: Source) -> Source:
-    return source.mapped(to_host) if isinstance(source, Triangle) else to_host(source)
+from batcheig.core import Array, Call, Source, Status, namespace, namespace_of, to_host
 
 
 def moved_to_host(call: Call) -> Call:
     """The same call on host copies. The caller's function still gets the arrays that it expects."""
     xp, function = namespace(call.device), call.function
-    moved = call.on(on_host(call.a), None if call.b is None else on_host(call.b), None, call.where)
+    moved = call.on(to_host(call.a), to_host(call.b), None, call.where)
     return moved._replace(function=lambda w: to_host(function(xp.asarray(w)))) if function else moved
 
 
@@ -27,7 +23,7 @@ def staged(solve: Solve) -> Solve:
         skips = (status != Status.OK).any()
         copies = [output.get() if skips else np.empty(output.shape, output.dtype) for output in outputs]
         # No scratch: it knows a factored `b` by its address, which the next range's copy may reuse.
-        failures = solve(on_host(a), None if b is None else on_host(b), copies, status, None)
+        failures = solve(to_host(a), to_host(b), copies, status, None)
         for output, copy in zip(outputs, copies, strict=True):
             if output.flags.c_contiguous:  # which needs no more device memory, whose lack may be why we are here
                 output.set(copy)

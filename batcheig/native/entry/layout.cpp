@@ -111,10 +111,6 @@ void check_owners(const Task& task) {
       "only BATCHEIG_SVD takes `extra_rows`, `full_matrices`, `qr_iteration`, `polar` or `rotation`");
 }
 
-// By operation: checks the members that are its own, and lists its arrays.
-constexpr void (*operations[])(const Task&, Layout&) = {eigh, eig, schur, svd};
-static_assert(sizeof operations / sizeof *operations == BATCHEIG_OPERATION_COUNT);
-
 Layout from_decomposition(const Task& task) {
   layout_of(task);
   const bool is_general = task.operation == BATCHEIG_EIG, is_complex = task.is_complex || is_general;
@@ -128,6 +124,14 @@ Layout from_decomposition(const Task& task) {
 
 }  // namespace
 
+void Layout::require_counts(int input_count, int output_count) const {
+  if (input_count == inputs.count && output_count == outputs.count + 1) return;
+  using std::to_string;
+  throw std::invalid_argument("this task has " + to_string(inputs.count) + " inputs and " +
+                              to_string(outputs.count + 1) + " outputs with the status, not " + to_string(input_count) +
+                              " and " + to_string(output_count));
+}
+
 Layout layout_of(const Task& task) {
   require(task.version == BATCHEIG_TASK_VERSION, "this batcheig does not know its `version`");
   require(within(task.operation, 0, BATCHEIG_OPERATION_COUNT - 1), "`operation` is unknown");
@@ -139,7 +143,13 @@ Layout layout_of(const Task& task) {
   require(within(task.order, BATCHEIG_UNORDERED, BATCHEIG_LARGEST_FIRST), "`order` is unknown");
   check_owners(task);
   Layout layout;
-  operations[task.operation](task, layout);
+  switch (batcheig_operation(task.operation)) {  // each checks the members that are its own, and lists its arrays
+    case BATCHEIG_EIGH: eigh(task, layout); break;
+    case BATCHEIG_EIG: eig(task, layout); break;
+    case BATCHEIG_SCHUR: schur(task, layout); break;
+    case BATCHEIG_SVD: svd(task, layout); break;
+    case BATCHEIG_OPERATION_COUNT: break;
+  }
   return layout;
 }
 

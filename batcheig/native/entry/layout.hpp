@@ -27,6 +27,9 @@ struct Layout {
   OperandList<4> inputs;
   OperandList<3> outputs;
   bool is_gradient = false;  // then a skipped matrix gets zeros
+
+  // The outputs count the status. Throws std::invalid_argument.
+  void require_counts(int input_count, int output_count) const;
 };
 
 // Throws std::invalid_argument, with the member at fault.

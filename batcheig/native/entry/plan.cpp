@@ -2,18 +2,15 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <cstring>
-#include <limits>
 #include <new>
 #include <stdexcept>
 #include <string>
-#include <vector>
-
-#include "entry/operands.hpp"
-#include "entry/views.hpp"
+#include <utility>
 
 namespace batcheig {
 namespace {
+
+constexpr Index round_entries = 1 << 18;  // for each thread: some tenths of a second in LAPACK
 
 thread_local char message[512];
 
@@ -30,64 +27,36 @@ Layout layout_on(std::string_view algorithm, const Task& task) {
   return family == "pullback" ? pullback_layout(task) : family == "function" ? function_layout(task) : layout_of(task);
 }
 
-void require_count(const char* what, const batcheig_array* arrays, int given, int wanted) {
-  if (!arrays || given != wanted)
-    throw std::invalid_argument("this task has " + std::to_string(wanted) + what + ", not " +
-                                std::to_string(arrays ? given : 0));
-}
-
-// With zeros, or else with NaN, which for a count is -1.
-void fill_outputs(const Layout& layout, const Batch& batch, Index index, bool with_zeros) {
-  static constexpr float single[2] = {std::numeric_limits<float>::quiet_NaN(), std::numeric_limits<float>::quiet_NaN()};
-  static constexpr double twice[2] = {single[0], single[0]}, zeros[2] = {};
-  static constexpr Index no_count = -1;
-  for (int k = 0; k < layout.outputs.count; ++k) {
-    const auto& [name, kind, size, rank, shape] = layout.outputs.items[k];
-    const Array& out = batch.outputs[k];
-    const void* value = twice;
-    if (size == (kind == 'c' ? 8 : 4)) value = single;
-    if (kind == 'i') value = &no_count;
-    if (with_zeros) value = zeros;
-    char* const start = start_of(out, index);
-    for (Index i = 0; i < (rank == 2 ? shape[0] : 1); ++i)
-      for (Index j = 0; j < (rank ? shape[rank - 1] : 1); ++j)
-        std::memcpy(start + i * out.row_stride + j * out.column_stride, value, size);
-  }
-}
-
 // The factors of an empty oblong matrix may have some.
 bool has_entries(const Layout& layout) {
   return std::any_of(layout.outputs.items, layout.outputs.items + layout.outputs.count,
                      [](const Operand& x) { return x.rank && x.shape[0] && x.shape[x.rank - 1]; });
 }
 
-void start_statuses(const Layout& layout, const Batch& batch, const Array* where) {
-  if (!where && batch.status.dense_step) return void(std::memset(batch.status.data, BATCHEIG_OK, batch.count));
-  for (Index index = 0; index < batch.count; ++index) {
-    char status = where ? *start_of(*where, index) : char(BATCHEIG_OK);
-    if (where && where->encoding.kind == 'b') status = status ? BATCHEIG_OK : BATCHEIG_SKIPPED;
-    *start_of(batch.status, index) = status;
-    if (status != BATCHEIG_OK) fill_outputs(layout, batch, index, layout.is_gradient);
+// Returns how many of the matrices that had not converged are now solved. They go in rounds, between which the caller
+// is asked. Each round is spread over the whole batch, so that every thread's chunks hold some of it.
+Index second_try(const Solver& solver, Views& views, Workers& workers, Index entries, const Caller& caller) {
+  const Array status = views.batch.status;
+  std::vector<Index> unconverged;
+  for (Index index = 0; index < views.batch.count; ++index)
+    if (*start_of(status, index) == BATCHEIG_NOT_CONVERGED) unconverged.push_back(index);
+  if (unconverged.empty()) return 0;
+  if (caller.fails_to_load_lapack && caller.fails_to_load_lapack(caller.context)) throw Interrupted{};
+  workers.clear();  // to make room
+  Workers own_workers;
+  std::vector<char> codes(views.batch.count, BATCHEIG_SKIPPED);
+  views.replace_status(codes.data());
+  Interruption interruption(caller);
+  const Index count = unconverged.size(), rounds = 1 + (count - 1) / (solver.threads * (1 + round_entries / entries));
+  Index failures = 0;
+  for (Index round = 0; round < rounds; ++round) {
+    if (interruption.poll()) throw Interrupted{};
+    for (Index k = round; k < count; k += rounds) codes[unconverged[k]] = BATCHEIG_OK;
+    failures += solver.solve(views.batch, own_workers);
+    for (Index k = round; k < count; k += rounds)
+      *start_of(status, unconverged[k]) = std::exchange(codes[unconverged[k]], BATCHEIG_SKIPPED);
   }
-}
-
-// Returns how many of the matrices that had not converged are now solved.
-Index second_try(const Solver& solver, Batch batch, Views& views) {
-  const Array status = batch.status;
-  const auto is_unconverged = [&](Index index) { return *start_of(status, index) == BATCHEIG_NOT_CONVERGED; };
-  std::vector<char> codes(batch.count);
-  Index tried = 0;
-  for (Index index = 0; index < batch.count; ++index) {
-    codes[index] = is_unconverged(index) ? BATCHEIG_OK : BATCHEIG_SKIPPED;
-    tried += is_unconverged(index);
-  }
-  if (!tried) return 0;
-  views.scratch(codes.data(), batch.status);
-  Workers workers;
-  const Index failures = solver.solve(batch, workers);
-  for (Index index = 0; index < batch.count; ++index)
-    if (is_unconverged(index)) *start_of(status, index) = codes[index];
-  return tried - failures;
+  return count - failures;
 }
 
 }  // namespace
@@ -102,6 +71,8 @@ int caught() noexcept {
     throw;
   } catch (const std::invalid_argument& error) {
     return noted(BATCHEIG_BAD_ARGUMENT, error.what());
+  } catch (const Interrupted&) {
+    return interrupted;
   } catch (const std::bad_alloc&) {
     return noted(BATCHEIG_NO_MEMORY, "batcheig has no memory for a workspace");
   } catch (const std::exception& error) {
@@ -122,26 +93,21 @@ batcheig_plan::batcheig_plan(const Task& task, const Route& route)
       follows_limit(route.follows_limit) {}
 
 Index batcheig_plan::solve(const batcheig_array* inputs, int input_count, const batcheig_array* outputs,
-                           int output_count, const batcheig_array* where) const {
-  require_count(" inputs", inputs, input_count, layout.inputs.count);
-  require_count(" outputs with the status", outputs, output_count, layout.outputs.count + 1);
-  Views views(outputs[output_count - 1]);
-  Operands batch;
-  batch.count = views.count();
-  views.output(outputs[output_count - 1], {"status", 'i', 1, 0, {}}, batch.status);
-  for (int k = 0; k < input_count; ++k) views.input(inputs[k], layout.inputs.items[k], batch.inputs[k]);
-  for (Array& output : batch.outputs) output.data = nullptr, output.dense_step = 0;  // or it would be prefetched
-  for (int k = 0; k < output_count - 1; ++k) views.output(outputs[k], layout.outputs.items[k], batch.outputs[k]);
-  batch.a = {&batch.inputs[0], 1, nullptr, bool(solver.task.upper)};
-  batch.b = {input_count > 1 ? &batch.inputs[1] : nullptr, 1, nullptr, bool(solver.task.upper)};
-  if (where && where->item_size != 1) throw std::invalid_argument("`where` must have item_size 1");
-  Array mask;
-  if (where) views.input(*where, {"where", 'b', 1, 0, {}}, mask);
+                           int output_count, const batcheig_array* where, const Caller& caller) const {
+  layout.require_counts(inputs ? input_count : 0, outputs ? output_count : 0);
+  Views views(layout, outputs[output_count - 1]);
+  for (int k = 0; k < input_count; ++k) views.input(k, inputs[k], solver.task.upper);
+  for (int k = 0; k < output_count - 1; ++k) views.output(k, outputs[k]);
+  views.start(where);
+  Workers workers;
+  return solve(views, workers, caller);
+}
 
-  start_statuses(layout, batch, where ? &mask : nullptr);
+Index batcheig_plan::solve(Views& views, Workers& workers, const Caller& caller) const {
+  const Batch& batch = views.batch;
   if (!batch.count || !has_entries(layout)) {
     for (Index index = 0; index < batch.count; ++index)
-      if (*start_of(batch.status, index) == BATCHEIG_OK) fill_outputs(layout, batch, index, true);
+      if (*start_of(batch.status, index) == BATCHEIG_OK) views.fill_outputs(index, true);
     return 0;
   }
   Solver limited = solver;
@@ -149,10 +115,9 @@ Index batcheig_plan::solve(const batcheig_array* inputs, int input_count, const 
     limited.threads = std::min<int>(solver.threads, settings.thread_limit);
     limited.blas_threads = std::min<int>(solver.blas_threads, settings.thread_limit);
   }
-  Workers workers;
-  const Index failures = limited.solve(batch, workers);
+  const Index failures = limited.solve(batch, workers, caller);
   if (!failures || !fallback) return failures;
-  workers.clear();
   limited.algorithm = fallback;
-  return failures - second_try(limited, batch, views);
+  const Index* const shape = layout.inputs.items[0].shape;
+  return failures - second_try(limited, views, workers, std::max<Index>(1, shape[0] * shape[1]), caller);
 }

@@ -1,78 +1,47 @@
 // The module batcheig._native. Its stub, _native.pyi, documents each name.
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/vector.h>
 
 #include <chrono>
-#include <cstdint>
 #include <cstring>
-#include <exception>
 #include <stdexcept>
 #include <string>
 
 #include "algebras/lapack/routines.hpp"
-#include "python/entry.hpp"
-#include "python/gil.hpp"
-#include "python/numpy_views.hpp"
+#include "python/solve.hpp"
 #include "runtime/blas_threads.hpp"
 #include "runtime/pool.hpp"
-#include "runtime/solver.hpp"
+#include "runtime/system.hpp"
 
-namespace nb = nanobind;
-using namespace nb::literals;
+using namespace nanobind::literals;
 
 namespace batcheig {
 
+void bind_entry(nb::module_& m);
 void bind_track(nb::module_& m);
 
 namespace {
 
-struct BoundWorkers {
-  Workers workers;
-};
-
-nb::handle watch_variable;  // never released
-
-bool watch_raised() {
-  const nb::object watch = nb::steal(PyObject_CallMethod(watch_variable.ptr(), "get", nullptr));
-  return !watch.is_valid() || (!watch.is_none() && !nb::steal(PyObject_CallNoArgs(watch.ptr())).is_valid());
-}
-
-// Runs Python's signal handlers and the context's watch, from a call that has released the GIL. True if one raised.
-bool signal_raised(void* state) {
-  restore_gil(static_cast<PyThreadState*>(state));
-  const bool raised = PyErr_CheckSignals() != 0 || watch_raised();
-  PyEval_SaveThread();
-  return raised;
-}
-
 Workers& kept_workers(nb::handle scratch) {
   const nb::dict kept = nb::borrow<nb::dict>(scratch);
-  if (!kept.contains("workers")) kept["workers"] = nb::cast(BoundWorkers{});
-  return nb::cast<BoundWorkers&>(kept["workers"]).workers;
+  if (!kept.contains("workers"))
+    kept["workers"] = nb::capsule(new Workers, [](void* workers) noexcept { delete static_cast<Workers*>(workers); });
+  return *static_cast<Workers*>(nb::cast<nb::capsule>(kept["workers"]).data());
 }
 
-Index solve(const Solver& solver, nb::handle a, nb::handle b, nb::handle outputs, nb::handle status,
-            nb::handle scratch) {
-  NumpyViews views(status);
-  std::vector<Array> a_parts, b_parts;
-  views.batch.a = views.source(a, solver.task.upper, a_parts);
-  if (!b.is_none()) views.batch.b = views.source(b, solver.task.upper, b_parts);
-  for (size_t k = 0, count = nb::len(outputs); k < count; ++k) views.batch.outputs[k] = views.array(outputs[k]);
-  Workers own_workers;
-  Workers& workers = scratch.is_none() ? own_workers : kept_workers(scratch);
+Index solve(const Plan& plan, nb::handle a, nb::handle b, nb::handle outputs, nb::handle status, nb::handle scratch) {
+  const nb::handle inputs[] = {a, b};
+  Workers own;
+  return solve_arrays(plan, inputs, 1 + !b.is_none(), outputs, status, nullptr,
+                      scratch.is_none() ? own : kept_workers(scratch));
+}
 
-  Index failures = 0;
-  std::exception_ptr error;
-  PyThreadState* const state = PyEval_SaveThread();
-  try {
-    failures = solver.solve(views.batch, workers, {signal_raised, state});
-  } catch (...) {
-    error = std::current_exception();
-  }
-  restore_gil(state);
-  if (error && PyErr_Occurred()) throw nb::python_error();
-  if (error) std::rethrow_exception(error);
-  return failures;
+Index solve_where(const Plan& plan, const std::vector<nb::handle>& inputs, nb::handle outputs, nb::handle status,
+                  nb::handle where) {
+  const NumpyArray mask(where);
+  Workers workers;
+  return solve_arrays(plan, inputs.data(), int(inputs.size()), outputs, status, &mask, workers);
 }
 
 nb::bytes packed_task(const nb::kwargs& members) {
@@ -93,40 +62,29 @@ nb::bytes packed_task(const nb::kwargs& members) {
   return nb::bytes(&task, sizeof task);
 }
 
-void make_solver(Solver* self, const char* target, const char* name, const nb::bytes& packed, int threads,
-                 int blas_threads) {
+void make_plan(Plan* self, const char* algorithm, const char* fallback, const nb::bytes& packed, int threads,
+               int blas_threads, bool follows_limit) {
   Task task;
   if (packed.size() != sizeof task) throw std::invalid_argument("not a task");
   std::memcpy(&task, packed.data(), sizeof task);
-  const Algorithm& algorithm = find_algorithm(target, name);
-  if (unsigned(task.operation) >= BATCHEIG_OPERATION_COUNT || !algorithm.factories[task.operation])
-    throw std::invalid_argument(std::string(name) + " lacks this operation");
-  new (self) Solver{&algorithm, task, threads, blas_threads};
-}
-
-template <class Pointer>
-void point(Pointer& pointer, std::uintptr_t address) {
-  pointer = reinterpret_cast<Pointer>(address);
+  new (self) Plan(task, {algorithm, fallback, threads, blas_threads, follows_limit});
 }
 
 }  // namespace
 }  // namespace batcheig
-
-template <>
-struct nb::detail::is_copy_constructible<batcheig::BoundWorkers> : std::false_type {};
 
 // threadpoolctl tells libraries of one file name apart by their symbols.
 extern "C" NB_EXPORT void batcheig_extension() {}
 
 NB_MODULE(_native, m) {
   using namespace batcheig;
-  nb::set_leak_warnings(false);  // cached plans hold solvers until the process ends
+  nb::set_leak_warnings(false);  // cached plans last until the process ends
 
-  nb::class_<BoundWorkers>(m, "Workers");
   m.def("task", packed_task);
-  nb::class_<Solver>(m, "Solver")
-      .def("__init__", make_solver, "target"_a, "algorithm"_a, "task"_a, "threads"_a, "blas_threads"_a)
-      .def("solve", solve, "a"_a, "b"_a.none(), "outputs"_a, "status"_a, "scratch"_a.none());
+  nb::class_<Plan>(m, "Plan")
+      .def("__init__", make_plan)
+      .def("solve", solve, "a"_a, "b"_a.none(), "outputs"_a, "status"_a, "scratch"_a.none())
+      .def("solve_where", solve_where);
 
   watch_variable = nb::module_::import_("contextvars").attr("ContextVar")("watch", "default"_a = nb::none()).release();
   m.attr("watch") = watch_variable;
@@ -144,6 +102,11 @@ NB_MODULE(_native, m) {
     for (const Target* target = supported_targets(); target->name; ++target) names.append(target->name);
     return names;
   });
+#ifdef __x86_64__
+  m.attr("widest_of_cpu") = can_run_avx512() ? "avx512" : can_run_avx2() ? "avx2" : "baseline";
+#else
+  m.attr("widest_of_cpu") = "baseline";
+#endif
   m.def("group_size", [](const char* target, const char* algorithm, bool single) {
     return group_size(find_algorithm(target, algorithm), single);
   });
@@ -156,15 +119,10 @@ NB_MODULE(_native, m) {
   });
   m.def(
       "set_blas_control",
-      [](std::uintptr_t get_shared, std::uintptr_t set_shared, std::uintptr_t get_local, std::uintptr_t set_local,
-         std::uintptr_t exchange_local) {
-        BlasControl control;
-        point(control.get_shared, get_shared);
-        point(control.set_shared, set_shared);
-        point(control.get_local, get_local);
-        point(control.set_local, set_local);
-        point(control.exchange_local, exchange_local);
-        set_blas_control(control);
+      [](size_t get_shared, size_t set_shared, size_t get_local, size_t set_local, size_t exchange_local) {
+        set_blas_control({reinterpret_cast<int (*)()>(get_shared), reinterpret_cast<void (*)(int)>(set_shared),
+                          reinterpret_cast<int (*)()>(get_local), reinterpret_cast<void (*)(int)>(set_local),
+                          reinterpret_cast<int (*)(int)>(exchange_local)});
       },
       "get_shared"_a = 0, "set_shared"_a = 0, "get_local"_a = 0, "set_local"_a = 0, "exchange_local"_a = 0);
   m.def("blas_threads", shared_blas_threads);

@@ -1,11 +1,9 @@
 // Where compiled callers meet Python: the C table, Numba's remembered plans, and the bindings of both.
-#include "python/entry.hpp"
-
-#include <nanobind/ndarray.h>
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include <cstring>
 #include <functional>
 #include <map>
 #include <numeric>
@@ -16,19 +14,18 @@
 
 #include "entry/plan.hpp"
 #include "entry/xla.hpp"
-#include "python/gil.hpp"
 
 namespace nb = nanobind;
 
 namespace batcheig {
 namespace {
 
-// Calls `ask` with the GIL, and turns what Python raises into an exception that needs none.
-template <class Ask>
-Plan from_python(Ask ask) {
+// Gives `ask` a function of ours, with the GIL, and turns what Python raises into an exception that needs none.
+template <class Answer, class Ask>
+Answer from_python(const char* module, const char* function, Ask ask) {
   const nb::gil_scoped_acquire gil;
   try {
-    return nb::cast<Plan>(ask());
+    return nb::cast<Answer>(ask(nb::module_::import_(module).attr(function)));
   } catch (const nb::python_error& error) {
     const std::string text = nb::str(error.value()).c_str();
     if (error.matches(PyExc_ValueError)) throw std::invalid_argument(text);
@@ -41,12 +38,12 @@ int c_plan(const Task* task, ptrdiff_t count, int threads, Plan** plan) noexcept
   if (!task || !plan) throw std::invalid_argument("`task` and `plan` must not be NULL");
   if (count < 0 || threads < 0) throw std::invalid_argument("`count` and `threads` must not be negative");
   layout_of(*task);
-  *plan = new Plan(from_python([&] {
+  *plan = new Plan(from_python<Plan>("batcheig.engine.execution.compiled", "plan_task", [&](nb::object plan_task) {
     nb::dict members;
 #define MEMBER(member) members[#member] = task->member;
 #include "task_members.inc"
 #undef MEMBER
-    return nb::module_::import_("batcheig.engine.execution.compiled").attr("plan_task")(members, count, threads);
+    return plan_task(members, count, threads);
   }));
   return 0;
 } catch (...) {
@@ -64,21 +61,7 @@ ptrdiff_t c_solve(const Plan* plan, const batcheig_array* inputs, int input_coun
 
 const batcheig_api c_api{BATCHEIG_API_VERSION, c_plan, c_solve, [](Plan* plan) { delete plan; }, last_message};
 
-struct KnownPlan {
-  Plan plan;
-  std::vector<Index> shapes;  // of the outputs and the status, end to end
-};
-
-KnownPlan ask_for_plan(const char* request, const Index* numbers, int count) {
-  std::vector<Index> shapes;
-  const Plan plan = from_python([&] {
-    const nb::object ask = nb::module_::import_("batcheig.api.numba").attr("plan_request");
-    const nb::object answer = ask(request, std::vector<Index>(numbers, numbers + count));
-    shapes = nb::cast<std::vector<Index>>(answer[1]);
-    return nb::object(answer[0]);
-  });
-  return {plan, shapes};
-}
+using KnownPlan = std::pair<Plan, std::vector<Index>>;  // with the shapes of the outputs and the status, end to end
 
 // One thread's plans for Numba. A request is fixed at compilation, and its numbers are not.
 class KnownPlans {
@@ -92,7 +75,10 @@ class KnownPlans {
     const Key key{request, {reinterpret_cast<const char*>(numbers), count * sizeof *numbers}};
     if (last_ == known_.end() || Key(last_->first) != key) last_ = known_.find(key);
     if (last_ == known_.end()) {
-      const KnownPlan answer = ask_for_plan(request, numbers, count);  // a signal's handler may call us meanwhile
+      // A signal's handler may call us meanwhile.
+      const auto answer = from_python<KnownPlan>("batcheig.api.numba", "plan_request", [&](nb::object plan_request) {
+        return plan_request(request, std::vector<Index>(numbers, numbers + count));
+      });
       last_ = known_.insert_or_assign(KeptKey(key), answer).first;
     }
     return last_->second;
@@ -114,9 +100,9 @@ class KnownPlans {
 // The address of the plan, or an error.
 std::intptr_t recall(const char* request, const Index* numbers, int count, Index* shapes) noexcept try {
   thread_local KnownPlans plans;
-  const KnownPlan& known = plans.recall(request, numbers, count);
-  std::copy(known.shapes.begin(), known.shapes.end(), shapes);
-  return reinterpret_cast<std::intptr_t>(&known.plan);
+  const auto& [plan, lengths] = plans.recall(request, numbers, count);
+  std::copy(lengths.begin(), lengths.end(), shapes);
+  return reinterpret_cast<std::intptr_t>(&plan);
 } catch (...) {
   return caught();
 }
@@ -128,9 +114,21 @@ thread_local struct {
   int input_count;
 } failure;
 
+// Only the main thread hears signals. What a handler raises waits here for Numba's code in the same way.
+unsigned long main_thread;
+PyObject* interruption;
+
+bool signal_raised(void*) {
+  if (PyThread_get_thread_ident() != main_thread) return false;
+  const nb::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() == 0) return false;
+  interruption = nb::borrow(nb::python_error().value()).release().ptr();
+  return true;
+}
+
 ptrdiff_t solve_for_numba(const Plan* plan, const batcheig_array* inputs, int input_count,
                           const batcheig_array* outputs, int output_count, int raises) noexcept try {
-  const Index failures = plan->solve(inputs, input_count, outputs, output_count, nullptr);
+  const Index failures = plan->solve(inputs, input_count, outputs, output_count, nullptr, {{signal_raised}});
   if (!failures || !raises) return 0;
   const batcheig_array& status = outputs[output_count - 1];
   const Index count = std::accumulate(status.shape, status.shape + status.rank, Index(1), std::multiplies<>());
@@ -141,45 +139,11 @@ ptrdiff_t solve_for_numba(const Plan* plan, const batcheig_array* inputs, int in
   return caught();
 }
 
-void make_plan(Plan* self, std::string_view algorithm, std::string_view fallback, const nb::bytes& packed, int threads,
-               int blas_threads, bool follows_limit) {
-  Task task;
-  if (packed.size() != sizeof task) throw std::invalid_argument("not a task");
-  std::memcpy(&task, packed.data(), sizeof task);
-  new (self) Plan(task, {algorithm, fallback, threads, blas_threads, follows_limit});
-}
-
-using HostArray = nb::ndarray<nb::ro, nb::device::cpu>;
-
-Index solve(const Plan& plan, const std::vector<HostArray>& inputs, const std::vector<HostArray>& outputs,
-            const HostArray& where) {
-  std::vector<std::vector<ptrdiff_t>> numbers;
-  std::vector<batcheig_array> arrays;
-  const auto describe = [&](const HostArray& array) {
-    const int rank = int(array.ndim());
-    ptrdiff_t* const shape = numbers.emplace_back(2 * rank).data();
-    for (int k = 0; k < rank; ++k) shape[k] = array.shape(k), shape[rank + k] = array.stride(k) * array.itemsize();
-    const int kind = array.dtype().code < 7 ? "iuf??cb"[array.dtype().code] : '?';  // by DLPack's codes
-    arrays.push_back({const_cast<void*>(array.data()), kind, int(array.itemsize()), rank, shape, shape + rank});
-  };
-  for (const HostArray& array : inputs) describe(array);
-  for (const HostArray& array : outputs) describe(array);
-  describe(where);
-
-  struct WithoutGil {
-    PyThreadState* const state = PyEval_SaveThread();
-    ~WithoutGil() { restore_gil(state); }
-  } const released;
-  return plan.solve(arrays.data(), int(inputs.size()), &arrays[inputs.size()], int(outputs.size()), &arrays.back());
-}
-
 }  // namespace
 
 void bind_entry(nb::module_& m) {
-  nb::class_<Plan>(m, "Plan").def("__init__", make_plan).def("solve", solve);
-  m.def("route_of", [](const Solver& solver) {
-    return nb::make_tuple(solver.algorithm->name, solver.threads, solver.blas_threads);
-  });
+  main_thread = nb::cast<unsigned long>(nb::module_::import_("threading").attr("main_thread")().attr("ident"));
+  m.def("last_interruption", [] { return nb::steal(std::exchange(interruption, nullptr)); });
   m.def("use_target", [](std::string_view name) {
     for (const Target* target = supported_targets(); target->name; ++target)
       if (name == target->name) settings.target = target;
