@@ -5,6 +5,9 @@ from typing import Any
 def task(**members: float) -> bytes:
     """A `batcheig_task` of native/include/batcheig.h. The members that are not given are zero."""
 
+enums: dict[str, list[str]]
+"""The enumerators of that header in the order of their codes, by the member of a task that holds one."""
+
 class Plan:
     """A checked task and its route (native/entry/plan.hpp). It checks the arrays too, and gives a second try."""
 

@@ -2,14 +2,14 @@
 
 import math
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import lru_cache
 from typing import Any, TypedDict, TypeVar, get_args
 
 from batcheig.core import OnError, Options, Precision
 from batcheig.core.options import checked_backend, checked_workers
 from batcheig.operations import Eig, Eigh, Polar, Svd
-from batcheig.operations.funmh import FUNCTION_NAMES, Funmh
+from batcheig.operations.funmh import FUNCTIONS, Funmh
 from batcheig.operations.polar import SIDES
 from batcheig.operations.schur import REGIONS, Schur
 from batcheig.operations.steps import ORDERS
@@ -114,8 +114,8 @@ def funmh_of(is_callable: bool, func: Any, floor: Any, lower: Any, uplo: Any) ->
     """A callable stays outside: the cache would keep it, and all that it refers to, alive."""
     if isinstance(func, numbers.Real) and -math.inf < float(func) < math.inf:
         func = float(func)
-    elif not (is_callable or (isinstance(func, str) and func in FUNCTION_NAMES)):
-        names = ", ".join(f'"{name}"' for name in FUNCTION_NAMES)
+    elif not (is_callable or (isinstance(func, str) and func in FUNCTIONS)):
+        names = ", ".join(f'"{name}"' for name in FUNCTIONS)
         raise ValueError(f"`func` must be {names}, a finite real exponent or a callable, not {func!r}")
     if floor is not None and not (isinstance(floor, numbers.Real) and floor < math.inf):
         raise ValueError(f"`floor` must be a real number, not {floor!r}")
@@ -127,7 +127,7 @@ def schur_of(output: Any, sort: Any) -> Schur:
     if not isinstance(sort, str | None) or sort not in REGIONS:
         raise ValueError(f"`sort` must be a callable or one of {', '.join(map(repr, REGIONS))}, not {sort!r}")
     is_real = one_of("output", output, ("real", "complex", "r", "c"))[0] == "r"
-    return Schur("real" if is_real else "complex", REGIONS[REGIONS.index(sort)])
+    return Schur("real" if is_real else "complex", next(region for region in REGIONS if region == sort))
 
 
 @_remembered
@@ -142,7 +142,7 @@ def polar_of(side: Any, rotation: Any) -> Polar:
     return Polar(one_of("side", side, SIDES), bool(rotation))
 
 
-def one_of(name: str, value: Any, choices: tuple[Any, ...]) -> Any:
+def one_of(name: str, value: Any, choices: Collection[Any]) -> Any:
     if not isinstance(value, str | None) or value not in choices:
         raise ValueError(f"`{name}` must be one of {', '.join(map(repr, choices))}, not {value!r}")
     return value

@@ -26,7 +26,7 @@ _Solver: TypeAlias = Callable[..., Any]
 _PLAIN_ARRAYS = np.ndarray, np.memmap, list, tuple
 _NUMPY_TYPES = "?fdFD" + np.typecodes["AllInteger"]
 
-_SINGULAR = {"svd", "svdvals", "polar"}
+_EIGEN, _SINGULAR = {"eigh", "eigvalsh", "eig", "eigvals", "schur"}, {"svd", "svdvals", "polar"}
 
 _lock = threading.Lock()
 _originals: dict[tuple[ModuleType, str], _Solver] = {}
@@ -53,7 +53,7 @@ def patch(*, svd: bool = False) -> AbstractContextManager[Any]:
     array([1., 3.])
     """
     with _lock:
-        _in_force[block := ExitStack()] = SOLVERS.keys() - (set() if svd else _SINGULAR)
+        _in_force[block := ExitStack()] = _EIGEN | _SINGULAR if svd else _EIGEN
         _update()
         originals = {id(original): name for (_, name), original in _originals.items()}
     _log_unreached(originals)

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from batcheig import engine
 from batcheig.arrays import numpy as numpy_adapter
-from batcheig.core import Array, Call, Packed, arrays_in
+from batcheig.core import Array, Call, Family, Packed, arrays_in
 
 
 class Adapter(Protocol):
@@ -29,7 +29,7 @@ def dispatch(call: Call) -> Any:
 
 def adapter_for(call: Call) -> Adapter:
     """NumPy arrays and lists go along with any other kind; two other kinds do not mix."""
-    if not call.operation.is_hermitian and (isinstance(call.a, Packed) or isinstance(call.b, Packed)):
+    if call.operation.family is not Family.HERMITIAN and (isinstance(call.a, Packed) or isinstance(call.b, Packed)):
         raise TypeError(f"`Packed` holds Hermitian matrices, and {call.operation.name} is for general ones: use eigh")
     arrays = arrays_in(call.a, call.b)
     classes = {package: getattr(sys.modules.get(package), name, ()) for package, name in _FOREIGN.items()}

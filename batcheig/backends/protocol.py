@@ -65,8 +65,6 @@ class Cost:
     at least 2. All count toward `max_threads`. With 0, a `parallel_fraction` puts all on each matrix in turn."""
     contention: float = 0.0
     """How much each further thread slows all of them, through shared cores, caches, memory and locks."""
-    link: Link | None = None
-    """Given by a backend that is `on_device`. A host backend pays the same link for arrays that are on the device."""
 
     @property
     def threads_in_lockstep(self) -> bool:
@@ -79,12 +77,20 @@ class Backend(ABC):
     family: str
     takes: Mapping[type[Operation], Collection[str]]
     """Its operations, and the options of each. It declines all else, so that a new option is never ignored."""
-    on_device: bool = False
-    """Whether it works in a GPU's memory. If so it overrides `is_started`, `to_memory` and `to_host`."""
+    link: Link | None = None
+    """The built-in one, if it works in a GPU's memory. It then overrides `is_started`, `to_memory` and `to_host`."""
     fallback: "Backend | None" = None
     """The backend that gets a second try at the matrices that do not converge here."""
     serial_twin: str | None = None
     """A backend that does the very same on one thread, so that calibration times the two as one."""
+
+    @property
+    def on_device(self) -> bool:
+        return self.link is not None
+
+    def knows(self, problem: Problem) -> bool:
+        """Whether it takes the operation at all. Only then is it asked for a cost."""
+        return type(problem.operation) in self.takes
 
     def unavailable(self) -> str | None:
         """Why this backend cannot run on this machine, if so. It may load libraries: only a likely winner is asked."""
@@ -93,8 +99,9 @@ class Backend(ABC):
     def declines(self, problem: Problem) -> str | None:
         """Why this backend cannot take the problem, if so. A likely winner is asked, after `unavailable`."""
         operation = problem.operation
-        if (options := self.takes.get(type(operation))) is None:
+        if not self.knows(problem):
             return f"it solves only {', '.join(kind.__name__.lower() for kind in self.takes)}"
+        options = self.takes[type(operation)]
         if unknown := [f"`{option}`" for option in operation.chosen_options() if option not in options]:
             return f"it does not take {' or '.join(unknown)} in {operation.name}"
         return self.limit(problem)

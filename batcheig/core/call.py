@@ -1,7 +1,10 @@
 """One call of a solver, with its arguments checked and in one spelling."""
 
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+
+if TYPE_CHECKING:
+    from batcheig.operations.protocol import Operation
 
 OnError: TypeAlias = Literal["raise", "nan"]
 Precision: TypeAlias = Literal["double"] | None
@@ -20,8 +23,7 @@ class Options(NamedTuple):
 class Call(NamedTuple):
     """Without the members after the first two it is a constant, which can be hashed and sent elsewhere."""
 
-    operation: Any
-    """An `operations.protocol.Operation`."""
+    operation: "Operation"
     options: Options = Options()
     a: Any = None
     b: Any = None

@@ -3,11 +3,15 @@
 import math
 from dataclasses import dataclass, replace
 from itertools import zip_longest
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from batcheig.core.call import Call
+from batcheig.core.family import Family
+
+if TYPE_CHECKING:
+    from batcheig.operations.protocol import Operation
 
 Shape: TypeAlias = tuple[int, ...]
 DType: TypeAlias = np.dtype[Any]
@@ -16,8 +20,8 @@ Spec: TypeAlias = tuple[Shape, DType]
 
 @dataclass(frozen=True, slots=True)
 class Problem:
-    operation: Any
-    """An `operations.protocol.Operation`, settled for this size."""
+    operation: "Operation"
+    """Settled for this size."""
     n: int
     """The matrices' shorter side."""
     count: int
@@ -27,6 +31,10 @@ class Problem:
     """The same, unless precision="double" widened `dtype`."""
     device: int | None = None
     """The CUDA device that holds the arrays; None is the host."""
+
+    @property
+    def family(self) -> Family:
+        return self.operation.family
 
     @property
     def is_complex(self) -> bool:
@@ -39,8 +47,7 @@ class Problem:
     @property
     def shape(self) -> tuple[int, int]:
         """Of one matrix."""
-        rows, columns = self.operation.shape(self.n)
-        return rows, columns
+        return self.operation.shape(self.n)
 
     @property
     def entries(self) -> int:
@@ -69,12 +76,12 @@ class Problem:
 def describe(call: Call, a: Spec, b: Spec | None = None) -> tuple[Problem, Shape]:
     """The problem and the shape of its batch, by SciPy's rules for shapes and dtypes."""
     operation, dtype, batch = call.operation, solver_dtype("a", a[1]), a[0][:-2]
-    if operation.is_square:
+    if operation.family is not Family.SINGULAR:
         n = _size("a", a[0])
     elif len(a[0]) < 2:
         raise ValueError(f"`a` must be a matrix or a stack of them, (..., m, n), but has shape {a[0]}")
     else:
-        n, operation = min(a[0][-2:]), replace(operation, extra_rows=a[0][-2] - a[0][-1])
+        n, operation = min(a[0][-2:]), replace(operation, extra_rows=a[0][-2] - a[0][-1])  # type: ignore[call-arg]
     if b is not None:
         dtype = np.result_type(dtype, solver_dtype("b", b[1]))
         if _size("b", b[0]) != n:

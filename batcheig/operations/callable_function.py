@@ -20,7 +20,7 @@ def recompose(v: Array, values: Array) -> Array:
     return half + adjoint(half)
 
 
-def apply_callable(call: Call, executor: Executor) -> list[Array]:
+def apply_callable(call: Call, floor: float | None, executor: Executor) -> list[Array]:
     xp, result, plain = namespace(call.device), None, call
     if call.out is not None:
         # The eigenvectors wait in `out`, so that a memory-mapped result needs no more memory than its values.
@@ -34,7 +34,7 @@ def apply_callable(call: Call, executor: Executor) -> list[Array]:
     all_solved = not np.count_nonzero(status)
     if not all_solved:
         w[xp.asarray(status != Status.OK)] = 1  # the function never sees NaN, and these values are dropped
-    values = _function_values(call, xp, w, status)
+    values = _function_values(call, floor, xp, w, status)
 
     if result is None and all_solved and v.size <= _RANGE_ENTRIES:
         product = recompose(v, values)
@@ -57,10 +57,10 @@ def apply_callable(call: Call, executor: Executor) -> list[Array]:
     return [result, status]
 
 
-def _function_values(call: Call, xp: Any, w: Array, status: Array) -> Array:
+def _function_values(call: Call, floor: float | None, xp: Any, w: Array, status: Array) -> Array:
     assert call.function is not None
-    if call.operation.floor is not None:
-        xp.maximum(w, w.dtype.type(call.operation.floor), out=w)
+    if floor is not None:
+        xp.maximum(w, w.dtype.type(floor), out=w)
     values = xp.asarray(returned := call.function(w))
     if values.shape != w.shape or values.dtype.kind not in "biufc":
         got = f"{values.dtype} of shape {values.shape}"

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from batcheig.core import Array, Call, DType, Spec
+from batcheig.core import Array, Call, DType, Family, Spec
 from batcheig.operations.protocol import Operation
 from batcheig.operations.steps import ORDERS, Order, eigen_error
 
@@ -15,6 +15,8 @@ _ZERO = np.zeros((), np.float32)  # quicker to compare with than a number
 
 @dataclass(frozen=True)
 class Eig(Operation):
+    family = Family.GENERAL
+
     b: bool = False
     left: bool = False
     right: bool = True
@@ -40,9 +42,9 @@ class Eig(Operation):
         dtype = np.result_type(dtype, np.complex64)
         return [((2, n) if self.homogeneous_eigvals else (n,), dtype), *[((n, n), dtype)] * self.vectors]
 
-    def task(self, n: int, dtype: DType) -> dict[str, float]:
+    def task(self, n: int, dtype: DType) -> dict[str, Any]:
         sides = {"left_vectors": self.left, "right_vectors": self.right, "homogeneous": self.homogeneous_eigvals}
-        return {"operation": 1, "pencil": self.b, "count": n, "order": ORDERS.index(self.order), **sides}
+        return {"pencil": self.b, "count": n, "order": ORDERS[self.order], **sides}
 
     def sample(self, a: Array) -> list[Array]:
         """Its `b` is well conditioned and about 1, so that `error` may take the eigenvalues to be the size of `a`."""

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from batcheig.core import Array, Call, DType, Spec
+from batcheig.core import Array, Call, DType, Family, Spec
 from batcheig.operations.protocol import Executor, Operation
 from batcheig.operations.steps import ORDERS, Order, eigen_error
 from batcheig.operations.value_subset import select_by_value
@@ -13,7 +14,7 @@ from batcheig.operations.value_subset import select_by_value
 
 @dataclass(frozen=True)
 class Eigh(Operation):
-    is_hermitian = True
+    family = Family.HERMITIAN
 
     b: int = 0
     """0 without it, else SciPy's `type`."""
@@ -37,9 +38,9 @@ class Eigh(Operation):
         columns = len(self.selected(n)) if self.subset_by_index else n  # which may be a compiler's symbol
         return [((columns,), np.finfo(dtype).dtype), *[((n, columns), dtype)] * self.vectors]
 
-    def task(self, n: int, dtype: DType) -> dict[str, float]:
-        wanted = {"first": self.selected(n).start, "count": len(self.selected(n)), "order": ORDERS.index(self.order)}
-        return {"operation": 0, "pencil": self.b, "upper": not self.lower, "right_vectors": self.vectors, **wanted}
+    def task(self, n: int, dtype: DType) -> dict[str, Any]:
+        wanted = {"first": self.selected(n).start, "count": len(self.selected(n)), "order": ORDERS[self.order]}
+        return {"pencil": self.b, "upper": not self.lower, "right_vectors": self.vectors, **wanted}
 
     def error(self, *arrays: Array) -> float:
         """The vectors must be orthogonal too: Vᴴ V x = x."""

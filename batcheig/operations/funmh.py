@@ -6,21 +6,20 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
-from batcheig.core import Array, Call, DType, Spec
+from batcheig.core import Array, Call, DType, Family, Spec
 from batcheig.operations.callable_function import apply_callable
 from batcheig.operations.eigh import Eigh
 from batcheig.operations.protocol import Executor, Operation
 
 FunctionName: TypeAlias = Literal["sqrt", "invsqrt", "log", "exp"]
-FUNCTION_NAMES = get_args(FunctionName)
-"""In the order of their codes in a task, which start at 1. That of a power follows."""
+FUNCTIONS = {name: f"BATCHEIG_{name.upper()}" for name in get_args(FunctionName)}
 _EXPONENTS = {"sqrt": 0.5, "invsqrt": -0.5}
 _DECOMPOSITIONS = Eigh(lower=False), Eigh(lower=True)
 
 
 @dataclass(frozen=True)
 class Funmh(Operation):
-    is_hermitian = True
+    family = Family.HERMITIAN
     name = "funmh"
     timed_as = "eigh", "eigvalsh"
 
@@ -45,9 +44,9 @@ class Funmh(Operation):
     def outputs(self, n: int, dtype: DType) -> list[Spec]:
         return [((n, n), dtype)]
 
-    def task(self, n: int, dtype: DType) -> dict[str, float]:
+    def task(self, n: int, dtype: DType) -> dict[str, Any]:
         return self.decomposition.task(n, dtype) | {
-            "function": 1 + (FUNCTION_NAMES.index(self.func) if isinstance(self.func, str) else len(FUNCTION_NAMES)),
+            "function": FUNCTIONS.get(self.func, "BATCHEIG_POWER"),
             "exponent": self.parameters[0],
             "floor": self.parameters[1],
             "rounding": _rounding(n, float(np.finfo(dtype).eps)),
@@ -60,7 +59,7 @@ class Funmh(Operation):
         if self.func is not None:
             return executor.execute(call)
         with np.errstate(all="ignore"):  # a value outside the domain is reported per matrix
-            return apply_callable(call, executor)
+            return apply_callable(call, self.floor, executor)
 
     def floored(self, xp: Any, w: Array) -> Array:
         return w if self.floor is None else xp.where(w <= self.floor, self.floor, w)

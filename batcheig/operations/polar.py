@@ -1,22 +1,21 @@
 """The polar decomposition, which the backends multiply together from the singular value decomposition."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from batcheig.core import DType, Spec
+from batcheig.core import DType, Family, Spec
 from batcheig.operations.protocol import Operation
 from batcheig.operations.svd import Svd
 
 Side: TypeAlias = Literal["right", "left"]
-SIDES = get_args(Side)
-"""In the order of their codes in a task, which start at 1."""
+SIDES: dict[Side, str] = {"right": "BATCHEIG_RIGHT_POLAR", "left": "BATCHEIG_LEFT_POLAR"}
 
 
 @dataclass(frozen=True)
 class Polar(Operation):
-    is_square = False
+    family = Family.SINGULAR
     name = "polar"
     timed_as = "svd", "svdvals", "eigh", "eigvalsh"
 
@@ -28,9 +27,9 @@ class Polar(Operation):
         rows, columns = self.shape(n)
         return [((rows, columns), dtype), ((rows, rows) if self.side == "left" else (columns, columns), dtype)]
 
-    def task(self, n: int, dtype: DType) -> dict[str, float]:
+    def task(self, n: int, dtype: DType) -> dict[str, Any]:
         thin = Svd(full_matrices=False, extra_rows=self.extra_rows)
-        return thin.task(n, dtype) | {"polar": 1 + SIDES.index(self.side), "rotation": self.rotation}
+        return thin.task(n, dtype) | {"polar": SIDES[self.side], "rotation": self.rotation}
 
     def arithmetic(self, dtype: DType, given: DType) -> DType:
         if self.rotation and dtype.kind == "c":

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from batcheig.core import Array, Call, DType, Result, Spec
+from batcheig.core import Array, Call, DType, Family, Result, Spec
 
 
 class Executor(NamedTuple):
@@ -29,10 +29,7 @@ class Operation(ABC):
     It compares by value, and holds no array and no callable.
     """
 
-    is_hermitian: ClassVar[bool] = False
-    """Whether it reads one triangle of its matrices, which its field `lower` names."""
-    is_square: ClassVar[bool] = True
-    """If not, it has `extra_rows` as a field, which is filled in before it is settled."""
+    family: ClassVar[Family]
     result: ClassVar[type[Result]] = Result
     extra_rows = 0
     """How many more rows than columns its matrices have; negative if wide. Everywhere, n is the shorter side."""
@@ -57,8 +54,8 @@ class Operation(ABC):
         """For one matrix, in SciPy's order."""
 
     @abstractmethod
-    def task(self, n: int, dtype: DType) -> dict[str, float]:
-        """Its members of `batcheig_task`, in native/include/batcheig.h."""
+    def task(self, n: int, dtype: DType) -> dict[str, Any]:
+        """Its own members of `batcheig_task` in native/include/batcheig.h. An enumerator goes by its name."""
 
     def error(self, *arrays: Any, **_: Any) -> float:
         """The relative error of an answer, from the `sample` and then the outputs. Those that are timed have it.
@@ -69,7 +66,7 @@ class Operation(ABC):
 
     def sample(self, a: Array) -> list[Array]:
         """Its `a`, and its `b` if it has one, made from a random stack."""
-        return [a + a.conj().swapaxes(-1, -2) if self.is_hermitian else a]
+        return [a + a.conj().swapaxes(-1, -2) if self.family is Family.HERMITIAN else a]
 
     def shape(self, n: int) -> tuple[int, int]:
         """Of one matrix."""

@@ -1,22 +1,40 @@
 """The Schur decomposition A = Z T Zᴴ."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from batcheig.core import Array, BatchError, Call, DType, Factors, Spec, Status, fill_with_nan, namespace, to_host
+from batcheig.core import (
+    Array,
+    BatchError,
+    Call,
+    DType,
+    Factors,
+    Family,
+    Spec,
+    Status,
+    fill_with_nan,
+    namespace,
+    to_host,
+)
 from batcheig.operations.protocol import Executor, Operation
 
 Region: TypeAlias = Literal["lhp", "rhp", "iuc", "ouc"]
-REGIONS = None, *get_args(Region)
-"""By their codes in a task."""
+REGIONS: dict[Region | None, str] = {
+    None: "BATCHEIG_NO_REGION",
+    "lhp": "BATCHEIG_LEFT_HALF",
+    "rhp": "BATCHEIG_RIGHT_HALF",
+    "iuc": "BATCHEIG_INSIDE_CIRCLE",
+    "ouc": "BATCHEIG_OUTSIDE_CIRCLE",
+}
 _COUNT = np.dtype(np.int64)
 _UNSORTED = "could not be sorted (two eigenvalues are too close to exchange, or rounding changes what `sort` chooses)"
 
 
 @dataclass(frozen=True)
 class Schur(Operation):
+    family = Family.SCHUR
     timed_as = "schur", "eig", "eigvals"
     result = Factors
 
@@ -27,8 +45,8 @@ class Schur(Operation):
     def outputs(self, n: int, dtype: DType) -> list[Spec]:
         return [((n, n), dtype), ((n, n), dtype), *[((), _COUNT)] * bool(self.sort)]
 
-    def task(self, n: int, dtype: DType) -> dict[str, float]:
-        return {"operation": 2, "right_vectors": True, "count": n, "region": REGIONS.index(self.sort)}
+    def task(self, n: int, dtype: DType) -> dict[str, Any]:
+        return {"right_vectors": True, "count": n, "region": REGIONS[self.sort]}
 
     def error(self, *arrays: Any, **_: Any) -> float:
         a, t, z = arrays
@@ -51,11 +69,11 @@ class Schur(Operation):
 
     def run(self, call: Call, executor: Executor) -> list[Array]:
         if call.function is not None:
-            return _sorted_by_function(call, executor)
+            return _sorted_by_function(self, call, executor)
         if not self.sort:
             return executor.execute(call)
         *outputs, status = executor.execute(call, False)
-        _raise_failures(call, status, executor)
+        _raise_failures(self, call, status, executor)
         if not outputs[0].size:  # no backend has run
             outputs[2][namespace(call.device).asarray(status == Status.OK)] = 0
         return [*outputs, status]
@@ -65,7 +83,7 @@ class Schur(Operation):
         return [*arrays[:2], int(arrays[2]), arrays[3]] if len(arrays) == 4 and not arrays[2].ndim else arrays
 
 
-def _sorted_by_function(call: Call, executor: Executor) -> list[Array]:
+def _sorted_by_function(operation: Schur, call: Call, executor: Executor) -> list[Array]:
     """The function takes a row for each eigenvalue, as `_arguments` gives them, and says which are wanted."""
     from scipy.linalg import get_lapack_funcs
 
@@ -93,11 +111,11 @@ def _sorted_by_function(call: Call, executor: Executor) -> list[Array]:
             status[index] = Status.NOT_CONVERGED
     for output in outputs:
         fill_with_nan(output, (status != Status.OK) & (status != Status.SKIPPED))
-    _raise_failures(call, status, executor)
+    _raise_failures(operation, call, status, executor)
     return [*outputs, status]
 
 
-def _raise_failures(call: Call, status: Array, executor: Executor) -> None:
+def _raise_failures(operation: Schur, call: Call, status: Array, executor: Executor) -> None:
     """A failed sort shares its status with a failed iteration. Solving the first again, unsorted, tells them apart."""
     if not np.count_nonzero(status):
         return
@@ -105,7 +123,7 @@ def _raise_failures(call: Call, status: Array, executor: Executor) -> None:
         executor.raise_failures(call, status)
     except BatchError as error:
         for index in error.indices[error.status == Status.NOT_CONVERGED][:1].tolist():
-            unsorted = Call(replace(call.operation, sort=None), call.options, call.a[tuple(index)], device=call.device)
+            unsorted = Call(replace(operation, sort=None), call.options, call.a[tuple(index)], device=call.device)
             if executor.execute(unsorted, False)[-1] == Status.OK:
                 raise BatchError(error.indices, error.status, status.size, unconverged=_UNSORTED) from None
         raise

@@ -1,14 +1,19 @@
 """Steps that several operations share, for the arrays of any library. Eigenvectors are columns."""
 
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from batcheig.core import Array
 
 Order: TypeAlias = Literal["ascending", "descending", "magnitude", "-magnitude"]
-ORDERS = None, *get_args(Order)
-"""By their codes in a task."""
+ORDERS: dict[Order | None, str] = {
+    None: "BATCHEIG_UNORDERED",
+    "ascending": "BATCHEIG_ASCENDING",
+    "descending": "BATCHEIG_DESCENDING",
+    "magnitude": "BATCHEIG_SMALLEST_FIRST",
+    "-magnitude": "BATCHEIG_LARGEST_FIRST",
+}
 NEARLY_LARGEST = 0.999
 """The phase rule: in each vector, the first entry that is this close to the largest is real and positive."""
 

@@ -5,12 +5,10 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from batcheig.core import Array, DType, Result, Spec
+from batcheig.core import Array, DType, Family, Result, Spec
 from batcheig.operations.protocol import Operation
 
 Driver: TypeAlias = Literal["gesdd", "gesvd"]
-_CODE = 3
-"""In a task."""
 
 
 class SvdResult(Result):
@@ -23,7 +21,7 @@ class SvdResult(Result):
 
 @dataclass(frozen=True)
 class Svd(Operation):
-    is_square = False
+    family = Family.SINGULAR
     result = SvdResult
 
     compute_uv: bool = True
@@ -42,9 +40,8 @@ class Svd(Operation):
         u, vh = ((rows, rows), (columns, columns)) if self.full_matrices else ((rows, n), (n, columns))
         return [(u, dtype), values, (vh, dtype)]
 
-    def task(self, n: int, dtype: DType) -> dict[str, float]:
+    def task(self, n: int, dtype: DType) -> dict[str, Any]:
         return {
-            "operation": _CODE,
             "extra_rows": self.extra_rows,
             "right_vectors": self.compute_uv,
             "full_matrices": self.compute_uv and self.full_matrices,

@@ -4,6 +4,7 @@ import inspect
 import pickle
 from dataclasses import dataclass, replace
 from functools import partial, wraps
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,9 +14,14 @@ import batcheig
 from batcheig.api.solvers import SOLVERS
 from batcheig.backends.cpu.extension import native
 from batcheig.backends.registry import BACKENDS
-from batcheig.core.problem import Problem
+from batcheig.core import Family, Problem, Status
 from batcheig.engine.planning import planner
-from batcheig.operations.eigh import Eigh
+from batcheig.operations import Eig, Eigh, Funmh, Polar, Schur, Svd
+from batcheig.operations.funmh import FUNCTIONS
+from batcheig.operations.polar import SIDES
+from batcheig.operations.schur import REGIONS
+from batcheig.operations.steps import ORDERS
+from batcheig.operations.tasks import operation_of
 
 A = np.diag([1.0, 4, 9])
 
@@ -89,3 +95,42 @@ def test_a_call_from_python_has_its_task_and_its_arrays_checked():
         BACKENDS["cpu-simd"].prepare(replace(problem, operation=Eigh(subset_by_index=(2, 5))), 1)
     with pytest.raises(ValueError, match=r"`w` has shape \(2\)"):
         BACKENDS["cpu-simd"].prepare(problem, 1)(A, None, [np.empty(2)], status, None)
+
+
+def test_python_names_every_enumerator_of_the_header():
+    assert all(name.isidentifier() for names in native.enums.values() for name in names)  # no code is given by hand
+    assert [f"BATCHEIG_{Status(k).name}" for k in range(len(Status))] == native.enums["status"]
+    assert {family.value for family in Family} == set(native.enums["operation"][:-1])
+
+
+@pytest.mark.parametrize(
+    "operation",
+    [
+        *(Eigh(2, lower=False, subset_by_index=(1, 2), order=order) for order in ORDERS),
+        *(Funmh(func, 0.5) for func in [*FUNCTIONS, 1.5]),
+        Eig(True, True, False, True, "magnitude"),
+        *(Schur(sort=region) for region in REGIONS),
+        Svd(True, False, "gesvd", -2),
+        *(Polar(side, True) for side in SIDES),
+    ],
+    ids=repr,
+)
+def test_an_operation_comes_back_from_its_task(operation):
+    unset = {member: names[0] for member, names in native.enums.items()}
+    members = unset | operation.task(4, A.dtype) | {"operation": operation.family.value}
+    assert operation_of(SimpleNamespace(**members)) == operation
+
+
+def test_only_a_backend_that_takes_an_operation_is_asked_for_its_cost(monkeypatch):
+    others = [backend for backend in BACKENDS.values() if Schur not in backend.takes]
+    for backend in others:
+        monkeypatch.setattr(backend, "built_in_cost", pytest.fail)
+    plan = planner.make_plan(Problem(Schur(), 23, 1, A.dtype, A.dtype), None, 1)
+    assert {c.backend for c in plan.candidates if c.refusal} == {backend.name for backend in others}
+
+
+def test_patch_takes_no_new_solver_unasked(monkeypatch):
+    monkeypatch.setitem(SOLVERS, "det", batcheig.eigvals)
+    before = np.linalg.det
+    with batcheig.patch(svd=True):
+        assert np.linalg.det is before

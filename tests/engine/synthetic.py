@@ -17,7 +17,7 @@ class Synthetic(Backend):
 
     def __init__(self, name, per_group, *, per_call=1e-6, refusal=None, claims_up_to=0, **terms):
         self.name, self.family = name, name.partition("-")[0]
-        self.on_device = "link" in terms
+        self.link = terms.pop("link", None)
         self.started, self.loads, self.version = not self.on_device, 0, "1"
         self._cost = Cost(per_call=per_call, per_group=per_group, **terms)
         self._refusal, self._claims_up_to = refusal, claims_up_to
@@ -61,7 +61,8 @@ def synthetic_section(backend, slowdown=lambda kind, n: 1.0, sizes=(2, 8, 32, 12
         scaled = replace(cost, per_group=cost.per_group * slowdown(kind, n))
         return Timing(n, count, 1, call_seconds(scaled, BUILT_IN, count, 1))
 
-    timings = {name: [timing(kind, n, groups) for n in sizes for groups in (0, 64)] for name, kind in KINDS.items()}
+    known = {name: kind for name, kind in KINDS.items() if backend.knows(kind)}
+    timings = {name: [timing(kind, n, groups) for n in sizes for groups in (0, 64)] for name, kind in known.items()}
     return Section({"library": "1"} if isinstance(backend, Synthetic) else backend.environment(), timings, link)
 
 

@@ -14,6 +14,7 @@ from batcheig.autodiff.traced import specs_of
 from batcheig.backends.cpu.extension import native
 from batcheig.core import Call, Problem, describe
 from batcheig.engine.execution.compiled import kernel_route
+from batcheig.operations import Eig, Eigh
 
 # `torch.library.custom_op` would load the compiler at the first call, which takes seconds.
 _library = torch.library.Library("batcheig", "DEF")
@@ -26,8 +27,9 @@ solve, checked, kernel = (getattr(torch.ops.batcheig, name).default for name in 
 
 def _call(request: str, a: Tensor, b: Tensor | None, where: Tensor | None) -> Call:
     call = decoded(request).on(a, b, None, where)
-    is_unsure = b is None and getattr(call.operation, "b", False)  # as the first release's programs are
-    return call._replace(operation=replace(call.operation, b=False)) if is_unsure else call
+    if b is None and isinstance(call.operation, Eig | Eigh) and call.operation.b:  # as in the first release's programs
+        return call._replace(operation=replace(call.operation, b=False))
+    return call
 
 
 def _solve(request: str, a: Tensor, b: Tensor | None, where: Tensor | None) -> list[Tensor]:

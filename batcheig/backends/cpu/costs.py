@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 from batcheig.backends.cpu.cost_tables import NANOSECONDS
 from batcheig.backends.cpu.oblong_costs import oblong_seconds
-from batcheig.core import Problem
+from batcheig.core import Family, Problem
 
 _FITTED_VECTOR_BYTES = 32
 _VECTOR_BYTES = {"baseline": 16, "avx2": 32, "avx512": 64, "wide": 64}
+_ROWS = {Family.HERMITIAN: ("eigvalsh", "eigh"), Family.GENERAL: ("eigvals", "eig"), Family.SCHUR: ("eigvals", "eig")}
+"""For an eigenproblem's values, and for its values and vectors."""
 
 # In units of the plain problem with all its vectors.
 _FUNCTION = 0.15
@@ -37,11 +39,10 @@ class CpuCosts(NamedTuple):
         """For one group."""
         width = _VECTOR_BYTES[instruction_set] / _FITTED_VECTOR_BYTES
         task = problem.operation.task(problem.n, problem.dtype)
-        if not problem.operation.is_square:
+        if problem.family is Family.SINGULAR:
             square = self._polynomial(problem.kind, problem.n, width) * (1 + _FUNCTION * bool(task.get("polar")))
             return square + oblong_seconds(problem, task, self.table == "cpu-simd")
-        solvers = ("eigvalsh", "eigh") if problem.operation.is_hermitian else ("eigvals", "eig")
-        values, whole = (self._polynomial(f"{solver} {problem.dtype}", problem.n, width) for solver in solvers)
+        values, whole = (self._polynomial(f"{row} {problem.dtype}", problem.n, width) for row in _ROWS[problem.family])
         whole = max(whole, _LEAST_FOR_VECTORS * values)
         pencil, left, function = (bool(task.get(member)) for member in ("pencil", "left_vectors", "function"))
         seconds = values + whole * self.reduction * pencil
@@ -51,7 +52,5 @@ class CpuCosts(NamedTuple):
         return float(seconds + whole * (_FUNCTION * function + _LEFT_VECTORS * left))
 
     def _polynomial(self, kind: str, n: int, width: float) -> float:
-        # A backend that has no row declines the problem, but is asked for its cost first.
-        row = NANOSECONDS[self.table].get(row_name(self.table, kind, n)) or NANOSECONDS["cpu-pool"][kind]
-        terms = zip(row, self.width_powers, strict=True)
+        terms = zip(NANOSECONDS[self.table][row_name(self.table, kind, n)], self.width_powers, strict=True)
         return 1e-9 * sum(c * float(n) ** k * width**power for k, (c, power) in enumerate(terms, 1))

@@ -36,6 +36,8 @@ def group_size(algorithm: str, problem: Problem) -> int:
 
 
 def task_of(problem: Problem) -> bytes:
-    numbers = {"is_complex": problem.is_complex, "is_single": problem.is_single}
     members = problem.operation.task(problem.n, problem.result_dtype)
+    members["operation"] = problem.family.value
+    members |= {name: native.enums[name].index(members[name]) for name in members.keys() & native.enums}
+    numbers = {"is_complex": problem.is_complex, "is_single": problem.is_single}
     return native.task(n=problem.n, single_output=problem.result_dtype.char in "fF", **numbers, **members)

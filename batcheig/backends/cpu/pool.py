@@ -7,10 +7,12 @@ from batcheig.backends.cpu.costs import CpuCosts
 from batcheig.backends.cpu.extension import native
 from batcheig.backends.cpu.scipy_lapack import load_lapack, too_large
 from batcheig.backends.protocol import HERMITIAN, RIGHT_EIG, SCHUR, SINGULAR, Cost
-from batcheig.core import Problem
+from batcheig.core import Family, Problem
 from batcheig.operations import Eig
 
 _COSTS = CpuCosts("cpu-pool", width_powers=(0, 0, -0.6, 0), reduction=0.3, restoration=0.1)
+_LEAST_UNCROWDED_N = {Family.HERMITIAN: 60, Family.GENERAL: 160, Family.SCHUR: 160, Family.SINGULAR: 160}
+"""On smaller matrices LAPACK makes many short BLAS calls, and two threads gain far less than twofold."""
 
 
 class PoolBackend(CpuBackend):
@@ -24,8 +26,7 @@ class PoolBackend(CpuBackend):
     def built_in_cost(self, problem: Problem) -> Cost:
         # The BLAS takes the widest vectors that the CPU has, whatever BATCHEIG_ISA says.
         seconds = _COSTS.seconds(problem, native.targets()[-1])
-        # On small matrices LAPACK makes many short BLAS calls, and two threads gain far less than twofold.
-        contention = 0.4 if problem.n < (60 if problem.operation.is_hermitian else 160) else 0.1
+        contention = 0.4 if problem.n < _LEAST_UNCROWDED_N[problem.family] else 0.1
         return Cost(per_call=4e-6, per_group=seconds, max_threads=native.most_lapack_callers, contention=contention)
 
     def environment(self) -> dict[str, str]:

@@ -11,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 
 from batcheig.backends.cpu.extension import native
 from batcheig.backends.cpu.threadpools import share_blas_count
-from batcheig.core import Problem
+from batcheig.core import Family, Problem
 
 _LARGEST_N_IN_32_BITS = 32766
 
@@ -46,7 +46,7 @@ def too_large(problem: Problem) -> str | None:
     """LAPACK's own workspace queries overflow here without an error."""
     if problem.n > _LARGEST_N_IN_32_BITS and load_lapack().integer_bits == 32:
         return f"n = {problem.n:,} is past the limit of {_LARGEST_N_IN_32_BITS:,} for a LAPACK with 32-bit integers"
-    if not problem.operation.is_square:  # xGESDD's workspace
+    if problem.family is Family.SINGULAR:  # xGESDD's workspace
         has_vectors = problem.operation.task(problem.n, problem.dtype)["right_vectors"]
         if (
             problem.entries + 5 * problem.n**2 * has_vectors + 256 * problem.n >= 1 << 31

@@ -9,7 +9,7 @@ import numpy as np
 from batcheig.backends.cuda.chunks import Stack
 from batcheig.backends.cuda.compiler import WIDEST_BLOCK, Grid, c_type, launch, task_argument
 from batcheig.backends.cuda.libraries import cuda
-from batcheig.core import Array, DType, Problem
+from batcheig.core import Array, DType, Family, Problem
 
 
 class Role(IntEnum):
@@ -42,7 +42,7 @@ def finish(
     problem: Problem, ready: Ready, w: Array, info: Array, vectors: Sequence[Array], outputs: Sequence[Array]
 ) -> Array:
     """Fill the outputs, and return the codes. `vectors` are the arrays that after.cu takes for this kind of problem."""
-    macros = macros_for(outputs[0].dtype, ready.matrices.dtype) | {"HERMITIAN": int(problem.operation.is_hermitian)}
+    macros = macros_for(outputs[0].dtype, ready.matrices.dtype) | {"HERMITIAN": int(problem.family is Family.HERMITIAN)}
     arguments = task_argument(problem), w, info, ready.exponents, ready.norms, *vectors, outputs[0], outputs[-1]
     launch("after", macros, _grid(len(w), problem.n), *arguments, ready.codes)
     return ready.codes

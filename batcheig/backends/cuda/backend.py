@@ -14,19 +14,17 @@ from batcheig.backends.cpu.pool import PoolBackend
 from batcheig.backends.cuda import libraries
 from batcheig.backends.cuda.chunks import ChunkSolver, solve_in_chunks
 from batcheig.backends.cuda.libraries import cuda, dotted
-from batcheig.backends.cuda.self_check import find_fault, proof_for
+from batcheig.backends.cuda.self_check import find_fault
 from batcheig.backends.protocol import Backend, Link, Solve
 from batcheig.core import Array, DeviceMemoryError, Problem, Source, Status, SwitchedOffError, namespace_of, to_host
 from batcheig.core.boxes import part_of
 
-LINK = Link(per_call=1e-4, per_byte=2e-10, cold_start=3.0)
-"""The copy into pinned memory is slower than the bus."""
 _SECOND_TRY_ENTRIES = 1 << 19
 
 
 class CudaBackend(Backend):
     family = "cuda"
-    on_device = True
+    link = Link(per_call=1e-4, per_byte=2e-10, cold_start=3.0)  # the copy into pinned memory is slower than the bus
     fallback = PoolBackend()
 
     least_cusolver_version = 0
@@ -83,7 +81,7 @@ class CudaBackend(Backend):
         return partial(solve_in_chunks, problem, self.chunk_solver(problem, threads), self.most_matrices)
 
     def _prove(self, problem: Problem, threads: int) -> None:
-        key = cuda().xp.cuda.runtime.getDevice(), proof_for(problem), problem.dtype
+        key = cuda().xp.cuda.runtime.getDevice(), problem.family, problem.dtype
         with self._lock:
             if key not in self._proven and not self._fault:
                 if fault := self._find_fault(problem, threads):

@@ -15,7 +15,7 @@ def solve_general(problem: Problem, routine: Routine, a: Stack, _: Stack | None,
     xp, ready = cuda().xp, prepared(a, Role.GENERAL, np.result_type(problem.dtype, np.float64))
     columns = ready.matrices
     w, info = xp.empty(columns.shape[:2], np.complex128), xp.zeros(len(columns), np.int32)
-    if not problem.operation.right:
+    if len(outputs) == 1:
         routine(columns, w, None, info)
         return finish(problem, ready, w, info, [columns] * 3, outputs)
     v = xp.empty(columns.shape, columns.dtype)

@@ -22,8 +22,8 @@ def solve_hermitian(problem: Problem, routine: Routine, a: Stack, b: Stack | Non
         return _solve_pencil(problem, routine, a, b, outputs)
     ready = prepared(a, Role.HERMITIAN, problem.dtype)
     if isinstance(problem.operation, Funmh):
-        return _solve_function(problem, routine, ready, outputs[0])
-    w, info = _eigenpairs(routine, ready, problem.operation.vectors)
+        return _solve_function(problem, problem.operation, routine, ready, outputs[0])
+    w, info = _eigenpairs(routine, ready, len(outputs) > 1)
     return finish(problem, ready, w, info, [ready.exponents, ready.matrices], outputs)
 
 
@@ -43,12 +43,12 @@ def _first_failure(*codes: Array) -> Array:
     return reduce(lambda first, then: cuda().xp.where(first != 0, first, then), codes)
 
 
-def _solve_function(problem: Problem, routine: Routine, ready: Ready, out: Array) -> Array:
+def _solve_function(problem: Problem, function: Funmh, routine: Routine, ready: Ready, out: Array) -> Array:
     xp, pairs = cuda().xp, replace(problem, operation=Eigh().settled(problem.n), result_dtype=problem.dtype)
     w, v = (xp.zeros(shape, dtype) for shape, dtype in pairs.outputs((len(out),)))
     unscaled = ready._replace(exponents=xp.zeros(len(out), np.int32))
     codes = finish(pairs, unscaled, *_eigenpairs(routine, ready, True), [ready.exponents, ready.matrices], [w, v])
-    values = problem.operation.values(xp, scaled(w, ready.exponents, DOUBLE), float(np.finfo(out.dtype).eps))
+    values = function.values(xp, scaled(w, ready.exponents, DOUBLE), float(np.finfo(out.dtype).eps))
     in_domain = xp.abs(values) <= float(np.finfo(out.dtype).max)
     exponents = xp.frexp(xp.where(in_domain, xp.abs(values), 0).max(axis=1))[1]
     scale_into(out, recompose(v, scaled(values, -exponents, problem.dtype)), exponents)
@@ -56,8 +56,9 @@ def _solve_function(problem: Problem, routine: Routine, ready: Ready, out: Array
 
 
 def _solve_pencil(problem: Problem, routine: Routine, a: Stack, b: Stack, outputs: Sequence[Array]) -> Array:
+    assert isinstance(problem.operation, Eigh)
     xp, kind = cuda().xp, problem.operation.b
-    given, metric = prepared(a, Role.PENCIL_A, problem.dtype), _Metric(b, problem)
+    given, metric = prepared(a, Role.PENCIL_A, problem.dtype), _Metric(b, kind, problem)
     ready = prepared(Stack(xp.ascontiguousarray(metric.reduce(given.matrices)), True), Role.HERMITIAN, problem.dtype)
     # Only a b that is singular to working precision overflows in the reduction.
     overflow = _failing(ready.codes != Status.NOT_FINITE.value, Status.NOT_DEFINITE)
@@ -65,9 +66,9 @@ def _solve_pencil(problem: Problem, routine: Routine, a: Stack, b: Stack, output
         exponents=ready.exponents + given.exponents + metric.exponents * (-1 if kind == 1 else 1),
         codes=_first_failure(given.codes, metric.codes, overflow, ready.codes),
     )
-    w, info = _eigenpairs(routine, ready, problem.operation.vectors)
+    w, info = _eigenpairs(routine, ready, len(outputs) > 1)
     rows = ready.matrices
-    if problem.operation.vectors:
+    if len(outputs) > 1:
         rows = xp.ascontiguousarray(adjoint(metric.recover(adjoint(rows))))
     halves = xp.broadcast_to(metric.exponents // (2 if kind == 3 else -2), (len(w),))
     return finish(problem, ready, w, info, [xp.ascontiguousarray(halves, np.int32), rows], outputs)
@@ -76,8 +77,8 @@ def _solve_pencil(problem: Problem, routine: Routine, a: Stack, b: Stack, output
 class _Metric:
     """The b of a pencil, as 2^exponents L Lᴴ. One that fails carries the identity instead."""
 
-    def __init__(self, b: Stack, problem: Problem) -> None:
-        xp, self._type = cuda().xp, problem.operation.b
+    def __init__(self, b: Stack, kind: int, problem: Problem) -> None:
+        xp, self._type = cuda().xp, kind
         columns, self.exponents, _, codes = prepared(b, Role.PENCIL_B, problem.dtype)
         info = xp.zeros(len(columns), np.int32)
         potrf_batched(columns, info)

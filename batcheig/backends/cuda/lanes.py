@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from batcheig.backends.cuda.backend import LINK
 from batcheig.backends.cuda.compiler import BLOCK, Grid
 from batcheig.backends.cuda.own_kernels import KernelBackend
 from batcheig.backends.protocol import HERMITIAN, RIGHT_EIG, Cost
-from batcheig.core import Problem
+from batcheig.core import Family, Problem
 from batcheig.operations import Polar, Svd
 
 _LARGEST_N = 16
@@ -18,6 +17,8 @@ _MOST_RESIDENT_THREADS = 148 * 2048
 """Of the largest GPUs. The driver reserves a stack for each."""
 _MOST_RESERVED_BYTES = 512_000_000
 _TILE_LINE_BYTES = 128
+_WORK = {Family.HERMITIAN: 1, Family.GENERAL: 6, Family.SINGULAR: 6}
+_MATRICES_ON_THE_STACK = {Family.HERMITIAN: 5, Family.GENERAL: 8, Family.SINGULAR: 8}
 
 
 class LanesBackend(KernelBackend):
@@ -41,16 +42,15 @@ class LanesBackend(KernelBackend):
         if n > _LARGEST_N_IN_REGISTERS:
             return super().built_in_cost(problem)
         work = problem.dtype.itemsize / 4 * (1 if getattr(operation, "vectors", True) else 0.4)
-        seconds = 1e-5 + 5e-7 * work * (1 if operation.is_hermitian else 6) * n**3 * (1 + n / 4)
-        return Cost(
-            per_call=8e-5, per_group=seconds, group=_THREADS_AT_ONCE, lone_fraction=0.2, max_threads=1, link=LINK
-        )
+        seconds = 1e-5 + 5e-7 * work * _WORK[problem.family] * n**3 * (1 + n / 4)
+        return Cost(per_call=8e-5, per_group=seconds, group=_THREADS_AT_ONCE, lone_fraction=0.2, max_threads=1)
 
     def macros(self, problem: Problem) -> dict[str, Any]:
         operation = problem.operation
         is_plain = {"vectors", "right", "lower", "compute_uv", "full_matrices"}.issuperset(operation.chosen_options())
         outputs = len(problem.outputs(())) if is_plain and not isinstance(operation, Polar) else 0
-        return super().macros(problem) | {"N": problem.n, "SINGULAR": int(not operation.is_square), "OUTPUTS": outputs}
+        is_singular = problem.family is Family.SINGULAR
+        return super().macros(problem) | {"N": problem.n, "SINGULAR": int(is_singular), "OUTPUTS": outputs}
 
     def grid(self, problem: Problem, count: int) -> Grid:
         return Grid(-(-count // BLOCK), BLOCK, BLOCK * (_TILE_LINE_BYTES + np.finfo(problem.dtype).dtype.itemsize))
@@ -58,5 +58,4 @@ class LanesBackend(KernelBackend):
 
 def stack_bound(problem: Problem) -> int:
     """In bytes for each thread, whatever the options. bench/kernel_resources.py holds it against the compiler."""
-    matrices = 5 if problem.operation.is_hermitian else 8
-    return int(matrices * problem.n**2 * problem.dtype.itemsize + 256)
+    return int(_MATRICES_ON_THE_STACK[problem.family] * problem.n**2 * problem.dtype.itemsize + 256)

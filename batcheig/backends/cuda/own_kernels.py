@@ -8,19 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from batcheig.backends.cuda.backend import LINK, CudaBackend
+from batcheig.backends.cuda.backend import CudaBackend
 from batcheig.backends.cuda.chunks import ChunkSolver, Stack
 from batcheig.backends.cuda.compiler import Grid, c_type, launch, task_argument
 from batcheig.backends.cuda.libraries import cuda
 from batcheig.backends.cuda.scaling import converted, scale_into
 from batcheig.backends.cuda.solvers import SyevBatchedBackend, SyevjBackend
 from batcheig.backends.protocol import Cost
-from batcheig.core import Array, Problem
+from batcheig.core import Array, Family, Problem
 
 _FLOPS_FOR_N_CUBED = 25
 _FLOPS_A_SECOND = 1e11
 """In single precision: under a hundredth of a data-centre GPU's peak."""
 _MATRICES_AT_ONCE = 1024
+_BATCHED = SyevjBackend(), SyevBatchedBackend()
 
 
 class KernelBackend(CudaBackend):
@@ -28,7 +29,7 @@ class KernelBackend(CudaBackend):
     most_matrices = 1 << 26
 
     def macros(self, problem: Problem) -> dict[str, Any]:
-        is_hermitian = problem.operation.is_hermitian
+        is_hermitian = problem.family is Family.HERMITIAN
         return {"REAL": c_type(problem.dtype), "COMPLEX": int(problem.is_complex), "HERMITIAN": int(is_hermitian)}
 
     @abstractmethod
@@ -39,13 +40,12 @@ class KernelBackend(CudaBackend):
 
     def built_in_cost(self, problem: Problem) -> Cost:
         """Until calibration has timed it, it is not believed to beat a batched solver of cuSOLVER's."""
-        if problem.operation.is_hermitian:
-            rivals = [backend.built_in_cost(problem) for backend in (SyevjBackend(), SyevBatchedBackend())]
+        if rivals := [backend.built_in_cost(problem) for backend in _BATCHED if backend.knows(problem)]:
             best = min(rivals, key=lambda cost: cost.per_group / cost.group)
             return replace(best, per_group=1.25 * best.per_group)
         flops = _FLOPS_FOR_N_CUBED * (problem.n + 2) ** 3 * problem.dtype.itemsize / 4 * (1 + problem.is_complex)
         seconds = _MATRICES_AT_ONCE * flops / _FLOPS_A_SECOND
-        return Cost(per_call=8e-5, per_group=seconds, group=_MATRICES_AT_ONCE, max_threads=1, link=LINK)
+        return Cost(per_call=8e-5, per_group=seconds, group=_MATRICES_AT_ONCE, max_threads=1)
 
     def chunk_solver(self, problem: Problem, threads: int) -> ChunkSolver:
         return partial(self._solve, problem, self.macros(problem), task_argument(problem))

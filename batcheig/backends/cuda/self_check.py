@@ -5,22 +5,18 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from batcheig.backends.protocol import Solve
-from batcheig.core import Array, Problem
-from batcheig.operations import Eig, Eigh, Operation, Svd
+from batcheig.core import Array, Family, Problem
+from batcheig.operations import Eig, Eigh, Svd
 
 _COUNT = 5
-_HERMITIAN_GATE, _GENERAL_GATE = 10, 20
-
-
-def proof_for(problem: Problem) -> Operation:
-    """The operation whose kernels stand for this problem's."""
-    return Eigh() if problem.operation.is_hermitian else Eig() if problem.operation.is_square else Svd()
+_PROOFS = {Family.HERMITIAN: (Eigh(), 10), Family.GENERAL: (Eig(), 20), Family.SINGULAR: (Svd(), 20)}
+"""The operation whose kernels stand for a family's, and its gate in units of n eps."""
 
 
 def find_fault(prepare: Callable[[Problem], Solve], like: Problem, sizes: Sequence[int]) -> str | None:
     """Solve a few matrices of this problem's kind and dtype, and say what is wrong with the result, if anything."""
     rng, dtype = np.random.default_rng(0), like.dtype
-    operation, gate = proof_for(like), _HERMITIAN_GATE if like.operation.is_hermitian else _GENERAL_GATE
+    operation, gate = _PROOFS[like.family]
     for n in sizes:
         problem = Problem(operation, n, _COUNT, dtype, dtype)
         real, imaginary = rng.standard_normal((2, _COUNT, n, n))
@@ -29,7 +25,7 @@ def find_fault(prepare: Callable[[Problem], Solve], like: Problem, sizes: Sequen
         if prepare(problem)(a, None, outputs, np.zeros(_COUNT, np.int8), None):
             return f"it fails on random {n}×{n} {dtype} matrices"
         with np.errstate(all="ignore"):
-            error = _error(problem, a, *outputs) if operation.is_square else operation.error(a, *outputs)
+            error = operation.error(a, *outputs) if like.family is Family.SINGULAR else _error(problem, a, *outputs)
         error /= max(n, 4) * float(np.finfo(dtype).eps)
         if not error <= gate:
             return f"its error on random {n}×{n} {dtype} matrices is {error:.3g} n eps, where {gate} is allowed"
@@ -42,7 +38,7 @@ def _error(problem: Problem, a: Array, w: Array, v: Array) -> float:
 
     residual = norm(a @ v - v * w[:, None, :]) / (norm(a) * norm(v))
     overlaps = v.conj().swapaxes(1, 2) @ v - np.eye(problem.n)
-    if problem.operation.is_hermitian:
+    if problem.family is Family.HERMITIAN:
         return float(np.max([residual, norm(overlaps), -np.diff(w).min(axis=1) / norm(a)]))
     traces = abs(w.sum(axis=1) - np.trace(a, axis1=1, axis2=2)) / (problem.n * norm(a))
     return float(np.max([residual, abs(overlaps.diagonal(0, 1, 2)).max(axis=1), traces]))

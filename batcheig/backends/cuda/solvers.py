@@ -7,13 +7,13 @@ from dataclasses import replace
 from functools import partial
 
 from batcheig.backends.cuda import cusolver
-from batcheig.backends.cuda.backend import LINK, CudaBackend
+from batcheig.backends.cuda.backend import CudaBackend
 from batcheig.backends.cuda.chunks import ChunkSolver
 from batcheig.backends.cuda.general import solve_general
 from batcheig.backends.cuda.hermitian import solve_hermitian
 from batcheig.backends.cuda.libraries import cusolver_is_before, dotted
 from batcheig.backends.protocol import HERMITIAN, RIGHT_EIG, Cost
-from batcheig.core import Problem
+from batcheig.core import Family, Problem
 
 _LARGEST_N = 32_768
 """Of syevd before CUDA 13; it also keeps n² within the 32 bits of the batched routines."""
@@ -21,18 +21,18 @@ _CUDA_13_VERSION = 12000
 _GEEV_VERSION = _SYEV_BATCHED_VERSION = 11701
 _MOST_STREAMS = 8
 _SECONDS_AROUND_THE_SOLVE = 2e-4
+_AROUND = {Family.HERMITIAN: solve_hermitian, Family.GENERAL: solve_general}
 
 
 class CusolverBackend(CudaBackend):
     most_matrices = 65_535  # the most blocks along the grid's second axis, where batched routines put the stack
     checked_sizes = 3, 40
-    hermitian_routine: cusolver.Routine | None = None
-    general_routine: cusolver.Routine | None = None
+    routine: cusolver.Routine
     is_batched = False
     takes = HERMITIAN
 
     def limit(self, problem: Problem) -> str | None:
-        if problem.operation.is_hermitian and problem.n > _LARGEST_N:
+        if problem.family is Family.HERMITIAN and problem.n > _LARGEST_N:
             if self.is_batched:
                 return f"the batched solvers stop at n = {_LARGEST_N:,}"
             if cusolver_is_before(_CUDA_13_VERSION):
@@ -40,16 +40,12 @@ class CusolverBackend(CudaBackend):
         return None
 
     def chunk_solver(self, problem: Problem, threads: int) -> ChunkSolver:
-        routine = self.hermitian_routine if problem.operation.is_hermitian else self.general_routine
-        assert routine is not None
-        streams = min(threads, self.built_in_cost(problem).max_threads)
-        solve = solve_hermitian if problem.operation.is_hermitian else solve_general
-        return partial(solve, problem, cusolver.fanned_out(routine, streams))
+        return partial(_AROUND[problem.family], problem, self.routine)
 
 
 class SyevjBackend(CusolverBackend):
     name = "cuda-syevj"
-    hermitian_routine = staticmethod(cusolver.syevj_batched)
+    routine = staticmethod(cusolver.syevj_batched)
     is_batched = True
 
     def built_in_cost(self, problem: Problem) -> Cost:
@@ -59,7 +55,7 @@ class SyevjBackend(CusolverBackend):
 
 class SyevBatchedBackend(CusolverBackend):
     name = "cuda-syev-batched"
-    hermitian_routine = staticmethod(cusolver.syev_batched)
+    routine = staticmethod(cusolver.syev_batched)
     is_batched = True
     least_cusolver_version = _SYEV_BATCHED_VERSION
     most_matrices = 16_000  # more have been refused
@@ -71,7 +67,7 @@ class SyevBatchedBackend(CusolverBackend):
 
 class SyevdBackend(CusolverBackend):
     name = "cuda-syevd"
-    hermitian_routine = staticmethod(cusolver.syevd)
+    routine = staticmethod(cusolver.syevd)
 
     def built_in_cost(self, problem: Problem) -> Cost:
         return _looped_cost(problem)
@@ -80,7 +76,7 @@ class SyevdBackend(CusolverBackend):
 class GeevBackend(CusolverBackend):
     name = "cuda-geev"
     takes = RIGHT_EIG
-    general_routine = staticmethod(cusolver.geev)
+    routine = staticmethod(cusolver.geev)
     least_cusolver_version = _GEEV_VERSION
 
     def built_in_cost(self, problem: Problem) -> Cost:
@@ -90,11 +86,13 @@ class GeevBackend(CusolverBackend):
 class StreamsBackend(CusolverBackend):
     name = "cuda-streams"
     takes = HERMITIAN | RIGHT_EIG
-    hermitian_routine = staticmethod(cusolver.syevd)
-    general_routine = staticmethod(cusolver.geev)
+
+    def chunk_solver(self, problem: Problem, threads: int) -> ChunkSolver:
+        routine = {Family.HERMITIAN: cusolver.syevd, Family.GENERAL: cusolver.geev}[problem.family]
+        return partial(_AROUND[problem.family], problem, cusolver.fanned_out(routine, min(threads, _MOST_STREAMS)))
 
     def limit(self, problem: Problem) -> str | None:
-        if not problem.operation.is_hermitian and cusolver_is_before(cusolver.CONCURRENT_GEEV_VERSION):
+        if problem.family is Family.GENERAL and cusolver_is_before(cusolver.CONCURRENT_GEEV_VERSION):
             return f"Xgeev cannot run on several streams before cuSOLVER {dotted(cusolver.CONCURRENT_GEEV_VERSION)}"
         return super().limit(problem)
 
@@ -126,14 +124,13 @@ def _batched_cost(problem: Problem, latency: float, per_matrix: float) -> Cost:
         group=group,
         lone_fraction=0.5 if group > 1 else 1.0,
         max_threads=1,
-        link=LINK,
     )
 
 
 def _looped_cost(problem: Problem) -> Cost:
-    n = problem.n
-    if problem.operation.is_hermitian:
-        seconds = 2e-4 + 1.2e-5 * n + 1e-12 * n**3 * _weight(problem)
-    else:
-        seconds = 9e-4 + (5e-5 * n + 1.5e-7 * n**2 + 1e-11 * n**3) * _weight(problem) / (1 if problem.is_single else 2)
-    return Cost(per_call=_SECONDS_AROUND_THE_SOLVE, per_group=seconds, max_threads=1, link=LINK)
+    n, weight = problem.n, _weight(problem)
+    seconds = {
+        Family.HERMITIAN: 2e-4 + 1.2e-5 * n + 1e-12 * n**3 * weight,
+        Family.GENERAL: 9e-4 + (5e-5 * n + 1.5e-7 * n**2 + 1e-11 * n**3) * weight / (1 if problem.is_single else 2),
+    }[problem.family]
+    return Cost(per_call=_SECONDS_AROUND_THE_SOLVE, per_group=seconds, max_threads=1)

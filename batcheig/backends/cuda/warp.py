@@ -7,7 +7,7 @@ import numpy as np
 from batcheig.backends.cuda.compiler import BLOCK, PLAIN_SHARED_BYTES, Grid
 from batcheig.backends.cuda.own_kernels import KernelBackend
 from batcheig.backends.protocol import HERMITIAN, RIGHT_EIG
-from batcheig.core import Problem
+from batcheig.core import Family, Problem
 
 _WARP = 32
 _GROUPS = 8, 16, _WARP
@@ -45,8 +45,8 @@ def group_bytes(problem: Problem) -> int:
     """The shared memory that native/algebras/warp takes for one matrix. The kernel traps if it has too little."""
     n, task, size = problem.n, problem.operation.task(problem.n, problem.dtype), problem.dtype.itemsize
     real, square, vectors = np.finfo(problem.dtype).dtype.itemsize, (n | 1) * n, bool(task["right_vectors"])
-    if problem.operation.is_hermitian:
-        pieces = [square * size] * (1 + vectors + bool(task.get("pencil"))) + [n * size] * 2 + [n * real] * 4
-    else:
-        pieces = [square * size, square * 2 * real * vectors, n * 2 * real, n * 3 * real]
+    pieces = {
+        Family.HERMITIAN: [square * size] * (1 + vectors + bool(task["pencil"])) + [n * size] * 2 + [n * real] * 4,
+        Family.GENERAL: [square * size, square * 2 * real * vectors, n * 2 * real, n * 3 * real],
+    }[problem.family]
     return int(sum(-(-piece // 16) * 16 for piece in pieces))

@@ -58,10 +58,9 @@ def measure_link(backend: Backend, cold_start: float | None) -> Link:
         array = np.ones(size, np.uint8)
         return min(repeat(lambda: backend.to_host(backend.to_memory(array)), timer=perf_counter, number=1, repeat=4))
 
-    built_in = backend.built_in_cost(_SMALLEST).link
-    assert built_in is not None
+    assert backend.link is not None
     return Link(
         per_call=round_trip(1),
         per_byte=round_trip(_LARGE_BYTES) / (2 * _LARGE_BYTES),
-        cold_start=cold_start or built_in.cold_start,
+        cold_start=cold_start or backend.link.cold_start,
     )

@@ -210,7 +210,6 @@ def _turns(seconds: float) -> int:
 
 def _work(problem: Problem, backends: Sequence[Backend]) -> float:
     """Roughly proportional to the time of a heat."""
-    costs = [backend.built_in_cost(problem) for backend in backends if not backend.on_device] or [
-        backends[0].built_in_cost(problem)
-    ]
-    return max(cost.per_group / cost.group for cost in costs)
+    able = [backend for backend in backends if backend.knows(problem)]
+    costs = [backend.built_in_cost(problem) for backend in [b for b in able if not b.on_device] or able[:1]]
+    return max((cost.per_group / cost.group for cost in costs), default=0)

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from contextvars import Context
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from batcheig.backends.cpu.scipy_lapack import load_lapack
 from batcheig.core import BackendError, Call, Options, Problem, Spec
 from batcheig.core.options import ON_CHANGE, current_defaults
 from batcheig.engine.execution.job import backends, plan_for, thread_limit
-from batcheig.operations.tasks import FROM_TASK
+from batcheig.operations.tasks import operation_of
 
 _LARGEST_KERNEL_ON_LANES = 16
 _WORK_PER_THREAD = 200_000
@@ -52,11 +53,12 @@ def lasting_route(call: Call, a: Spec, b: Spec | None) -> Route:
     return route
 
 
-def plan_task(members: dict[str, float], count: int, threads: int) -> native.Plan:
+def plan_task(members: dict[str, Any], count: int, threads: int) -> native.Plan:
     """`batcheig_api.plan`, once it has checked the task."""
-    task = SimpleNamespace(**members)
+    enumerators = {name: native.enums[name][members[name]] for name in members.keys() & native.enums}
+    task = SimpleNamespace(**members | enumerators)
     options = Options("double" if task.single_output > task.is_single else None, workers=threads or None)
-    operation = FROM_TASK[task.operation](task)
+    operation = operation_of(task)
     a = (count, *operation.shape(task.n)), np.dtype("dfDF"[2 * task.is_complex + task.single_output])
     route = lasting_route(Call(operation, options), a, a if task.pencil else None)
     return native.Plan(*route._replace(task=native.task(**members)))

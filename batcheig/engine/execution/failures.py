@@ -27,8 +27,8 @@ def _not_finite_in(call: Call, status: Array) -> str:
         matrices = to_host(part_of(broadcast(source, status.shape), tuple(indices.T)))
         if isinstance(matrices, Triangle):
             matrices = matrices.dense()
-        elif call.operation.is_hermitian:
-            matrices = np.tril(matrices) if call.operation.lower else np.triu(matrices)
+        elif (lower := getattr(call.operation, "lower", None)) is not None:
+            matrices = np.tril(matrices) if lower else np.triu(matrices)
         return bool(np.isfinite(matrices).all())
 
     return " or ".join([name for name, source in sources.items() if not is_finite(source)] or sources)

@@ -66,7 +66,7 @@ class _Contest:
         """A backend's rank starts as its fixed cost, which is all that most small calls need to know of a GPU."""
         ranks = {}
         for backend in self._backends:
-            if backend not in self._outranked:
+            if backend not in self._outranked and backend.knows(self._problem):
                 cost, correction = self.terms(backend)
                 ranks[backend] = cost.per_call * correction.per_call
         while ranks:
@@ -94,10 +94,10 @@ class _Contest:
 
     def survey(self) -> Iterator[Candidate]:
         # All are predicted first, since asking one may start the GPU for the others.
-        predicted = {backend: self._candidates.get(backend) or self._measured(backend) for backend in self._backends}
-        for backend, candidate in predicted.items():
+        predicted = {b: self._candidates.get(b) or self._measured(b) for b in self._backends if b.knows(self._problem)}
+        for backend in self._backends:
             refusal = self._refusal(backend)
-            yield Candidate(backend.name, refusal) if refusal else candidate._replace(note=self._note(backend))
+            yield Candidate(backend.name, refusal) if refusal else predicted[backend]._replace(note=self._note(backend))
 
     def _check(self, backend: Backend) -> None:
         self._checked.add(backend)
@@ -134,16 +134,15 @@ class _Contest:
         seconds, threads = best_threads(cost, correction, problem.count or 1, self._workers)
         transfer = cold_start = 0.0
         if backend.on_device != (problem.device is not None):
-            link = link or cost.link or self._any_link()
+            link = link or backend.link or self._any_link()
             transfer = transfer_seconds(link, problem) if link else 0.0
             cold_start = link.cold_start if link and not backend.is_started() else 0.0
         return Candidate(backend.name, None, seconds + transfer, threads, correction.source, transfer, cold_start)
 
     def _any_link(self) -> Link | None:
-        """For a host backend, which has none of its own."""
-        measured = (section.link for section in self._sections.values())
-        built_in = (self.terms(backend)[0].link for backend in BACKENDS.values() if backend.on_device)
-        return next(filter(None, measured), None) or next(built_in, None)
+        """For a host backend, which pays it for arrays that are on the device. A measured one goes first."""
+        links = [section.link for section in self._sections.values()] + [b.link for b in BACKENDS.values()]
+        return next(filter(None, links), None)
 
     def _rank(self, backend: Backend, candidate: Candidate) -> float:
         if self._leaves_device(backend):

@@ -81,6 +81,10 @@ NB_MODULE(_native, m) {
   nb::set_leak_warnings(false);  // cached plans last until the process ends
 
   m.def("task", packed_task);
+  nb::dict enums;
+#define ENUM(name, ...) enums[#name] = nb::str(#__VA_ARGS__).attr("split")(", ");
+#include "enums.inc"
+  m.attr("enums") = enums;
   nb::class_<Plan>(m, "Plan")
       .def("__init__", make_plan)
       .def("solve", solve, "a"_a, "b"_a.none(), "outputs"_a, "status"_a, "scratch"_a.none())
