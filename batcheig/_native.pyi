@@ -34,8 +34,8 @@ def track(w: Any, value_eps: float, v: Any, b: Any, b_index: Any, stop: Any, thr
 def targets() -> list[str]:
     """The instruction sets that this build and CPU share, narrowest first."""
 
-widest_of_cpu: str
-"""The widest instruction set that this CPU can run, whether or not this build has it."""
+slow_baseline: bool
+"""Whether this build was made for a wider instruction set, and its baseline is barely optimised."""
 
 def group_size(target: str, algorithm: str, single: bool, /) -> int:
     """How many matrices the algorithm solves side by side."""

@@ -1,6 +1,7 @@
 """The compiled extension: loading it, choosing its instruction set, and handing it a problem."""
 
 import os
+import warnings
 from functools import cache
 from pathlib import Path
 
@@ -17,17 +18,26 @@ except ModuleNotFoundError as error:
 __all__ = ["group_size", "instruction_set", "native", "task_of"]
 
 _INSTRUCTION_SETS = "baseline", "avx2", "avx512"
+_ON_THE_FALLBACK = (
+    "batcheig was built for an instruction set that this CPU lacks, and its fallback is many times slower. Build it "
+    'again on this machine, or for any x86-64 machine with the environment variable BATCHEIG_TARGETS="avx2;avx512".'
+)
+_has_warned = False
 
 
 @cache
 def instruction_set() -> str:
     """The widest that the CPU has and BATCHEIG_ISA allows. The plans that follow use it."""
+    global _has_warned
     chosen = cap = os.environ.get("BATCHEIG_ISA", "").strip().lower() or _INSTRUCTION_SETS[-1]
     if cap not in (built := native.targets()):
         if cap not in _INSTRUCTION_SETS:
             raise ValueError(f"BATCHEIG_ISA must be one of {', '.join(_INSTRUCTION_SETS)}, not {cap!r}")
         chosen = [name for name in _INSTRUCTION_SETS[: _INSTRUCTION_SETS.index(cap)] if name in built][-1]
     native.use_target(chosen)
+    if native.slow_baseline and built == ["baseline"] and cap != "baseline" and not _has_warned:
+        _has_warned = True  # a warning that is turned into an error is not cached
+        warnings.warn(_ON_THE_FALLBACK, RuntimeWarning, stacklevel=2)
     return chosen
 
 

@@ -12,7 +12,6 @@
 #include "python/solve.hpp"
 #include "runtime/blas_threads.hpp"
 #include "runtime/pool.hpp"
-#include "runtime/system.hpp"
 
 using namespace nanobind::literals;
 
@@ -106,10 +105,10 @@ NB_MODULE(_native, m) {
     for (const Target* target = supported_targets(); target->name; ++target) names.append(target->name);
     return names;
   });
-#ifdef __x86_64__
-  m.attr("widest_of_cpu") = can_run_avx512() ? "avx512" : can_run_avx2() ? "avx2" : "baseline";
+#ifdef BATCHEIG_SLOW_BASELINE
+  m.attr("slow_baseline") = true;
 #else
-  m.attr("widest_of_cpu") = "baseline";
+  m.attr("slow_baseline") = false;
 #endif
   m.def("group_size", [](const char* target, const char* algorithm, bool single) {
     return group_size(find_algorithm(target, algorithm), single);
