@@ -56,7 +56,8 @@ def _layout_of(x: Array) -> _Layout:
 def _sample(layout: _Layout, has_pair: bool) -> Array:
     """Either triangle is definite. With `has_pair`, the whole has complex eigenvalues."""
     shape, axes, distinct, is_complex = layout
-    matrix = 4 * np.eye(*shape[-2:]) + has_pair * (np.eye(*shape[-2:], 1) - np.eye(*shape[-2:], -1))
+    rows, columns = shape[-2:]
+    matrix = 4 * np.eye(rows, columns) + has_pair * (np.eye(rows, columns, 1) - np.eye(rows, columns, -1))
     x = _in_order(np.broadcast_to(matrix, distinct).astype(complex if is_complex else float), axes)
     return x if distinct == shape else np.broadcast_to(x, shape)
 

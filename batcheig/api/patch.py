@@ -25,6 +25,7 @@ _Solver: TypeAlias = Callable[..., Any]
 
 _PLAIN_ARRAYS = np.ndarray, np.memmap, list, tuple
 _NUMPY_TYPES = "?fdFD" + np.typecodes["AllInteger"]
+_OWN_MODULES = "numpy.", "scipy.linalg.", "scipy._lib."
 
 _EIGEN, _SINGULAR = {"eigh", "eigvalsh", "eig", "eigvals", "schur"}, {"svd", "svdvals", "polar"}
 
@@ -89,9 +90,7 @@ def _log_unreached(originals: dict[int, str]) -> None:
     """Name, once, each loaded module that has imported one of these functions. They are given by their `id`."""
     unreached = []
     for name, module in sys.modules.copy().items():
-        if issubclass(type(module), ModuleType) and not f"{name}.".startswith(
-            ("numpy.", "scipy.linalg.", "scipy._lib.")
-        ):
+        if issubclass(type(module), ModuleType) and not f"{name}.".startswith(_OWN_MODULES):
             members = object.__getattribute__(module, "__dict__")  # `vars` would load a lazy module
             if (key := (name, len(members), len(originals))) not in _searched:
                 _searched.add(key)

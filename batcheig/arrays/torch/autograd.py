@@ -21,7 +21,7 @@ from batcheig.autodiff.second_order import PULL, PUSH, WATCH, Term
 from batcheig.core import Call
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class _Torch:
     is_eager: bool = False
     xp = torch
