@@ -6,7 +6,7 @@ import numpy as np
 
 from batcheig import engine
 from batcheig.arrays import numpy as numpy_adapter
-from batcheig.core import Array, Call, Packed, Source, Triangle, arrays_in, namespace, spec_of
+from batcheig.core import Array, Call, arrays_in, namespace, source_of, spec_of
 
 
 def solve(call: Call) -> list[Array]:
@@ -28,8 +28,7 @@ def _unwrapped(call: Call, device: int) -> Call:
     xp, where = namespace(device), call.where
     if where is not None:
         where = where.get() if _is_on_gpu(where) else numpy_adapter.as_array(where, "where")
-    b = None if call.b is None else _as_source(xp, call.b, "b")
-    return call.on(_as_source(xp, call.a, "a"), b, call.out, where, device)
+    return call.on(source_of(call.a, "a", _on_gpu, xp), source_of(call.b, "b", _on_gpu, xp), call.out, where, device)
 
 
 def _is_on_gpu(x: Any) -> bool:
@@ -43,8 +42,5 @@ def _device_of(a: Any, b: Any) -> int:
     return first
 
 
-def _as_source(xp: Any, x: Any, name: str) -> Source:
-    def as_array(array: Any) -> Array:
-        return array if _is_on_gpu(array) else xp.asarray(numpy_adapter.as_numbers(array, name))
-
-    return Triangle.of(x, as_array, xp) if isinstance(x, Packed) else as_array(x)
+def _on_gpu(x: Any, name: str) -> Array:
+    return x if _is_on_gpu(x) else namespace(0).asarray(numpy_adapter.as_numbers(x, name))

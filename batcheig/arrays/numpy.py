@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from batcheig import engine
-from batcheig.core import Array, Call, Packed, Source, Triangle, spec_of
+from batcheig.core import Array, Call, source_of, spec_of
 
 ARRAY = np.ndarray
 
@@ -24,12 +24,8 @@ def plan(call: Call) -> engine.Plan:
 
 
 def unwrapped(call: Call) -> Call:
-    b, where = None if call.b is None else _as_source(call.b, "b"), call.where
-    return call.on(_as_source(call.a, "a"), b, call.out, None if where is None else as_array(where, "where"))
-
-
-def _as_source(x: Any, name: str) -> Source:
-    return Triangle.of(x, lambda array: as_array(array, name)) if isinstance(x, Packed) else as_array(x, name)
+    a, b = source_of(call.a, "a", as_array), source_of(call.b, "b", as_array)
+    return call.on(a, b, call.out, None if call.where is None else as_array(call.where, "where"))
 
 
 def as_array(x: Any, name: str) -> Array:

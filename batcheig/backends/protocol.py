@@ -78,7 +78,7 @@ class Backend(ABC):
     takes: Mapping[type[Operation], Collection[str]]
     """Its operations, and the options of each. It declines all else, so that a new option is never ignored."""
     link: Link | None = None
-    """The built-in one, if it works in a GPU's memory. It then overrides `is_started`, `to_memory` and `to_host`."""
+    """The built-in one, if it works in a GPU's memory. It then overrides `is_started` and `to_memory`."""
     fallback: "Backend | None" = None
     """The backend that gets a second try at the matrices that do not converge here."""
     serial_twin: str | None = None
@@ -132,10 +132,6 @@ class Backend(ABC):
 
     def to_memory(self, array: Array) -> Array:
         """A NumPy array in the memory that this backend works in. Calibration times its `Solve` on such arrays."""
-        return array
-
-    def to_host(self, array: Array) -> Array:
-        """The reverse of `to_memory`. It waits for the copy."""
         return array
 
     @abstractmethod

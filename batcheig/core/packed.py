@@ -125,6 +125,13 @@ Source: TypeAlias = Array | Triangle
 """A stack of matrices inside the engine."""
 
 
+def source_of(x: Any, name: str, as_array: Callable[[Any, str], Array], xp: Any = np) -> Source:
+    """The argument `name` as `as_array` gives it, or the components of a `Packed` so. None stays None."""
+    if isinstance(x, Packed):
+        return Triangle.of(x, lambda array: as_array(array, name), xp)
+    return None if x is None else as_array(x, name)
+
+
 @lru_cache(maxsize=64)
 def _positions(layout: Layout, entries: int) -> NDArray[np.int32]:
     n = math.isqrt(2 * entries)

@@ -13,7 +13,7 @@ from batcheig.arrays.jax.sharding import gathered
 from batcheig.autodiff import traced
 from batcheig.autodiff.framework import Arrays
 from batcheig.autodiff.portable import encoded, with_scoped_options
-from batcheig.core import Call, Packed, Result, Source, Triangle, arrays_in
+from batcheig.core import Call, Result, Source, Triangle, arrays_in, source_of
 
 for _kind in [Result, *Result.__subclasses__()]:
     jax.tree_util.register_pytree_node(
@@ -44,6 +44,4 @@ def plan(call: Call) -> engine.Plan:
 
 
 def _source(x: Any, name: str) -> Source | None:
-    if isinstance(x, Packed):
-        return Triangle.of(x, lambda array: jnp.asarray(as_input(array, name)), jnp)
-    return None if x is None else jnp.asarray(as_input(x, name))
+    return source_of(x, name, lambda array, name: jnp.asarray(as_input(array, name)), jnp)

@@ -13,7 +13,7 @@ from batcheig.arrays.jax.foreign import foreign_call, in_one_call, planned_batch
 from batcheig.arrays.numpy import as_array, as_numbers
 from batcheig.autodiff.framework import Arrays
 from batcheig.autodiff.traced import specs_of
-from batcheig.core import Array, Call, DType, Packed, Source, Triangle, arrays_in, describe, namespace, nan_of, to_host
+from batcheig.core import Array, Call, DType, arrays_in, describe, namespace, nan_of, source_of, to_host
 from batcheig.core.problem import broadcast_shape
 from batcheig.engine.execution.compiled import route_for
 
@@ -55,16 +55,12 @@ def solve_in_memory(call: Call) -> list[Array]:
     home = next(iter(devices)) if is_committed else None
 
     def run(view: Any) -> list[Array]:
-        def source(x: Any, name: str) -> Source | None:
-            def readable(array: Any) -> Array:
-                array = as_input(array, name)
-                return view(array.astype(numpy_dtype(array), copy=False))
+        def readable(x: Any, name: str) -> Array:
+            array = as_input(x, name)
+            return view(array.astype(numpy_dtype(array), copy=False))
 
-            if isinstance(x, Packed):
-                return Triangle.of(x, readable, namespace(cuda))
-            return None if x is None else readable(x)
-
-        *outputs, status = engine.solve(call.on(source(a, "a"), source(b, "b"), None, mask, cuda))
+        sources = source_of(a, "a", readable, namespace(cuda)), source_of(b, "b", readable, namespace(cuda))
+        *outputs, status = engine.solve(call.on(*sources, None, mask, cuda))
         results = [x if isinstance(x, np.ndarray) else jax.dlpack.from_dlpack(x) for x in outputs]
         return list(jax.device_put([*results, status], home, may_alias=True))
 

@@ -15,7 +15,7 @@ from batcheig.arrays.torch.opaque import checked_operands, solve_named, unpacked
 from batcheig.autodiff import traced
 from batcheig.autodiff.framework import Arrays
 from batcheig.autodiff.portable import constants_of
-from batcheig.core import Call, Packed, Result, Source, Triangle, arrays_in
+from batcheig.core import Call, Packed, Result, Source, arrays_in, source_of
 
 _PLAIN = Tensor, torch.nn.Parameter
 _RESULTS: list[type[Result]] = [Result, *Result.__subclasses__()]
@@ -82,9 +82,7 @@ def _as_tensor(x: Any, name: str, device: torch.device) -> Tensor:
 
 
 def _source(x: Any, name: str, device: torch.device) -> Source | None:
-    if isinstance(x, Packed):
-        return Triangle.of(x, lambda array: _as_tensor(array, name, device), torch)
-    return None if x is None else _as_tensor(x, name, device)
+    return source_of(x, name, lambda array, name: _as_tensor(array, name, device), torch)
 
 
 def _dense(x: Any, name: str, device: torch.device) -> Any:

@@ -59,9 +59,6 @@ class CudaBackend(Backend):
     def to_memory(self, array: Array) -> Array:
         return cuda().xp.asarray(array)
 
-    def to_host(self, array: Array) -> Array:
-        return array.get()
-
     def prepare(self, problem: Problem, threads: int, second_try: bool = True) -> Solve:
         unchecked = self._unchecked(problem, threads)
 

@@ -1,6 +1,5 @@
 """Feeding a range of a stack to the GPU in chunks that fit, from the host's memory or the device's."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -102,21 +101,19 @@ def _run_what_fits(work: _Range, most_matrices: int, scratch: dict[str, Any]) ->
 
 def _run(work: _Range, size: int) -> None:
     """Each chunk lives on one stream. Host chunks take turns on three, so that copies overlap the solves."""
-    on_host = work.problem.device is None
     with ExitStack() as cleanup:
         streams = [cuda().xp.cuda.get_current_stream()]
-        overlaps = on_host and 1 < size < work.status.size
+        overlaps = work.problem.device is None and 1 < size < work.status.size
         if overlaps:
             streams = [cleanup.enter_context(STREAMS.borrowed()) for _ in range(_STAGES)]
         for stream in streams:
             cleanup.callback(stream.synchronize)  # after an error, no copy may outlive its buffer
-        kind = _HostChunk if on_host else _DeviceChunk
         wanted = (box for box in boxes(work.status.shape, size) if work.waiting[box].any())
         if overlaps:
-            _overlap(kind(work, box, stream) for box, stream in zip(wanted, cycle(streams)))
+            _overlap(_Chunk(work, box, stream) for box, stream in zip(wanted, cycle(streams)))
         else:
             for box in wanted:
-                kind(work, box, streams[0]).solve().finish()
+                _Chunk(work, box, streams[0]).solve().finish()
 
 
 def _overlap(chunks: Iterator["_Chunk"]) -> None:
@@ -129,11 +126,11 @@ def _overlap(chunks: Iterator["_Chunk"]) -> None:
         uploaded, solved = chunk, uploaded
 
 
-class _Chunk(ABC):
+class _Chunk:
     """The waiting matrices of one box. Making it queues its input, `solve` queues the rest, and `finish` waits."""
 
     def __init__(self, work: _Range, box: Box, stream: Any) -> None:
-        self.work, self.box, self.stream = work, box, stream
+        self.work, self.box, self.stream, self.on_host = work, box, stream, work.problem.device is None
         waiting = work.waiting[box]
         self.count = int(np.count_nonzero(waiting))
         self.is_whole = self.count == waiting.size
@@ -150,7 +147,7 @@ class _Chunk(ABC):
             self.results = [self._result_for(target) for target in self.targets]
             self.device_codes = self.work.solver(self.a, self.b, self.results)
             self.codes = self._download(self.device_codes)
-            self.delivered = [self._deliver(result) for result in self.results]
+            self.delivered = list(map(self._download, self.results)) if self.on_host else self.results
         return self
 
     def finish(self) -> None:
@@ -187,22 +184,11 @@ class _Chunk(ABC):
         self.pinned.append(cuda().empty_pinned(array.shape, array.dtype))
         return array.get(out=self.pinned[-1], blocking=False)
 
-    @abstractmethod
     def _fetch(self, matrices: Array) -> Array:
         """The matrices as `Stack` wants them."""
-
-    @abstractmethod
-    def _deliver(self, result: Array) -> Array:
-        """A result, on its way to the memory that the outputs are in."""
-
-    @abstractmethod
-    def _is_in_place(self, target: Array) -> bool:
-        """Whether the solver writes straight into this part of an output."""
-
-
-class _HostChunk(_Chunk):
-    def _fetch(self, matrices: Array) -> Array:
         dtype = self.work.problem.result_dtype
+        if not self.on_host:
+            return converted(matrices, dtype)
         pinned, on_device = cuda().empty_pinned(matrices.shape, dtype), cuda().xp.empty(matrices.shape, dtype)
         self.pinned.append(pinned)
         with np.errstate(all="ignore"):  # what overflows is reported per matrix
@@ -210,19 +196,6 @@ class _HostChunk(_Chunk):
         on_device.set(pinned)
         return on_device
 
-    def _deliver(self, result: Array) -> Array:
-        return self._download(result)
-
     def _is_in_place(self, target: Array) -> bool:
-        return False
-
-
-class _DeviceChunk(_Chunk):
-    def _fetch(self, matrices: Array) -> Array:
-        return converted(matrices, self.work.problem.result_dtype)
-
-    def _deliver(self, result: Array) -> Array:
-        return result
-
-    def _is_in_place(self, target: Array) -> bool:
-        return self.is_whole and bool(target.flags.c_contiguous)
+        """Whether the solver writes straight into this part of an output."""
+        return not self.on_host and self.is_whole and bool(target.flags.c_contiguous)

@@ -10,7 +10,7 @@ import numpy as np
 from batcheig.backends.cpu.identity import cpu_identity
 from batcheig.backends.protocol import Backend, Link
 from batcheig.backends.registry import BACKENDS
-from batcheig.core import BackendError
+from batcheig.core import BackendError, to_host
 from batcheig.engine.calibration.schedule import Schedule
 from batcheig.engine.planning.profile import KINDS, Profile, Section
 
@@ -56,7 +56,7 @@ def measure_link(backend: Backend, cold_start: float | None) -> Link:
 
     def round_trip(size: int) -> float:
         array = np.ones(size, np.uint8)
-        return min(repeat(lambda: backend.to_host(backend.to_memory(array)), timer=perf_counter, number=1, repeat=4))
+        return min(repeat(lambda: to_host(backend.to_memory(array)), timer=perf_counter, number=1, repeat=4))
 
     assert backend.link is not None
     return Link(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from batcheig.backends.protocol import Backend
-from batcheig.core import Array, Problem, Status, namespace
+from batcheig.core import Array, Problem, Status, namespace, to_host
 
 _DISTINCT_ENTRIES = 1 << 18
 """A longer stack repeats itself: drawing random numbers takes longer than solving tiny matrices."""
@@ -32,8 +32,8 @@ class Runner:
     """A trial, ready to be run again and again."""
 
     def __init__(self, trial: Trial, stack: Sequence[Array]) -> None:
-        backend, problem, threads = self._trial = trial
-        self._inputs = [x[: problem.count] for x in stack]
+        backend, problem, threads = trial
+        self._problem, self._inputs = problem, [x[: problem.count] for x in stack]
         self._a, self._b = backend.to_memory(self._inputs[0]), next(map(backend.to_memory, self._inputs[1:]), None)
         device = self._a.device.id if backend.on_device else None
         self._solve = backend.prepare(replace(problem, device=device), threads, False)
@@ -55,13 +55,13 @@ class Runner:
         return best
 
     def _check(self, outputs: Sequence[Array], status: Array) -> None:
-        backend, problem, _ = self._trial
+        problem = self._problem
         solved = np.flatnonzero(status == Status.OK)
         # A rare matrix does not converge, which a real call mends with a second try.
         if len(solved) < problem.count - 1 - problem.count // 100:
             raise WrongAnswer(f"{problem.count - len(solved):,} matrices failed")
         chosen = solved[np.linspace(0, len(solved) - 1, min(len(solved), _MATRICES_CHECKED)).astype(int)]
-        arrays = [*self._inputs, *map(backend.to_host, outputs)]
+        arrays = [*self._inputs, *map(to_host, outputs)]
         with np.errstate(all="ignore"):
             error = problem.operation.error(*(x[chosen].astype(complex) for x in arrays))
         if not error <= _TOLERANCE * max(problem.n, 4) * np.finfo(problem.dtype).eps:
