@@ -6,7 +6,7 @@ import numpy as np
 
 from batcheig import engine
 from batcheig.arrays import numpy as numpy_adapter
-from batcheig.core import Array, Call, arrays_in, namespace, source_of, spec_of
+from batcheig.core import Array, Call, arrays_in, namespace, source_of, spec_of, to_host
 
 
 def solve(call: Call) -> list[Array]:
@@ -27,7 +27,7 @@ def plan(call: Call) -> engine.Plan:
 def _unwrapped(call: Call, device: int) -> Call:
     xp, where = namespace(device), call.where
     if where is not None:
-        where = where.get() if _is_on_gpu(where) else numpy_adapter.as_array(where, "where")
+        where = to_host(where) if _is_on_gpu(where) else numpy_adapter.as_array(where, "where")
     return call.on(source_of(call.a, "a", _on_gpu, xp), source_of(call.b, "b", _on_gpu, xp), call.out, where, device)
 
 

@@ -55,7 +55,7 @@ class Cost:
     group: int = 1
     """How many matrices are solved together: the lanes of a vector, or as many as fill a GPU."""
     lone_fraction: float = 1.0
-    """The time of a group that holds one matrix, over that of a full one."""
+    """The time of a group that holds one matrix, over that of a full one; or of a lone matrix over one in a stack."""
     max_threads: int = 1 << 30
     """The most CPU threads that can share the groups; 1 on a GPU."""
     parallel_fraction: float = 0.0

@@ -25,9 +25,14 @@ def to_host(array: Source | None) -> Array:
     if array is None or namespace_of(array) is np:
         return array
     if array.size == 0 or all(array.strides):
-        return array.get()
+        return downloaded(array)
     distinct = array[tuple(slice(None if stride else 1) for stride in array.strides)]
-    return np.broadcast_to(distinct.get(), array.shape)
+    return np.broadcast_to(downloaded(distinct), array.shape)
+
+
+def downloaded(array: Array) -> Array:
+    """If `get` has to make the array contiguous, it loses a stream that the caller chose by `use`."""
+    return (array if array.flags.c_contiguous else array.copy()).get()
 
 
 def nan_of(dtype: np.dtype[Any]) -> complex:

@@ -18,11 +18,18 @@ from tests.backends.cuda.fake.machine import Block, Stream
 
 @pytest.fixture
 def fake(monkeypatch):
-    """The fake with the exchange protocols added, and a stream of the framework's on the second device."""
+    """The fake with the exchange protocols added, and a stream of the framework's on the second device.
+
+    `lent` is the memory of CuPy's pool that a framework has imported.
+    """
+    lent = []
 
     def exported(array, **keywords):
         machine.current_stream().synchronize()
-        return array._view.__dlpack__(**keywords)
+        room = np.empty(array.nbytes + 64, np.uint8)  # JAX copies host memory unless it is aligned
+        lent.append(room[-room.ctypes.data % 64 :][: array.nbytes].view(array.dtype).reshape(array.shape))
+        lent[-1][...] = array._view
+        return lent[-1].__dlpack__(**keywords)
 
     def imported(array):
         view = np.from_dlpack(array)
@@ -35,7 +42,7 @@ def fake(monkeypatch):
         cupy.cuda.Stream.from_external = lambda stream: machine.streams[stream.__cuda_stream__()[1]]
         monkeypatch.setattr(fake_cupy.ndarray, "__dlpack__", exported, raising=False)
         monkeypatch.setattr(fake_cupy.ndarray, "__dlpack_device__", lambda _: (1, 0), raising=False)
-        yield SimpleNamespace(machine=machine, stream=Stream(machine, 1), cupy=cupy)
+        yield SimpleNamespace(machine=machine, stream=Stream(machine, 1), cupy=cupy, lent=lent)
 
 
 @pytest.fixture
@@ -89,7 +96,9 @@ def test_jax_arrays_stay_on_the_device_in_and_out_of_jit(jax, jax_device, backen
         errors.assert_hermitian_pairs(2 * B, np.asarray(w), np.asarray(v))
 
 
-def test_a_tensor_leaves_cupy_on_its_own_stream(torch, torch_device, fake):
+@pytest.mark.parametrize("with_keeps_use", [False, True])
+def test_a_tensor_leaves_cupy_on_its_own_stream(torch, torch_device, fake, with_keeps_use):
+    fake.machine.with_keeps_use = with_keeps_use
     with fake.cupy.cuda.Device(1):
         stream = fake.cupy.cuda.Stream().use()
         eigh(torch.tensor(B), backend="cuda-syevj")
@@ -118,9 +127,20 @@ def test_jax_arrays_are_solved_on_their_device(jax, jax_device, fake):
     assert_solved_on_the_second_gpu(fake)
 
 
-def test_xla_buffers_are_filled_on_their_stream(jax, fake, monkeypatch):
+def test_jax_results_are_not_in_memory_that_the_next_solve_may_get(jax, jax_device, fake):
+    """XLA gives imported memory back while its queued work may still read it."""
+    got = eigh(jax.device_put(B), backend="cuda-syevj")
+    assert fake.lent
+    for memory in fake.lent:
+        memory[...] = np.nan
+    assert_same_result(got, eigh(B, backend="cpu"), jax.Array)
+
+
+@pytest.mark.parametrize("with_keeps_use", [False, True])
+def test_xla_buffers_are_filled_on_their_stream(jax, fake, with_keeps_use, monkeypatch):
     from batcheig.arrays.jax.memory import _on_cuda
 
+    fake.machine.with_keeps_use = with_keeps_use
     monkeypatch.setattr(fake_cupy.ndarray, "__dlpack_device__", lambda _: (2, 1))
     results = [np.zeros(B.shape[:-1]), np.zeros(B.shape), np.zeros(len(B), np.int8)]
     with fake.cupy.cuda.Device(1), fake.stream:

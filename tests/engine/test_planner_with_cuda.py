@@ -77,3 +77,11 @@ def test_a_kernel_with_a_large_stack_runs_only_if_it_is_named():
 def test_our_kernels_are_not_believed_to_beat_cusolver(n):
     plan = make_plan(replace(SINGLE.sized(n, 1_000_000), device=0), None, 4)
     assert plan.backend in ("cuda-syevj", "cuda-syev-batched")
+
+
+@pytest.mark.parametrize("name", ["cuda-syevd", "cuda-geev"])
+def test_a_lone_matrix_waits_for_the_one_block_that_it_gets_around_cusolver(name):
+    """In a stack the blocks work side by side. One block handles about an entry a cycle, and passes several times."""
+    problem = next(kind.sized(1024) for kind in KINDS.values() if BACKENDS[name].knows(kind))
+    lone, two, three = (make_plan(replace(problem, count=count, device=0), name, 1).seconds for count in (1, 2, 3))
+    assert lone - (three - two) > 3 * problem.n**2 / 2e9

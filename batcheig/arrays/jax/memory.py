@@ -61,7 +61,7 @@ def solve_in_memory(call: Call) -> list[Array]:
 
         sources = source_of(a, "a", readable, namespace(cuda)), source_of(b, "b", readable, namespace(cuda))
         *outputs, status = engine.solve(call.on(*sources, None, mask, cuda))
-        results = [x if isinstance(x, np.ndarray) else jax.dlpack.from_dlpack(x) for x in outputs]
+        results = [x if isinstance(x, np.ndarray) else _owned_by_xla(x) for x in outputs]
         return list(jax.device_put([*results, status], home, may_alias=True))
 
     if cuda is not None:
@@ -70,6 +70,12 @@ def solve_in_memory(call: Call) -> list[Array]:
     for kind in {_kind_of(device) for device in devices} - {"cpu"}:
         warn_of_round_trip(kind)
     return run(np.asarray)
+
+
+def _owned_by_xla(x: Array) -> Array:
+    """XLA would give imported memory back to CuPy's pool without waiting for the work that is queued on it."""
+    imported = jax.dlpack.from_dlpack(x)  # kept until the copy is done
+    return jax.numpy.copy(imported).block_until_ready()
 
 
 def solve_in_program(call: Call, a: Array, b: Array | None, where: Array | None) -> Arrays:

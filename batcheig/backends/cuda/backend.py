@@ -4,7 +4,7 @@ import threading
 import warnings
 from abc import abstractmethod
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from functools import partial
 from typing import Any
 
@@ -12,12 +12,13 @@ import numpy as np
 
 from batcheig.backends.cpu.pool import PoolBackend
 from batcheig.backends.cuda import libraries
-from batcheig.backends.cuda.chunks import ChunkSolver, solve_in_chunks
+from batcheig.backends.cuda.chunks import ChunkSolver, solve_in_chunks, unpin_after
 from batcheig.backends.cuda.libraries import cuda, dotted
 from batcheig.backends.cuda.self_check import find_fault
 from batcheig.backends.protocol import Backend, Link, Solve
-from batcheig.core import Array, DeviceMemoryError, Problem, Source, Status, SwitchedOffError, namespace_of, to_host
+from batcheig.core import Array, Problem, Source, Status, namespace_of, to_host
 from batcheig.core.boxes import part_of
+from batcheig.core.errors import DeviceError, DeviceMemoryError, SwitchedOffError
 
 _SECOND_TRY_ENTRIES = 1 << 19
 
@@ -63,8 +64,9 @@ class CudaBackend(Backend):
         unchecked = self._unchecked(problem, threads)
 
         def solve(a: Source, b: Source | None, outputs: Sequence[Array], status: Array, scratch: Any) -> int:
-            with _device_of(problem):
+            with _device_of(problem), ExitStack() as cleanup:
                 self._prove(problem, threads)  # again, since host arrays go to whichever device is current
+                cleanup.callback(unpin_after, problem)
                 failures = unchecked(a, b, outputs, status, scratch)
                 if failures and second_try and self.fallback and (status == Status.NOT_CONVERGED).any():
                     failures -= _second_try(self.fallback.prepare(problem, threads), problem, a, b, outputs, status)
@@ -81,6 +83,8 @@ class CudaBackend(Backend):
         key = cuda().xp.cuda.runtime.getDevice(), problem.family, problem.dtype
         with self._lock:
             if key not in self._proven and not self._fault:
+                if refusal := self.limit(problem):  # the plan may have been made while another device was current
+                    raise DeviceError(f"{self.name} cannot solve {problem}: {refusal}")
                 if fault := self._find_fault(problem, threads):
                     self._fault = f"it failed its self-check: {fault}"
                     warnings.warn(f"{self.name} is switched off, as {self._fault}", RuntimeWarning, stacklevel=2)

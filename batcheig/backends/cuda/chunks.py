@@ -78,11 +78,20 @@ def solve_in_chunks(
     return int(np.count_nonzero(status) - left_alone)
 
 
+def chunk_size(problem: Problem, on_host: bool) -> int:
+    return max(1, (_HOST_CHUNK_BYTES if on_host else _DEVICE_CHUNK_BYTES) // (problem.n**2 * problem.dtype.itemsize))
+
+
+def unpin_after(problem: Problem) -> None:
+    """CuPy keeps pinned memory for good. Chunks bound it, unless a single matrix is large."""
+    if problem.entries * problem.dtype.itemsize > _IDLE_BYTES_KEPT:
+        cuda().xp.get_default_pinned_memory_pool().free_all_blocks()
+
+
 def _run_what_fits(work: _Range, most_matrices: int, scratch: dict[str, Any]) -> None:
     """A chunk that the GPU or cuSOLVER refuses is halved."""
     problem, matrices = work.problem, work.status.size
-    budget = _HOST_CHUNK_BYTES if problem.device is None else _DEVICE_CHUNK_BYTES
-    size = scratch.get("chunk") or max(1, min(most_matrices, budget // (problem.n**2 * problem.dtype.itemsize)))
+    size = scratch.get("chunk") or min(most_matrices, chunk_size(problem, problem.device is None))
     while True:
         try:
             return _run(work, size)

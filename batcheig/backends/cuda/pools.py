@@ -35,10 +35,11 @@ STREAMS = Pool(lambda: cuda().xp.cuda.Stream(non_blocking=True))
 
 @contextmanager
 def on_stream(stream: Any) -> Iterator[None]:
-    """Leaving CuPy's own `with` forgets a stream that the caller chose by `use`."""
+    """Leaving CuPy 14's own `with` forgets a stream that the caller chose by `use`."""
     before = cuda().xp.cuda.get_current_stream()
     try:
         with stream:
             yield
     finally:
-        before.use()
+        if cuda().xp.cuda.get_current_stream() != before:  # a later CuPy remembers, and forbids `use` inside a `with`
+            before.use()

@@ -8,7 +8,7 @@ from functools import partial
 
 from batcheig.backends.cuda import cusolver
 from batcheig.backends.cuda.backend import CudaBackend
-from batcheig.backends.cuda.chunks import ChunkSolver
+from batcheig.backends.cuda.chunks import ChunkSolver, chunk_size
 from batcheig.backends.cuda.general import solve_general
 from batcheig.backends.cuda.hermitian import solve_hermitian
 from batcheig.backends.cuda.libraries import cusolver_is_before, dotted
@@ -21,6 +21,9 @@ _CUDA_13_VERSION = 12000
 _GEEV_VERSION = _SYEV_BATCHED_VERSION = 11701
 _MOST_STREAMS = 8
 _SECONDS_AROUND_THE_SOLVE = 2e-4
+_MOST_BLOCKS_AT_ONCE = 100
+_BLOCK_SECONDS = 2e-9, 5e-9
+"""For each entry, without and with vectors: the passes of before.cu and after.cu, at about an entry a cycle."""
 _AROUND = {Family.HERMITIAN: solve_hermitian, Family.GENERAL: solve_general}
 
 
@@ -114,9 +117,16 @@ def _weight(problem: Problem) -> float:
     )
 
 
+def _block_seconds(problem: Problem) -> tuple[float, float]:
+    """Around cuSOLVER a matrix has one block at any n. Its time, and its share of a chunk whose blocks run together."""
+    alone = _BLOCK_SECONDS[bool(getattr(problem.operation, "vectors", True))] * problem.n**2
+    return alone, alone / min(_MOST_BLOCKS_AT_ONCE, chunk_size(problem, on_host=False))
+
+
 def _batched_cost(problem: Problem, latency: float, per_matrix: float) -> Cost:
     """A group is as many matrices as take twice the time of one."""
-    per_matrix *= _weight(problem)
+    alone, share = _block_seconds(problem)
+    latency, per_matrix = latency + alone - share, per_matrix * _weight(problem) + share
     group = max(1, round(2 * latency / per_matrix))
     return Cost(
         per_call=_SECONDS_AROUND_THE_SOLVE,
@@ -133,4 +143,5 @@ def _looped_cost(problem: Problem) -> Cost:
         Family.HERMITIAN: 2e-4 + 1.2e-5 * n + 1e-12 * n**3 * weight,
         Family.GENERAL: 9e-4 + (5e-5 * n + 1.5e-7 * n**2 + 1e-11 * n**3) * weight / (1 if problem.is_single else 2),
     }[problem.family]
-    return Cost(per_call=_SECONDS_AROUND_THE_SOLVE, per_group=seconds, max_threads=1)
+    lone, each = (seconds + around for around in _block_seconds(problem))
+    return Cost(per_call=_SECONDS_AROUND_THE_SOLVE, per_group=each, lone_fraction=lone / each, max_threads=1)

@@ -5,12 +5,15 @@ from typing import Any
 import numpy as np
 
 from batcheig.backends.cuda.compiler import BLOCK, PLAIN_SHARED_BYTES, Grid
+from batcheig.backends.cuda.libraries import cuda, is_loaded
 from batcheig.backends.cuda.own_kernels import KernelBackend
 from batcheig.backends.protocol import HERMITIAN, RIGHT_EIG
 from batcheig.core import Family, Problem
 
 _WARP = 32
 _GROUPS = 8, 16, _WARP
+_LEAST_CAPABILITY = 70
+"""Before it, the groups of a warp cannot each wait at a barrier of their own."""
 
 
 class WarpBackend(KernelBackend):
@@ -20,7 +23,13 @@ class WarpBackend(KernelBackend):
     takes = HERMITIAN | RIGHT_EIG
 
     def limit(self, problem: Problem) -> str | None:
-        return f"a warp holds a matrix of up to {_WARP}×{_WARP}" if problem.n > _WARP else None
+        if problem.n > _WARP:
+            return f"a warp holds a matrix of up to {_WARP}×{_WARP}"
+        if is_loaded():
+            device = cuda().xp.cuda.runtime.getDevice() if problem.device is None else problem.device
+            if (found := int(cuda().xp.cuda.Device(device).compute_capability)) < _LEAST_CAPABILITY:
+                return f"it needs compute capability {_LEAST_CAPABILITY / 10}, and cuda:{device} has {found / 10}"
+        return None
 
     def macros(self, problem: Problem) -> dict[str, Any]:
         task = problem.operation.task(problem.n, problem.dtype)

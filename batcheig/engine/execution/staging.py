@@ -7,6 +7,7 @@ import numpy as np
 
 from batcheig.backends.protocol import Solve
 from batcheig.core import Array, Call, Source, Status, namespace, namespace_of, to_host
+from batcheig.core.devices import downloaded
 
 
 def moved_to_host(call: Call) -> Call:
@@ -21,7 +22,7 @@ def staged(solve: Solve) -> Solve:
         a: Source, b: Source | None, outputs: Sequence[Array], status: Array, scratch: dict[str, Any] | None
     ) -> int:
         skips = (status != Status.OK).any()
-        copies = [output.get() if skips else np.empty(output.shape, output.dtype) for output in outputs]
+        copies = [downloaded(output) if skips else np.empty(output.shape, output.dtype) for output in outputs]
         # No scratch: it knows a factored `b` by its address, which the next range's copy may reuse.
         failures = solve(to_host(a), to_host(b), copies, status, None)
         for output, copy in zip(outputs, copies, strict=True):

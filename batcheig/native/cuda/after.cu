@@ -4,6 +4,7 @@
 #include "cuda/order.cuh"
 #include "pipelines/steps/eigensystem.hpp"
 #include "pipelines/steps/phase.hpp"
+#include "pipelines/steps/status.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 
@@ -12,6 +13,15 @@ BATCHEIG_INLINE bool all_finite(int n, const Value* w) {
   bool finite = true;
   block::for_each(0, n, [&](int j) { finite &= is_finite(real(w[j])) & is_finite(imag(w[j])); });
   return block::all(finite);
+}
+
+// Whether the outputs can hold the eigenvalues in [begin, end), once they are scaled back.
+template <class Value>
+BATCHEIG_INLINE bool all_fit(const Task& task, int begin, int end, const Value* w, int exponent) {
+  bool fits = true;
+  block::for_each(begin, end,
+                  [&](int j) { fits &= fits_output(task, largest_part(scaled_to<double>(w[j], exponent))); });
+  return block::all(fits);
 }
 
 // Whether the phase rule can be applied to a vector of this 1-norm, which it would otherwise fill with NaN.
@@ -53,6 +63,10 @@ extern "C" __global__ void __launch_bounds__(BATCHEIG_WIDEST_BLOCK)
   if (!all_finite(n, w) || info[k] != 0 ||
       !(task.right_vectors ? has_vectors(task, block::item(v, 1LL * n * n)) : keeps_norm(task, w, norms[k]))) {
     if (threadIdx.x == 0) codes[k] = BATCHEIG_NOT_CONVERGED;
+    return;
+  }
+  if (!all_fit(task, task.first, end, w, exponents[k])) {
+    if (threadIdx.x == 0) codes[k] = BATCHEIG_OUT_OF_DOMAIN;
     return;
   }
   block::for_each(task.first, end, [&](int j) {
@@ -111,6 +125,10 @@ extern "C" __global__ void __launch_bounds__(BATCHEIG_WIDEST_BLOCK)
   if (!all_finite(n, w) || info[k] != 0 ||
       (task.right_vectors && !has_small_residual(task, w, v, block::item(images, square), norms[k]))) {
     if (threadIdx.x == 0) codes[k] = BATCHEIG_NOT_CONVERGED;
+    return;
+  }
+  if (!all_fit(task, 0, n, w, exponents[k])) {
+    if (threadIdx.x == 0) codes[k] = BATCHEIG_OUT_OF_DOMAIN;
     return;
   }
   block::for_each(0, n, [&](int j) {

@@ -165,6 +165,20 @@ def test_a_stream_in_use_stays_current(gpu, backend, on_device, rng):
         before.use()
 
 
+@pytest.mark.parametrize("strided", ["a", "where", "out"])
+def test_a_stream_in_use_outlasts_a_strided_copy_to_the_cpu(gpu, strided, rng):
+    a, keep = random_hermitian(rng, (9, 3, 3)), np.arange(9) > 0
+    before, stream = gpu.cuda.get_current_stream(), gpu.cuda.Stream(non_blocking=True).use()
+    try:
+        given = {"a": a, "where": keep, "out": np.zeros((9, 3))}
+        given = {k: gpu.asarray(x.repeat(2, 0))[::2] if k == strided else gpu.asarray(x) for k, x in given.items()}
+        w = eigvalsh(**given, backend="cpu")
+        assert gpu.cuda.get_current_stream() == stream
+        assert_allclose(w.get()[keep], eigvalsh(a[keep]), atol=1e-12)
+    finally:
+        before.use()
+
+
 def test_each_range_copied_to_the_cpu_has_its_own_b(gpu, monkeypatch):
     """One copy may land at the address of the last, by which a worker knows the b that it has factored."""
     monkeypatch.setattr("batcheig.engine.execution.job._RANGE_SECONDS", 0)

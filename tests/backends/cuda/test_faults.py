@@ -11,10 +11,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import batcheig
-from batcheig import BackendError, BatchError, eig, eigh, eigvals, eigvalsh
+from batcheig import BackendError, BatchError, Status, eig, eigh, eigvals, eigvalsh
 from batcheig.backends.cuda import libraries
 from batcheig.backends.registry import BACKENDS
-from batcheig.core.devices import namespace
+from batcheig.core.devices import namespace, to_host
 from tests import errors
 from tests.backends.cuda.cases import counts, on_cusolver
 from tests.matrices import random_definite, random_general, random_hermitian
@@ -172,3 +172,35 @@ def test_a_ruined_vector_reaches_no_pencil_and_no_function(machine, rng):
     machine.last_vector_factor = np.nan
     for call in calls:
         assert_allclose(call(backend="cuda-syevd")[1], call(backend="cpu")[1], atol=1e-12)
+
+
+@pytest.mark.parametrize("with_keeps_use", [False, True])
+@pytest.mark.parametrize("backend", ["cuda-lanes", "cuda-streams"])
+def test_a_call_inside_the_with_block_of_a_stream(machine, with_keeps_use, backend, rng):
+    xp, a, machine.with_keeps_use = namespace(0), random_hermitian(rng, (9, 3, 3)), with_keeps_use
+    with xp.cuda.Stream() as stream:
+        for given in a, xp.asarray(a):
+            errors.assert_hermitian_pairs(a, *map(to_host, eigh(given, backend=backend)))
+            assert xp.cuda.get_current_stream() is stream
+
+
+def test_cuda_warp_declines_a_gpu_before_sm_70(machine, rng):
+    xp, a, machine.capabilities = namespace(0), random_general(rng, (9, 12, 12)), (70, 61)
+    eig(a, backend="cuda-warp")
+    with xp.cuda.Device(1):
+        for given in a, xp.asarray(a):  # the first has its plan already
+            with pytest.raises(BackendError, match=r"compute capability 7\.0, and cuda:1 has 6\.1"):
+                eig(given, backend="cuda-warp")
+        w, v = map(to_host, eig(given, backend="cuda"))
+    errors.assert_below(errors.general_residual(a, w, v), errors.GENERAL_GATE)
+    assert "cuda-warp" in gpu_backends()
+
+
+@on_cusolver
+@pytest.mark.parametrize(("dtype", "precision"), [("f", None), ("f", "double"), ("D", None)])
+def test_an_eigenvalue_that_overflows_is_out_of_domain(machine, backend, solver, dtype, precision):
+    a = np.ones((3, 4, 4), dtype) * np.array([1, 0.3, 0.2], dtype)[:, None, None]
+    a[1:] *= np.finfo(dtype).max
+    result = solver(a, precision=precision, on_error="nan", backend=backend)
+    assert result.status.tolist() == [Status.OK, Status.OUT_OF_DOMAIN, Status.OK]
+    assert all(np.isnan(x[1]).all() and np.isfinite(x[::2]).all() for x in result)

@@ -108,3 +108,13 @@ def test_a_large_call_gives_its_workspace_back(gpu, on_device, monkeypatch, rng)
     monkeypatch.setattr(chunks, "_IDLE_BYTES_KEPT", a.nbytes // 2)
     results.append(eigvalsh(given, backend="cuda-syevj"))
     assert pool.free_bytes() <= before + a.nbytes // 2
+
+
+@pytest.mark.parametrize(("backend", "solver"), [("cuda-syevd", eigh), ("cuda-geev", batcheig.eig)])
+def test_a_large_matrix_leaves_no_memory_pinned(machine, backend, solver, monkeypatch, rng):
+    a = random_hermitian(rng, (64, 64))
+    solver(a, backend=backend)
+    assert sum(machine.idle_pinned) >= 2 * a.nbytes  # a small one's is kept for the next
+    monkeypatch.setattr(chunks, "_IDLE_BYTES_KEPT", a.nbytes // 2)
+    solver(a, backend=backend)
+    assert not machine.idle_pinned

@@ -145,6 +145,9 @@ class ndarray:
         machine.log.append(("download", len(source) if source.ndim else 1))
         with _on_device(machine, self.device.id):
             stream = machine.current_stream()
+            if not source.flags.c_contiguous:
+                with stream:  # CuPy makes its contiguous copy in such a block
+                    pass
             if blocking:
                 stream.submit(lambda: np.copyto(out, source), [(self._block, source)])
                 stream.synchronize()
@@ -254,7 +257,7 @@ def solve_triangular(a, b, trans=0, lower=False):
 
 def _cuda(machine):
     class Device:
-        compute_capability = "90"
+        compute_capability = property(lambda self: str(machine.capabilities[self.id]))
 
         def __init__(self, device):
             self.id, self._scope = device, _on_device(machine, device)
@@ -319,4 +322,5 @@ def cupy_module(machine):
     vars(module).update({name: like_numpy(name) for name in CREATING + MOVING + COMPUTING})
     vars(module).update({function.__name__: function for function in (empty, asarray, ascontiguousarray, copyto)})
     vars(module).update(ndarray=ndarray, cuda=_cuda(machine), get_default_memory_pool=lambda: pool, __version__="14")
+    module.get_default_pinned_memory_pool = lambda: SimpleNamespace(free_all_blocks=machine.idle_pinned.clear)
     return module

@@ -68,6 +68,8 @@ class Function:
     def __call__(self, grid, block, args, shared_mem=0):
         machine = self._machine
         require(self._device == machine.thread.device, "a kernel of another device is launched")
+        if self._name == "warp":
+            require(machine.capabilities[self._device] >= 70, "the groups of a warp cannot part before sm_70")
         require(grid[0] > 0 and 0 < block[0] <= self._most_threads and block[0] % 32 == 0, "the grid is not valid")
         require(shared_mem <= self.most_shared_bytes, "the kernel has not asked for so much shared memory")
         how = (ctypes.c_int * 8)(grid[0], block[0], shared_mem, machine.seed + len(machine.log), *self._variables)

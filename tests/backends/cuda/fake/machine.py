@@ -56,19 +56,24 @@ class Stream:
             self.awaited = self.issued
 
     def use(self):
+        if self.machine.with_keeps_use and self.machine.thread.entered:
+            raise RuntimeError("`use` is called inside a stream's `with` block")
+        return self._make_current()
+
+    def _make_current(self):
         require(self.device == self.machine.thread.device, "a stream of another device is made current")
         self.machine.thread.current[self.device] = self
         return self
 
     def __enter__(self):
-        self.machine.thread.entered.append(self)
-        return self.use()
+        self.machine.thread.entered.append((self, self.machine.current_stream()))
+        return self._make_current()
 
     def __exit__(self, *_):
-        """As in CuPy, this goes back to the enclosing `with`, and forgets any `use`."""
         thread = self.machine.thread
-        thread.entered.pop()
-        thread.current[self.device] = next((s for s in reversed(thread.entered) if s.device == self.device), None)
+        _, before = thread.entered.pop()
+        enclosing = next((s for s, _ in reversed(thread.entered) if s.device == self.device), None)
+        thread.current[self.device] = before if self.machine.with_keeps_use else enclosing
 
 
 class Block:
@@ -116,6 +121,10 @@ class _PerThread(threading.local):
 class Machine:
     version: int = 12004
     """Of cuSOLVER."""
+    capabilities: tuple = (90, 90)
+    """Of each device."""
+    with_keeps_use: bool = False
+    """In CuPy 14, leaving a stream's `with` forgets any `use`. Its successor keeps that, and forbids one inside."""
     memory_limit: float = np.inf
     handle_bytes: int = 0
     """What cuSOLVER and cuBLAS need free to start."""
@@ -140,6 +149,7 @@ class Machine:
     def __post_init__(self):
         self.lock, self.thread, self.in_use = threading.RLock(), _PerThread(), 0
         self.pooled = 0  # what CuPy has taken from the driver, in use or not
+        self.idle_pinned = []  # the sizes of the blocks in CuPy's pinned pool
         self.streams, self.complaints, self.calls = {}, [], set()
         self.default_streams = [Stream(self, device) for device in range(2)]
         self.addressed = weakref.WeakValueDictionary()
@@ -152,12 +162,14 @@ class Machine:
 
     def empty_pinned(self, shape, dtype):
         memory = np.full(int(np.prod(shape)) * np.dtype(dtype).itemsize, POISON, np.uint8)
-        block = Block(self, memory, None)
+        block, size = Block(self, memory, None), 1 << max(9, (memory.nbytes - 1).bit_length())
         with self.lock:
             self.addressed[block.start] = block
-        # The block lives as long as the caller's array does, and no longer.
+            if size in self.idle_pinned:
+                self.idle_pinned.remove(size)
+        # The block lives as long as the caller's array does, and then its memory stays locked in the pool.
         array = np.frombuffer(memoryview(memory), dtype)
-        weakref.finalize(array, lambda _: None, block)
+        weakref.finalize(array, lambda _: self.idle_pinned.append(size), block)
         return array.reshape(shape)
 
     def find(self, address, size, pinned=False):
