@@ -1,5 +1,7 @@
 """Fast eigh, eig and svd on stacks of matrices."""
 
+import sys as _sys
+
 from batcheig.api.calibrate import calibrate
 from batcheig.api.explain import available_backends, explain
 from batcheig.api.functions import funmh
@@ -14,6 +16,9 @@ from batcheig.api.track import track
 from batcheig.core import BackendError, BatchError, Packed, Result, Status
 from batcheig.core.options import get_num_threads, options, set_num_threads
 from batcheig.engine.planning.plan import Plan
+
+if "_batcheig_numba" in _sys.modules:  # Numba has run its entry points already
+    _sys.modules["_batcheig_numba"].register()
 
 __version__ = "0.2.0"
 

@@ -1,4 +1,4 @@
-"""The solvers inside `numba.njit`. Numba loads this module through its entry point.
+"""The solvers inside `numba.njit`. Numba's entry point, `_batcheig_numba`, loads this module.
 
 A call is split into a request, which is text and is fixed at compilation, and numbers, which are not: the shapes, and
 the arguments that may vary. Each thread has Python plan a pair of those once.

@@ -1,6 +1,8 @@
 """The solvers inside `njit`."""
 
 import signal
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -94,3 +96,16 @@ def test_a_signal_ends_a_compiled_call_with_what_its_handler_raises():
             solve(a)
     finally:
         signal.signal(signal.SIGALRM, before)
+
+
+def test_a_program_that_does_not_import_batcheig_gets_none_of_it():
+    """Importing it later still works, though Numba runs its entry points only once."""
+    script = """if True:
+        import sys, numba, numpy as np
+        assert numba.njit(lambda: 1)() == 1
+        assert not {"batcheig", "threadpoolctl"} & sys.modules.keys()
+        import batcheig
+        assert list(numba.njit(lambda a: batcheig.eigvalsh(a))(np.diag([2.0, 1.0]))) == [1, 2]
+    """
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stderr[-2000:]
