@@ -1,4 +1,4 @@
-# The stages of .ci/run for other systems. They take Python and compilers from conda-forge, by micromamba.
+# The stages of .ci/run for other systems and environments. They take Python and compilers from conda-forge, by micromamba.
 # WHEEL_TARGETS=avx2 shortens the build of a wheel.
 
 # Usage: debian_packages COMMAND PACKAGE...
@@ -106,4 +106,32 @@ manylinux() {
   pip --python "$place/venv" install -q --no-compile "$wheel"
   sed -n '/^```python/,/^```$/{/```/!p}' README.md >"$place/readme.py"
   (cd "$place" && PATH=$place/venv/bin && python readme.py && batcheig check)
+}
+
+# The hardware check as far as it goes without a GPU or a package index, one stage at a time, on one build.
+gpu_check() {
+  local place=$PWD/build/ci/gpu-check report=build/gpu-check/report.md packages
+  packages=$(python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
+  rm -rf "$place" build/gpu-check
+  # It installs batcheig, so it gets an environment of its own, which sees the packages of ours.
+  python -m venv --without-pip "$place"
+  echo "$packages" >"$(echo "$place"/lib/python*/site-packages)/outer.pth"
+  for stage in check tests calibration benchmark large; do
+    PATH=$place/bin:$PATH PIP_NO_INDEX=1 PIP_FIND_LINKS= CUDA_VISIBLE_DEVICES= bench/check_gpu.sh --here $stage || true
+  done | tee "$place/log"
+  [ "$(grep -c '^Building batcheig' "$place/log")" = 1 ]
+  [ "$(grep -c '^## ' $report)" = 5 ]
+  [ "$(grep -c -e 'cuda is unavailable' -e 'needs a GPU' $report)" = 4 ]
+  [ "$(grep -c '^passed' $report)" = 1 ]
+  [ -s build/gpu-check/profile.json ]
+}
+
+# The newest JAX needs Python 3.12 or later, and so a build of its own: the smallest.
+newest_jax() {
+  local place=$PWD/build/ci/newest-jax
+  conda_prefix "$place" linux-64 python=3.13
+  install_elsewhere "$place/bin/python" -Ccmake.build-type=None \
+    -Ccmake.define.{CMAKE_CXX_FLAGS=-Og,BATCHEIG_TARGETS=baseline,BATCHEIG_FIXED_SIZES=OFF} ".[test,jax]"
+  "$elsewhere/venv/bin/python" -c 'import jax; print("JAX", jax.__version__)'
+  test_elsewhere -m '' -k 'not torch' tests/arrays
 }

@@ -4,8 +4,9 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 place=$PWD/build/gpu-check
 report=$place/report.md
-usage="usage: $0 [--here [--wheels FOLDER] | --peers] [check] [tests] [calibration] [benchmark]"
+usage="usage: $0 [--here [--wheels FOLDER] | --peers] [check] [tests] [calibration] [benchmark] [large]"
 most_seconds=530 # for a stage and the build before it
+all_stages=(check tests calibration benchmark large)
 
 here="" peers="" wheels="" stages=()
 while [ $# -gt 0 ]; do
@@ -13,14 +14,27 @@ while [ $# -gt 0 ]; do
     --here) here=1 ;;
     --peers) peers=1 ;;
     --wheels) wheels=${2:?$usage} && shift ;;
-    check | tests | calibration | benchmark) stages+=("$1") ;;
+    check | tests | calibration | benchmark | large) stages+=("$1") ;;
     *) echo "$usage" >&2 && exit 2 ;;
   esac
   shift
 done
-[ ${#stages[@]} -gt 0 ] || stages=(check tests calibration benchmark)
+[ ${#stages[@]} -gt 0 ] || stages=("${all_stages[@]}")
 mkdir -p "$place"
 export BATCHEIG_PROFILE=$place/profile.json
+unset BATCHEIG_TARGETS # the build needs only this machine's instruction set
+
+# Runs the command that installs batcheig, unless an earlier stage has. It goes by content, since a copy has new dates.
+build_once() {
+  local digest
+  digest=$({ echo "$(command -v python3) $*" && find pyproject.toml batcheig/native -type f | sort | xargs sha256sum; } | sha256sum)
+  if [ "$digest" != "$(cat "$place/built" 2>/dev/null)" ] || ! python3 -c 'import batcheig' 2>/dev/null; then
+    rm -f "$place"/built "$place"/*.md
+    echo "Building batcheig."
+    "$@"
+    echo "$digest" >"$place/built"
+  fi
+}
 
 if [ "$here" ]; then
   offline=(python3 -m pip install -q --no-index --no-deps)
@@ -28,7 +42,7 @@ if [ "$here" ]; then
     "${offline[@]}" --upgrade --target "$place/site" "$wheels"/*.whl
     export PYTHONPATH=$place/site${PYTHONPATH:+:$PYTHONPATH}
   fi
-  "${offline[@]}" --no-build-isolation -Cbuild-dir="$place/native" -e .
+  build_once "${offline[@]}" --no-build-isolation -Cbuild-dir="$place/native" -e .
 else
   major=$(nvidia-smi 2>/dev/null | sed -n 's/.*CUDA[A-Z ]*Version: *\([0-9]*\).*/\1/p' || true)
   if [ "${major:-0}" -lt 12 ]; then
@@ -38,34 +52,41 @@ else
   cuda=cuda$((major > 12 ? 13 : 12))
   python3 -m venv "$place/venv"
   export PATH=$place/venv/bin:$PATH
-  pip install -q -Cbuild-dir="$place/native" -e ".[test,$cuda]" pytest-xdist ${peers:+torch "jax[$cuda]"}
+  build_once pip install -q -Cbuild-dir="$place/native" -e ".[test,$cuda]" pytest-xdist ${peers:+torch "jax[$cuda]"}
   SECONDS=0
 fi
 
 # A stage that fails or runs out of time is reported, and the others still run.
 failed=0
 run() {
-  local title=$1 verdict=passed
-  shift
-  printf '\n## %s\n\n```\n' "$title" | tee -a "$report"
-  timeout $((SECONDS < most_seconds - 60 ? most_seconds - SECONDS : 60)) "$@" 2>&1 | tee -a "$report" ||
+  local section=$place/$stage.md verdict=passed
+  printf '\n## %s\n\n```\n' "${stage^}" | tee "$section"
+  timeout $((SECONDS < most_seconds - 60 ? most_seconds - SECONDS : 60)) "$@" 2>&1 | tee -a "$section" ||
     verdict="FAILED with status $?"
-  printf '```\n\n%s in %d s.\n' "$verdict" $SECONDS | tee -a "$report"
+  printf '```\n\n%s in %d s.\n' "$verdict" $SECONDS | tee -a "$section"
   [ "$verdict" = passed ] || failed=1
   SECONDS=0
 }
 
-echo "# batcheig $(git rev-parse --short HEAD 2>/dev/null || true) on a GPU" >"$report"
-nvidia-smi --query-gpu=name,compute_cap,memory.total,driver_version --format=csv >>"$report" || true
+# The report has the latest run of each stage on this build.
+write_report() {
+  echo "# batcheig $(git rev-parse --short HEAD 2>/dev/null || true) on a GPU"
+  nvidia-smi --query-gpu=name,compute_cap,memory.total,driver_version --format=csv 2>/dev/null || echo "nvidia-smi finds no GPU."
+  for stage in "${all_stages[@]}"; do
+    [ ! -f "$place/$stage.md" ] || cat "$place/$stage.md"
+  done
+}
+trap 'write_report >"$report" && echo "The report is in $report."' EXIT
+
 # Most of the tests' time goes to compiling kernels, which processes can share.
 parallel=$(python3 -c 'import xdist; print("-n auto --maxprocesses 8")' 2>/dev/null || true)
 for stage in "${stages[@]}"; do
   case $stage in
-    check) run Check python3 -m batcheig check --backend cuda ;;
-    tests) run Tests python3 -m pytest --gpu -q --tb=short $parallel ;;
-    calibration) run Calibration python3 -m batcheig calibrate ;;
-    benchmark) run Benchmark python3 bench/gpu.py ;;
+    check) run python3 -m batcheig check --backend cuda ;;
+    tests) run python3 -m pytest --gpu -q --tb=short $parallel ;;
+    calibration) run python3 -m batcheig calibrate ;;
+    benchmark) run python3 bench/gpu.py ;;
+    large) run python3 bench/gpu.py large ;;
   esac
 done
-echo "The report is in $report."
 exit $failed

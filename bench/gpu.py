@@ -1,6 +1,9 @@
 """Time batcheig on a GPU beside CuPy, PyTorch and JAX (those installed with CUDA), for device and for host input.
 
 Every call is warmed up, and waits for the GPU. With host input, the time includes the copies there and back.
+
+`python bench/gpu.py large` times the general matrices that take seconds each instead, once and on the device. It first
+shows what Xgeev gains and loses in single precision, which batcheig does not use.
 """
 
 import importlib.util
@@ -8,13 +11,16 @@ import os
 import sys
 import time
 from functools import partial
+from types import SimpleNamespace
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or JAX leaves the others no memory
 
 import numpy as np
 from contest import median_seconds
+from stopwatch import seconds_taken
 
 import batcheig
+from batcheig.backends.cuda.cusolver import geev
 from batcheig.backends.cuda.libraries import cuda, why_unavailable
 from batcheig.backends.registry import BACKENDS
 
@@ -27,7 +33,7 @@ SHAPES = [
     ("eigh", "float32", 16, 50_000, 4.1),
     ("eigh", "float32", 32, 10_000, 1.8),
     ("eigh", "complex128", 64, 1_000, 1),
-    ("eigh", "float32", 320, 200, 1),
+    ("eigh", "float32", 320, 1024, 3),
     ("eigh", "float32", 1024, 16, 1),
     ("eigh", "float64", 4096, 1, 1),
     ("eig", "float32", 3, 1_000_000, 100),
@@ -35,6 +41,10 @@ SHAPES = [
     ("eig", "float64", 16, 20_000, 100),
     ("eig", "float32", 512, 4, 1),
 ]
+LARGE_SHAPES = [("eig", "complex64", 4096, 10, 1), ("eig", "complex128", 4096, 10, 1)]
+XGEEV_SIZES = 512, 4096
+GATE = 20
+"""For the residual of `eig`, in units of n eps."""
 PEER_SECONDS = 0.3
 
 
@@ -106,6 +116,52 @@ def contest(libraries, solver, a, from_host):
     return batcheig.explain(solve, given).backend, seconds.pop("ours"), seconds
 
 
+def long_contest(libraries, solver, a, from_host):
+    """The same from one call each, after a small one that warms it up. The peers loop, so they get one matrix."""
+
+    def seconds_each(library, stack):
+        call_of(library, solver, a[:1, :64, :64].copy(), from_host)()
+        return seconds_taken(call_of(library, solver, stack, from_host)) / len(stack)
+
+    solve, theirs = partial(getattr(batcheig, solver), backend="cuda"), {}
+    backend = batcheig.explain(solve, cuda().xp.asarray(a)).backend
+    ours = seconds_each(cupy_library(SimpleNamespace(**{solver: partial(solve, backend=backend)})), a)
+    for name, library in libraries.items():
+        try:
+            theirs[name] = seconds_each(library, a[:1])
+        except Exception as error:
+            print(f"{name} fails: {str(error)[:200]}", file=sys.stderr)
+    return backend, ours, theirs
+
+
+def xgeev_alone(a, dtype):
+    """Its seconds for one matrix in this dtype, and its residual in units of n eps of the matrix's own."""
+    xp, n = cuda().xp, len(a)
+    columns, v = xp.asarray(a.T[None].astype(dtype, order="C")), xp.empty((1, n, n), dtype)
+    w, info = xp.empty((1, n), np.result_type(dtype, np.complex64)), xp.zeros(1, np.int32)
+    seconds = seconds_taken(partial(geev, columns, w, v, info))
+    w, v = w.get()[0].astype(complex), v.get()[0].T.astype(complex)
+    if a.dtype.kind != "c":  # a conjugate pair's vectors come as their two parts
+        first = np.flatnonzero(w.imag > 0)
+        v[:, first] += 1j * v[:, first + 1]
+        v[:, first + 1] = v[:, first].conj()
+    residual = np.linalg.norm(a @ v - v * w, 1) / (np.linalg.norm(a, 1) * np.linalg.norm(v, 1))
+    return seconds, np.inf if info.get()[0] else residual / (n * np.finfo(a.dtype).eps)
+
+
+def print_xgeev_precisions():
+    print(f"Xgeev on one single-precision matrix. Residuals are in units of n eps, and the gate is {GATE}.\n")
+    print_header("dtype", "n", "Seconds in single", "in double", "Residual in single", "in double", "Double is")
+    for single, double in ("float32", "float64"), ("complex64", "complex128"):
+        for n in 64, *XGEEV_SIZES:
+            [a] = random_stack("eig", single, n, 1)
+            seconds, residuals = zip(xgeev_alone(a, single), xgeev_alone(a, double), strict=True)
+            if n in XGEEV_SIZES:  # the first only warms it up
+                verdict = "not needed here" if residuals[0] <= GATE else "needed"
+                print_row(single, n, *(f"{x:.3g}" for x in (*seconds, *residuals)), verdict)
+    print()
+
+
 def random_stack(solver, dtype, n, count):
     parts = np.random.default_rng(0).standard_normal((2, count, n, n), np.float32)
     a = (parts[0] + 1j * parts[1] if "complex" in dtype else parts[0]).astype(dtype)
@@ -116,18 +172,18 @@ def print_row(*cells):
     print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
-def main():
-    if reason := why_unavailable():
-        sys.exit(f"This benchmark needs a GPU: {reason}")
+def print_header(*cells):
+    print_row(*cells)
+    print_row(*["---"] * len(cells))
+
+
+def print_contests(shapes, places, contest):
     libraries = peers()
-    print(", ".join(f"{name} {value}" for name, value in BACKENDS["cuda-lanes"].environment().items()), end=". ")
     print("Microseconds per matrix.\n")
-    header = "Call", "dtype", "Stack", "Input", "Backend", "batcheig", *libraries, "Speed-up", "Goal"
-    print_row(*header)
-    print_row(*["---"] * len(header))
-    for solver, dtype, n, count, goal in SHAPES:
+    print_header("Call", "dtype", "Stack", "Input", "Backend", "batcheig", *libraries, "Speed-up", "Goal")
+    for solver, dtype, n, count, goal in shapes:
         a = random_stack(solver, dtype, n, count)
-        for place in "device", "host":
+        for place in places:
             backend, ours, theirs = contest(libraries, solver, a, from_host=place == "host")
             times = [f"{theirs[name] * 1e6:.3g}" if name in theirs else "fails" for name in libraries]
             speed_up = min(theirs.values(), default=np.nan) / ours
@@ -137,6 +193,21 @@ def main():
                 f"`{solver}`", dtype, stack, place, backend, f"{ours * 1e6:.3g}", *times, f"{speed_up:.1f}×", verdict
             )
             cuda().xp.get_default_memory_pool().free_all_blocks()
+
+
+def main():
+    if sys.argv[1:] not in ([], ["large"]):
+        sys.exit(f"usage: {sys.argv[0]} [large]")
+    if reason := why_unavailable():
+        sys.exit(f"This benchmark needs a GPU: {reason}")
+    print(", ".join(f"{name} {value}" for name, value in BACKENDS["cuda-lanes"].environment().items()), end=".\n\n")
+    if not sys.argv[1:]:
+        print_contests(SHAPES, ["device", "host"], contest)
+    elif reason := BACKENDS["cuda-geev"].unavailable():
+        sys.exit(f"The large matrices need cuda-geev: {reason}")
+    else:
+        print_xgeev_precisions()
+        print_contests(LARGE_SHAPES, ["device"], long_contest)
 
 
 if __name__ == "__main__":
