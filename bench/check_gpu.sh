@@ -84,7 +84,7 @@ for stage in "${stages[@]}"; do
   case $stage in
     check) run python3 -m batcheig check --backend cuda ;;
     tests) run python3 -m pytest --gpu -q --tb=short $parallel ;;
-    calibration) run python3 -m batcheig calibrate ;;
+    calibration) run env TQDM_DISABLE=1 python3 -m batcheig calibrate ;; # a progress bar would fill the report
     benchmark) run python3 bench/gpu.py ;;
     large) run python3 bench/gpu.py large ;;
   esac
