@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
-NATIVE = Path(__file__).parents[2] / "batcheig" / "native"
+import batcheig
+
+NATIVE = Path(batcheig.get_include()).parent
 CODES = {
     "major_version": "API_MAJOR",
     "asks_for_metadata": "Extension_Metadata",
@@ -25,7 +27,7 @@ HEAD = "head.bytes=struct_size head.extension=extension_start"
 MEMBERS = {
     ("Version", "Api_Version"): f"{HEAD} major=major_version minor=minor_version",
     ("Metadata", "Metadata"): "bytes=struct_size version=api_version traits=traits",
-    ("Extension", "Extension_Base"): "bytes=struct_size kind=type next=next",
+    ("Extension", "AnyExtension"): "bytes=struct_size kind=type next=next",
     ("Extension", "Metadata_Extension"): "metadata=metadata",
     ("Complaint", "Error_Create_Args"): f"{HEAD} message=message code=errc",
     ("Runtime", "Api"): f"{HEAD} version=api_version make_error=XLA_FFI_Error_Create",
@@ -47,6 +49,7 @@ def test_each_offset_and_code_is_jaxlibs():
             claims.append(f"offsetof(batcheig::xla::{ours}, {x}) == offsetof(XLA_FFI_{theirs}, {y})")
             claims.append(f"sizeof(batcheig::xla::{ours}::{x}) == sizeof(XLA_FFI_{theirs}::{y})")
     source = '#include "entry/xla.hpp"\n#include "xla/ffi/api/c_api.h"\n'
+    source += "using XLA_FFI_AnyExtension = decltype(XLA_FFI_Metadata_Extension::extension_base);\n"  # it was renamed
     source += "".join(f'static_assert({claim}, "{claim}");\n' for claim in claims)
     command = [os.environ.get("CXX", "c++"), "-std=c++17", "-fsyntax-only", f"-I{NATIVE}", f"-I{include}", "-xc++", "-"]
     done = subprocess.run(command, input=source, capture_output=True, text=True)
