@@ -15,6 +15,7 @@ from batcheig.core.problem import Problem
 from batcheig.engine.execution.job import forget_plans
 from batcheig.operations import Eig, Eigh, Schur, Svd
 from tests.backends.cuda.fake import fake_gpu
+from tests.search import rounds
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -138,6 +139,12 @@ def _activate(request, monkeypatch, operation):
 @pytest.fixture(params=native.targets())
 def every_instruction_set(request, monkeypatch):
     _use_instruction_set(request.param, request, monkeypatch)
+
+
+@pytest.fixture
+def shrunk_tuning():
+    with rounds.shrunk_tuning():
+        yield
 
 
 @pytest.fixture(params=_variants(Eigh))

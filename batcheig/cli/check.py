@@ -11,6 +11,7 @@ import numpy as np
 
 import batcheig
 from batcheig.api.solvers import SOLVERS
+from batcheig.backends.cpu.blocked import BlockedBackend
 from batcheig.backends.cpu.extension import instruction_set
 from batcheig.backends.cpu.identity import cpu_identity
 from batcheig.backends.protocol import Backend
@@ -18,7 +19,7 @@ from batcheig.backends.registry import BACKENDS
 from batcheig.cli.hard_matrices import hard_matrices
 from batcheig.core import BackendError, Problem
 from batcheig.engine.calibration.trial import Runner, Trial, random_stack
-from batcheig.engine.execution.job import thread_limit
+from batcheig.engine.execution.job import forget_plans, thread_limit
 from batcheig.engine.planning.plan import said_once, table
 from batcheig.engine.planning.profile import KINDS
 
@@ -49,7 +50,7 @@ def check(chosen: str | None) -> bool:
 
     problems = [kind.sized(n, _RANDOM_MATRICES) for n in _SIZES for kind in KINDS.values()]
     trials = [Trial(b, p, thread_limit()) for b in usable for p in problems if not (b.declines(p) or b.reluctance(p))]
-    findings = _examine_all(trials)
+    findings = _examine_all(trials) + _examine_large_methods(trials)
     rows = [_row(backend, [f for f in findings if f.trial.backend is backend]) for backend in usable]
     rows += [[name, f"unavailable: {reason}"] for name, reason in said_once(absent).items()]
     print(table([["backend", "result", "stacks", f"worst error (gate: {_GATE} n eps)", "n"], *rows]), end="\n\n")
@@ -77,6 +78,19 @@ def _examine_all(trials: Sequence[Trial]) -> list[Finding]:
         return [*on_host, *threads.map(_examine, [trial for trial in trials if trial.backend.on_device])]
     finally:
         threads.shutdown(cancel_futures=True)
+
+
+def _examine_large_methods(trials: Sequence[Trial]) -> list[Finding]:
+    """The blocked solver's trials again, with its crossovers so low that they reach its methods for large matrices."""
+    findings = []
+    for trial in trials:
+        if isinstance(trial.backend, BlockedBackend):
+            forget_plans()
+            with trial.backend.shrunk():
+                found = _examine(trial)
+            findings.append(found._replace(fault=found.fault and f"with the methods for large n, {found.fault}"))
+    forget_plans()
+    return findings
 
 
 def _examine(trial: Trial) -> Finding:

@@ -88,3 +88,18 @@ def test_a_broken_backend_fails(spoil, complaint, capsys, monkeypatch):
     out = capsys.readouterr().out
     assert "cpu-simd  FAILED" in out
     assert complaint in out
+
+
+@pytest.mark.usefixtures("quick")
+def test_a_fault_in_the_methods_for_large_matrices_is_found(capsys, monkeypatch):
+    blocked = BACKENDS["cpu-blocked"]
+    prepare = blocked.prepare
+
+    def broken(*arguments):
+        solve, is_large = prepare(*arguments), blocked.algorithm == "shrunk blocked"
+        return lambda *arrays: solve(*arrays) + is_large
+
+    monkeypatch.setattr(blocked, "prepare", broken)
+    assert main(["check", "--backend", "cpu-blocked"]) == 1
+    assert "with the methods for large n" in capsys.readouterr().out
+    assert blocked.algorithm == "blocked"

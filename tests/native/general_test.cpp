@@ -2,22 +2,8 @@
 #include <algorithm>
 #include <memory>
 
-#include "general_fixture.hpp"
-
-namespace batcheig {
-
-// In place of the runtime's: it takes the items last first, and gives up after so many polls.
-class Team {
- public:
-  int polls_left;
-};
-bool Crew::interrupted() const { return team && --team->polls_left < 0; }
-void Crew::share(int count, Body body, const void* closure) const {
-  while (count-- > 0 && !interrupted()) body(closure, count, nullptr);
-}
-void Crew::share_backwards(int count, Body body, const void* closure) const { share(count, body, closure); }
-
-}  // namespace batcheig
+#include "algebras/blocked/general/algebra.hpp"
+#include "stage_fixture.hpp"
 
 namespace batcheig::BATCHEIG_TARGET::dense {
 

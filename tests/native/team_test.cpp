@@ -17,16 +17,17 @@ namespace {
 
 struct Case {
   int operation, n, count;
-  bool vectors;
+  bool vectors, is_graded = false;
 };
 
 // The values and then the vectors of random float64 matrices.
 std::vector<double> solve(const Case& wanted, int threads, Watch watch = {}) {
-  const auto [operation, n, count, vectors] = wanted;
+  const auto [operation, n, count, vectors, is_graded] = wanted;
   const int parts = operation == BATCHEIG_EIG ? 2 : 1;
   std::vector<double> a(1LL * count * n * n), result(parts * (count * n + vectors * a.size()));
   std::mt19937 random(n);
   for (double& x : a) x = random() * 0x1p-31 - 1;
+  for (int k = 0; is_graded && k < n * n; ++k) a[k] *= (k % n % 2 ? 1e-9 : 1) * (k / n % 2 ? 1e-9 : 1);
   std::vector<char> status(count);
   const Encoding real{'f', 8, false}, output{parts == 2 ? 'c' : 'f', 8 * parts, false};
   const Array input = stack_of(a.data(), real, n, n);
@@ -38,7 +39,7 @@ std::vector<double> solve(const Case& wanted, int threads, Watch watch = {}) {
   Task task = batcheig_default_task(operation, n, false, false);
   task.right_vectors = vectors;
   Workers workers;
-  const Solver solver{&find_algorithm("baseline", "blocked"), task, threads, 1};
+  const Solver solver{&find_algorithm("baseline", "shrunk blocked"), task, threads, 1};
   require(solver.solve(batch, workers, watch) == 0, "every matrix is solved");
 
   double excess = 0;
@@ -59,14 +60,17 @@ void interrupt(const Case& wanted, int threads) {
 }  // namespace
 
 int main() {
-  // The second is reduced in two stages, and is large enough for sixteen threads.
-  const Case cases[] = {{BATCHEIG_EIGH, 330, 3, true}, {BATCHEIG_EIGH, 1030, 1, false}, {BATCHEIG_EIG, 260, 2, true}};
+  // In two stages with and without vectors, in one stage with a refinement, and with early deflation.
+  const Case cases[] = {{BATCHEIG_EIGH, 90, 3, true},
+                        {BATCHEIG_EIGH, 200, 1, false},
+                        {BATCHEIG_EIGH, 140, 1, true, true},
+                        {BATCHEIG_EIG, 140, 2, true}};
   for (const Case& wanted : cases) {
     const std::vector<double> alone = solve(wanted, 1);
     for (const int threads : {2, 3, 16}) require(solve(wanted, threads) == alone, "the thread count changes no bit");
   }
   for (const int operation : {BATCHEIG_EIGH, BATCHEIG_EIG})
-    for (const int threads : {2, 3, 16}) interrupt({operation, 1500, 1, true}, threads);
+    for (const int threads : {2, 3, 16}) interrupt({operation, 500, 1, true}, threads);
 
   const std::vector<double> before = solve(cases[0], 3);
   if (const pid_t child = fork()) {

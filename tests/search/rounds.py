@@ -1,11 +1,13 @@
 """One round of the search: a stack that its seed determines, the verdict on it, and a small matrix for each fault."""
 
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 
 from batcheig import BackendError
 from batcheig.backends.registry import BACKENDS
+from batcheig.engine.execution.job import forget_plans
 from tests.matrices import DTYPES
 from tests.search.families import FAMILIES, draw
 from tests.search.judges import JUDGES
@@ -27,7 +29,7 @@ class Round(NamedTuple):
     def case(self):
         """The family, the backend and the stack. Rounds take about equally long, so small matrices are the most."""
         rng = self.generator(0)
-        n = rng.choice(SMALL_SIZES) if rng.random() < 0.8 else int(9 * (LARGEST_N / 9) ** rng.random() ** 1.5)
+        n = rng.choice(SMALL_SIZES) if rng.random() < 0.7 else int(9 * (LARGEST_N / 9) ** rng.random() ** 1.5)
         family, dtype = (choices[rng.integers(len(choices))] for choices in (FAMILIES, DTYPES))
         backend = rng.choice(CPU_BACKENDS, p=[0.4, 0.15, 0.05, 0.4])
         with np.errstate(all="ignore"):
@@ -41,6 +43,12 @@ class Round(NamedTuple):
     def play(self):
         """Returns how many matrices were judged, and a report on the first fault, if there is one."""
         family, backend, a = self.case()
+        if backend != "cpu-blocked" or self.generator(2).random() < 0.5:
+            return self.judge(family, backend, a)
+        with shrunk_tuning():
+            return self.judge(f"{family} at the shrunk tuning", backend, a)
+
+    def judge(self, family, backend, a):
         try:
             verdicts = self.verdicts(backend, a)
         except BackendError:  # it does not take this operation
@@ -66,6 +74,15 @@ class Round(NamedTuple):
             else:
                 break
         return a
+
+
+@contextmanager
+def shrunk_tuning():
+    """So that small matrices reach the blocked solver's methods for large ones."""
+    forget_plans()
+    with BACKENDS["cpu-blocked"].shrunk():
+        yield
+    forget_plans()
 
 
 def simplifications(a):

@@ -1,5 +1,7 @@
 """cpu-blocked: our own Hermitian and general solvers, with vectors inside the matrix."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from batcheig.backends.cpu.backend import CpuBackend
@@ -11,7 +13,7 @@ from batcheig.backends.protocol import HERMITIAN, RIGHT_EIG, SCHUR, Cost
 from batcheig.core import Problem
 from batcheig.operations import Eig
 
-# As in native/workers/algorithms.cpp and native/runtime/solver.cpp.
+# As in native/runtime/tuning.hpp.
 _TEAMS_FROM_N = 160
 _ROWS_A_MEMBER = 64
 _COSTS = CpuCosts("cpu-blocked", width_powers=(0, -0.3, -0.8, 0), reduction=0.75, restoration=0.3)
@@ -32,6 +34,15 @@ class BlockedBackend(CpuBackend):
 
     def environment(self) -> dict[str, str]:
         return {"instruction set": instruction_set(), "blas": load_lapack().description}
+
+    @contextmanager
+    def shrunk(self) -> Iterator[None]:
+        """For checks: in what is prepared meanwhile, every method for large matrices begins below n = 50."""
+        self.algorithm = "shrunk blocked"
+        try:
+            yield
+        finally:
+            del self.algorithm
 
 
 def _parallel_fraction(problem: Problem) -> float:

@@ -7,13 +7,28 @@
 #include <random>
 #include <vector>
 
-#include "algebras/blocked/general/algebra.hpp"
+#include "algebras/blocked/general/reflector.hpp"
 
 #define CHECK(condition)                                                                 \
   if (!(condition)) {                                                                    \
     std::printf("line %d of %s: %s fails\n", __LINE__, __PRETTY_FUNCTION__, #condition); \
     std::exit(1);                                                                        \
   }
+
+namespace batcheig {
+
+// In place of the runtime's: it takes the items last first, and gives up after so many polls.
+class Team {
+ public:
+  int polls_left;
+};
+bool Crew::interrupted() const { return team && --team->polls_left < 0; }
+void Crew::share(int count, Body body, const void* closure) const {
+  while (count-- > 0 && !interrupted()) body(closure, count, nullptr);
+}
+void Crew::share_backwards(int count, Body body, const void* closure) const { share(count, body, closure); }
+
+}  // namespace batcheig
 
 namespace batcheig::BATCHEIG_TARGET::dense {
 
