@@ -9,27 +9,37 @@ namespace batcheig::BATCHEIG_TARGET {
 template <class S, class Algebra>
 struct WithHandover : Algebra {
   using V = Real<S>;
-  using T = Element<V>;
+  using One = OneLane<S>;
   BlockedEigenpairs* solve;
 
   BATCHEIG_STAGE Mask<V> graded_eigenpairs(const Task& task, Matrix<S>& a, const Mask<V>& graded, Vector<V>& w,
                                            Matrix<S>& z, Arena& arena) const {
     const int n = a.n, columns = task.right_vectors ? task.count : 0;
-    Matrix<OneLane<S>> one_a(n, n, arena), one_z(n, columns, arena);
-    Vector<T> one_w(n, arena);
+    const long long stride = Matrix<One>::padded(n);
+    struct Lone {
+      int lane;
+      One *a, *z;
+    } lones[width<V>], *end = lones;
+    V solved = select(graded, V(1), V(0));
+    for (int l = 0; l < width<V>; ++l)
+      if (lane(solved, l)) *end++ = {l, take<One>(arena, stride * n), take<One>(arena, stride * columns)};
+
+    // A column of the group stays in the cache while all its lanes are moved.
+    for (int j = 0; j < n; ++j)
+      for (const Lone* each = lones; each != end; ++each)
+        for (int i = j; i < n; ++i) copy_lane(a(i, j), each->lane, each->a[i + j * stride], 0);
     Crew crew;
     crew.tuning.few_pairs_ratio = 0;  // lanes may run before LAPACK is loaded
-    V solved = select(graded, V(1), V(0));
-    for (int l = 0; l < width<V>; ++l) {
-      if (!lane(solved, l)) continue;
+    for (const Lone* each = lones; each != end; ++each) {
       const ArenaScope scope(arena);
-      for (int j = 0; j < n; ++j)
-        for (int i = j; i < n; ++i) copy_lane(a(i, j), l, one_a(i, j), 0);
-      if (!(lane(solved, l) = solve(task, one_a.data, one_w.data, one_z.data, crew, arena))) continue;
-      for (int j = 0; j < task.count; ++j) lane(w[j], l) = one_w[j];
-      for (int j = 0; j < columns; ++j)
-        for (int i = 0; i < n; ++i) copy_lane(one_z(i, j), 0, z(i, j), l);
+      Vector<Element<V>> values(n, arena);
+      const bool converged = solve(task, each->a, values.data, each->z, crew, arena);
+      lane(solved, each->lane) = converged;
+      for (int j = 0; j < task.count; ++j) lane(w[j], each->lane) = values[j];
     }
+    for (int j = 0; j < columns; ++j)
+      for (const Lone* each = lones; each != end; ++each)
+        for (int i = 0; i < n; ++i) copy_lane(each->z[i + j * stride], 0, z(i, j), each->lane);
     return solved != V(0);
   }
 };

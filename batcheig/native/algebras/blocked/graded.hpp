@@ -61,7 +61,8 @@ class GradedSolver {
       const ArenaScope scope(arena_);
       Matrix<S> sorted = sorted_copy();
       const auto finish = [&](TridiagonalForm<S>& form) BATCHEIG_STAGE {
-        find_sizes(form);
+        if (!find_sizes(form))
+          return solve_form(task, form, false, w, z) && restore(form, task.right_vectors ? task.count : 0, z);
         if (!wants_all) {
           Task values = task_for_all(task, n_);
           values.right_vectors = false;
@@ -92,9 +93,16 @@ class GradedSolver {
     return sorted;
   }
 
-  // Of T's rows, as in grading.hpp, and then as large as the errors that the reduction has left in them. Step k rounds
-  // at the size of all that remains, and its reflector spreads a share of that over the rows below.
-  void find_sizes(const TridiagonalForm<S>& form) {
+  // Whether the eigenvalue of this rank is far below its row, although that is large. Then A is singular but for
+  // rounding, and no solver can keep its small eigenvalues.
+  bool shows_singular(int rank, T value) const {
+    return sorted_size_[rank] * loss_ > sorted_size_[0] &&
+           abs(value) < sorted_size_[rank] * scale_ * (16 * n_ * Limits<T>::eps);
+  }
+
+  // Of T's rows, as in grading.hpp, and then as large as the errors that the reduction has left in them. Returns false
+  // if T shows that A is singular.
+  bool find_sizes(const TridiagonalForm<S>& form) {
     const T least = max(sorted_size_[n_ - 1] * scale_, power_of_two(T(Range::bottom)));
     const auto share = [&](int k, int other) {
       return share_of_size(abs(form.e[k]), 1 / max(abs(form.d[other]), Limits<T>::tiny));
@@ -103,13 +111,10 @@ class GradedSolver {
       size_[i] = max(max(abs(form.d[i]), least), i > 0 ? share(i - 1, i - 1) : 0);
       if (i + 1 < n_) size_[i] = max(size_[i], max(share(i, i + 1), form.one_stage ? size_[i + 1] : 0));
     }
-    for (int k = 0; form.one_stage && k + 2 < n_; ++k) {
-      const Segment<S>* const v = form.one_stage->vector(k);
-      const T level = size_[k + 1] * abs2(form.one_stage->tau(k));
-      T share_below = 0;
-      for (int i = n_ - 1; i > k + 1; --i)
-        share_below += abs2(entry(v, i)), size_[i] = max(size_[i], level * share_below);
-    }
+    for (int i = 0; form.one_stage && i < n_; ++i)
+      if (shows_singular(i, size_[i])) return false;
+    if (form.one_stage) add_spread_errors(n_, *form.one_stage, size_, position_);
+    return true;
   }
 
   // Leaves T as it is, and destroys the task's columns of z. Where relative tolerances take the secular equation out of
@@ -151,11 +156,13 @@ class GradedSolver {
     const ArenaScope scope(arena_);
     Suspect<T>* const suspects = take<Suspect<T>>(arena_, n_);
     int *const ranks = take<int>(arena_, n_), found = 0;
+    bool is_singular = false;
     const T safe = largest_part(n_, size_) / loss_;
     for (int rank = 0, low = 0, high = n_ - 1; rank < n_; ++rank) {
       const int j = by_magnitude_[rank] = abs(w[low]) > abs(w[high]) ? low++ : high--;
       const T level = max(abs(w[j]), sorted_size_[rank] * scale_);
-      if (level >= safe) continue;
+      is_singular |= shows_singular(rank, w[j]);
+      if (level >= safe || is_singular) continue;
       ranks[found] = rank, suspects[found++] = {j, w[j] + level * (probe_multiple * Limits<T>::eps * loss_)};
     }
     const int sensitive = first_sensitive(n_, form.d, form.e, size_, suspects, found);

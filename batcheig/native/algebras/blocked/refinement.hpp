@@ -56,7 +56,7 @@ class Refinement {
   }
 
  private:
-  // Leaves Xᴴ A [V X] in `rows`.
+  // Leaves Xᴴ A X in the last columns of `rows`.
   void project(int known, Panel<S> rows, Panel<S> columns) {
     const ArenaScope scope(arena_);
     const int m = n_ - known;
@@ -64,10 +64,12 @@ class Refinement {
     for (T before = Limits<T>::huge;;) {
       copy_adjoint(x, rows, n_, m);
       multiply_(Update::assign, images, rows, a_, m, n_, n_);
-      multiply_(Update::assign, rows, images, z_, m, n_, n_);
-      if (crew_.interrupted()) return;
+      // What X holds of the large rows grows with the root of their range.
+      const int first = size_[0] / (2048 * loss_) <= size_[n_ - 1] ? known : 0;
+      multiply_(Update::assign, rows.from(0, first), images, z_.from(0, first), m, n_ - first, n_);
+      if (first || crew_.interrupted()) return;
       const T harm = find_angles(known, rows);
-      if (!(harm > 4 * loss_ * Limits<T>::eps && harm < before / 4)) return;
+      if (!(harm > 16 * loss_ * Limits<T>::eps && harm < before / 4)) return;
       before = harm;
       // Three shears are a rotation, but for the cubes of its angles.
       for (int j = 0; j < m; ++j)

@@ -6,9 +6,29 @@
 // So we add a multiple of that error to T, and see by Sturm counts which eigenvalues move too far.
 #pragma once
 
-#include "simd/segments.hpp"
+#include "algebras/blocked/reflectors.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
+
+// A reflector also spreads its step's error, and those of the rows that it mixes, over the rows below. They can then be
+// far above all that T shows there. Raises the falling sizes to cover that; `error` is scratch.
+template <class S, class T>
+BATCHEIG_STAGE void add_spread_errors(int n, Reflectors<S>& q, T* size, T* error) {
+  for (int i = 0; i < n; ++i) error[i] = 0;
+  for (int k = 0; k + 1 < n; ++k) {
+    const Segment<S>* const v = q.vector(k);
+    const T tau = abs2(q.tau(k)), fresh = size[k + 1] * tau;
+    T gathered = 0, weight_below = 0;
+    for (int i = k + 2; i < n; ++i) gathered += abs2(entry(v, i)) * error[i];
+    const T carried = (error[k + 1] + gathered) * tau;
+    for (int i = n - 1; i > k + 1; --i) {
+      weight_below += abs2(entry(v, i));
+      error[i] = max(error[i], max(fresh * weight_below, carried * abs2(entry(v, i))));
+    }
+    size[k + 1] = max(size[k + 1], abs2(one<S>() - q.tau(k)) * error[k + 1] + tau * gathered);
+  }
+  for (int i = n - 2; i >= 0; --i) size[i] = max(size[i], size[i + 1]);
+}
 
 // The eigenvalue with so many `below` it may rise to `limit`.
 template <class T>

@@ -26,27 +26,32 @@ template <class S, class Size>
 BATCHEIG_STAGE void find_hermitian_row_sizes(const Matrix<S, Size>& a, Real<S>* size, Arena& arena) {
   using V = Real<S>;
   const int n = a.n;
-  V* const reciprocal = take<V>(arena, n);
-  for (int i = 0; i < n; ++i) size[i] = abs(real(a(i, i))), reciprocal[i] = V(1) / max(size[i], V(Limits<V>::tiny));
+  V *const reciprocal = take<V>(arena, n), *const root = take<V>(arena, n);
+  for (int i = 0; i < n; ++i) {
+    size[i] = abs(real(a(i, i)));
+    root[i] = sqrt(reciprocal[i] = V(1) / max(size[i], V(Limits<V>::tiny)));
+  }
   for (int j = 0; j < n; ++j) {
     const S* const column = &a(0, j);
-    const auto share = [&](int i) { return share_of_size(largest_part(column[j + i]), reciprocal[j + i]); };
-    const V own = reciprocal[j];
-    for (int i = j + 1; i < n; ++i) size[i] = max(size[i], share_of_size(largest_part(column[i]), own));
-    if constexpr (is_alone<S, Size>)
-      size[j] = max(size[j], largest_magnitude<V>(n - j, share));
-    else
-      for (int i = 1; i < n - j; ++i) size[j] = max(size[j], share(i));
+    if constexpr (is_alone<S, Size>) {
+      const auto scaled = [&](int i) { return largest_part(column[j + 1 + i]) * root[j + 1 + i]; };
+      if (largest_magnitude<V>(n - 1 - j, scaled) * root[j] <= 1) continue;  // as in every definite matrix
+    }
+    for (int i = j + 1; i < n; ++i) {
+      size[i] = max(size[i], share_of_size(largest_part(column[i]), reciprocal[j]));
+      size[j] = max(size[j], share_of_size(largest_part(column[i]), reciprocal[i]));
+    }
   }
 }
 
-// A row of zeros counts only above n = 32, where it pays to set it aside.
+// Rows of zeros count only where it pays to set them aside: above n = 32, if they are a quarter of all.
 template <class S, class Size>
 BATCHEIG_STAGE Mask<Real<S>> has_small_row(const Matrix<S, Size>& a, const Real<S>& small) {
   using V = Real<S>;
   const V unit = unit_scale(max(small, V(Limits<V>::tiny)));
   Mask<V> found(false);
-  for (int i = 0; i < a.n; ++i) {
+  V zero_rows(0);
+  for (int i = 0; i < a.n && (is_fixed<Size> || any(!found)); ++i) {
     V largest = abs(real(a(i, i)));
     Mask<V> is_small = largest < small;
     for (int step = 1; step < a.n && (is_fixed<Size> || any(is_small)); ++step) {
@@ -55,9 +60,10 @@ BATCHEIG_STAGE Mask<Real<S>> has_small_row(const Matrix<S, Size>& a, const Real<
       is_small = is_small & ((entry < small) | ((entry * unit) * entry < (small * unit) * abs(real(a(k, k)))));
       largest = max(largest, entry);
     }
-    found = found | (is_small & ((largest > V(0)) | Mask<V>(a.n > largest_jacobi_size)));
+    found = found | (is_small & (largest > V(0)));
+    zero_rows = zero_rows + select(is_small, V(1), V(0));
   }
-  return found;
+  return found | (Mask<V>(a.n > largest_jacobi_size) & (zero_rows * V(4) >= V(int(a.n))));
 }
 
 // Reads the lower triangle at any scale, and costs an ordinary matrix a look at its diagonal.
