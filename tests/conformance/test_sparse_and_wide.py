@@ -44,7 +44,8 @@ def test_factors_of_sharp_softmax_matrices(singular_backend, dtype, rng):
 
 def test_the_unitary_factor_of_a_large_unitary_matrix(singular_backend, rng):
     """All singular values are equal, so that every rotation is a wide one."""
-    a = np.linalg.qr(random_general(rng, (8, 99, 99), complex)).Q.astype(np.complex64)
+    n = sizes_taken(batcheig.polar, singular_backend, [16, 99])[-1]
+    a = np.linalg.qr(random_general(rng, (8, n, n), complex)).Q.astype(np.complex64)
     errors.assert_below(errors.orthogonality(a, batcheig.polar(a, backend=singular_backend)[0]), errors.HERMITIAN_GATE)
 
 

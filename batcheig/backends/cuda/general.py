@@ -9,6 +9,7 @@ from batcheig.backends.cuda.chunks import Stack
 from batcheig.backends.cuda.cusolver import Routine
 from batcheig.backends.cuda.libraries import cuda
 from batcheig.core import Array, Problem
+from batcheig.operations.steps import adjoint
 
 
 def solve_general(problem: Problem, routine: Routine, a: Stack, _: Stack | None, outputs: Sequence[Array]) -> Array:
@@ -17,8 +18,9 @@ def solve_general(problem: Problem, routine: Routine, a: Stack, _: Stack | None,
     w, info = xp.empty(columns.shape[:2], np.complex128), xp.zeros(len(columns), np.int32)
     if len(outputs) == 1:
         routine(columns, w, None, info)
-        return finish(problem, ready, w, info, [columns] * 3, outputs)
+        return finish(problem, ready, w, info, [columns] * 4, outputs)
     v = xp.empty(columns.shape, columns.dtype)
     routine(columns.copy(), w, v, info)
     unpacked = v if problem.is_complex else xp.empty(v.shape, w.dtype)
-    return finish(problem, ready, w, info, [xp.ascontiguousarray(v @ columns), v, unpacked], outputs)
+    images, gram = (xp.ascontiguousarray(v @ x) for x in (columns, adjoint(v)))
+    return finish(problem, ready, w, info, [images, gram, v, unpacked], outputs)

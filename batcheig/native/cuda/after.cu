@@ -4,6 +4,7 @@
 #include "cuda/order.cuh"
 #include "pipelines/steps/eigensystem.hpp"
 #include "pipelines/steps/phase.hpp"
+#include "pipelines/steps/repeated_eigenvalues.hpp"
 #include "pipelines/steps/status.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
@@ -114,16 +115,42 @@ BATCHEIG_INLINE bool has_small_residual(const Task& task, const C* w, const S* v
   return block::all(finite) && worst <= tolerance(task, 10) * norm * longest;
 }
 
-// `images` are the matrix times the rows of v. `unpacked` is workspace, and may be v itself if that is complex.
+// The inner product of the vectors of w[k] and w[j], from those of the rows.
+BATCHEIG_INLINE C overlap_of(const S* gram, int n, const C* w, int j, int k) {
+  const auto with_row = [&](int i) { return entry_of(gram, n, w, j, i); };
+  if constexpr (!is_complex<S>) {
+    if (w[k].im > 0 && k + 1 < n) return with_row(k) - C(0, 1) * with_row(k + 1);
+    if (w[k].im < 0 && k > 0) return with_row(k - 1) + C(0, 1) * with_row(k);
+  }
+  return with_row(k);
+}
+
+// Whether the unit vectors of a repeated eigenvalue may be nearly dependent, by Gershgorin's bound on their overlaps.
+// Only the CPU can find better ones.
+BATCHEIG_INLINE bool has_crowded_vectors(int n, const C* w, const S* gram, double norm) {
+  const double width = tie_width(n, norm * Limits<double>::eps);
+  double worst = 0;
+  block::for_each(0, n, [&](int j) {
+    double overlaps = 0;
+    for (int k = 0; k < n; ++k)
+      if (k != j && abs1(w[k] - w[j]) <= width) overlaps += modulus(overlap_of(gram, n, w, j, k));
+    worst = max(worst, overlaps);
+  });
+  return block::largest(worst) > 0.95;
+}
+
+// `images` are the matrix times the rows of v, and `gram` is v vᴴ. `unpacked` is workspace, and may be v itself if that
+// is complex.
 extern "C" __global__ void __launch_bounds__(BATCHEIG_WIDEST_BLOCK)
     after(Task task, const C* w, const int* info, const int* exponents, const double* norms, const S* images,
-          const S* v, C* unpacked, Complex<Given>* values, Complex<Given>* vectors, signed char* codes) {
+          const S* gram, const S* v, C* unpacked, Complex<Given>* values, Complex<Given>* vectors, signed char* codes) {
   const int n = task.n, k = blockIdx.x;
   const long long square = task.right_vectors ? 1LL * n * n : 0;
   w = block::item(w, n), v = block::item(v, square), values = block::item(values, task.homogeneous ? 2 * n : n);
   if (codes[k] != BATCHEIG_OK) return;
   if (!all_finite(n, w) || info[k] != 0 ||
-      (task.right_vectors && !has_small_residual(task, w, v, block::item(images, square), norms[k]))) {
+      (task.right_vectors && (!has_small_residual(task, w, v, block::item(images, square), norms[k]) ||
+                              has_crowded_vectors(n, w, block::item(gram, square), norms[k])))) {
     if (threadIdx.x == 0) codes[k] = BATCHEIG_NOT_CONVERGED;
     return;
   }

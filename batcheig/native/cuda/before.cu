@@ -87,6 +87,19 @@ BATCHEIG_INLINE bool survives_reduction(const Input& a, double largest) {
   return block::all(survives);
 }
 
+// Whether dividing a general matrix by 2^exponent keeps the entries that can carry an eigenvalue. Those off the
+// diagonal can only beside a huge one. Elsewhere they are let go, as the tail of a Gaussian kernel is.
+BATCHEIG_INLINE bool survives_scaling(const Input& a, int exponent) {
+  if (exponent <= 0) return true;
+  const double small = ::ldexp(Limits<double>::tiny, exponent);
+  bool survives = true;
+  block::for_each(0, a.n, [&](int j) {
+    const int first = exponent > 64 ? 0 : j, end = exponent > 64 ? int(a.n) : j + 1;
+    for (int i = first; i < end; ++i) survives &= largest_part(a(i, j)) == 0 || largest_part(a(i, j)) >= small;
+  });
+  return block::all(survives);
+}
+
 // An even exponent at the centre of the diagonal's range: scaling by the largest entry would lose the smallest.
 BATCHEIG_INLINE int central_exponent(const Input& b, double largest) {
   double smallest = largest;
@@ -112,6 +125,7 @@ extern "C" __global__ void __launch_bounds__(BATCHEIG_WIDEST_BLOCK)
     if (role == hermitian && !block::all(threadIdx.x > 0 || !needs_the_cpu(a, largest)))
       status = BATCHEIG_NOT_CONVERGED;
     if ((role == pencil_a || role == pencil_b) && !survives_reduction(a, largest)) status = BATCHEIG_NOT_CONVERGED;
+    if (role == general && !survives_scaling(a, exponent)) status = BATCHEIG_NOT_CONVERGED;
     if (!is_finite(scaled_to<T>(largest, -exponent))) status = BATCHEIG_NOT_DEFINITE;
   }
 

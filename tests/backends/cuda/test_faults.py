@@ -204,3 +204,19 @@ def test_an_eigenvalue_that_overflows_is_out_of_domain(machine, backend, solver,
     result = solver(a, precision=precision, on_error="nan", backend=backend)
     assert result.status.tolist() == [Status.OK, Status.OUT_OF_DOMAIN, Status.OK]
     assert all(np.isnan(x[1]).all() and np.isfinite(x[::2]).all() for x in result)
+
+
+@pytest.mark.parametrize("dtype", [float, complex])
+def test_only_vectors_that_are_nearly_parallel_leave_the_gpu(machine, dtype, without_second_try, rng):
+    """The last two have the pair ±i twice, and the last is defective."""
+    turn, x = np.array([[0, -1], [1, 0]]), random_general(rng, (4, 4), dtype)
+    a = np.array([x, np.kron(np.eye(2), turn), np.kron(np.eye(2), turn) + np.eye(4, k=2)], dtype)
+    without_second_try("cuda-geev")
+    assert eig(a, on_error="nan", backend="cuda-geev").status.tolist() == [0, 0, Status.NOT_CONVERGED]
+
+
+def test_only_entries_that_may_carry_an_eigenvalue_leave_the_gpu(machine, without_second_try):
+    a = np.array([[[1e3, 1e-307], [1, 2]], [[1e3, 1], [0, 1e-307]], [[0, 1e200], [1e-200, 0]]])
+    assert_allclose(np.sort(eigvals(a[2], backend="cuda-geev").real), [-1, 1])
+    without_second_try("cuda-geev")
+    assert eig(a, on_error="nan", backend="cuda-geev").status.tolist() == [0, *[Status.NOT_CONVERGED] * 2]
