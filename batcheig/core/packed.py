@@ -126,10 +126,10 @@ Source: TypeAlias = Array | Triangle
 
 
 def source_of(x: Any, name: str, as_array: Callable[[Any, str], Array], xp: Any = np) -> Source:
-    """The argument `name` as `as_array` gives it, or the components of a `Packed` so. None stays None."""
+    """The argument `name` as `as_array` gives it, or the components of a `Packed` so. Only `a` may not be absent."""
     if isinstance(x, Packed):
         return Triangle.of(x, lambda array: as_array(array, name), xp)
-    return None if x is None else as_array(x, name)
+    return None if x is None and name != "a" else as_array(x, name)
 
 
 @lru_cache(maxsize=64)
