@@ -136,17 +136,6 @@ class GeneralLapack : public LapackReordering<S> {
     return {true, may_scale ? largest / smallest : 1};
   }
 
-  // xTREVC can return NaN or zeros where products underflow. Inverse iteration then finds those vectors, from ones.
-  static bool restart_broken_vectors(Matrix<Complex<T>>& x) {
-    bool found = false;
-    for (int j = 0; j < x.n; ++j) {
-      if (const T largest = largest_part(x.n, &x(0, j)); largest > 0 && is_finite(largest)) continue;
-      found = true;
-      for (int i = 0; i < x.n; ++i) x(i, j) = one<Complex<T>>();
-    }
-    return found;
-  }
-
   // Whether the unit vectors of a repeated eigenvalue may be nearly dependent, by Gershgorin's bound on their overlaps.
   static bool has_crowded_vectors(const Complex<T>* w, const Matrix<Complex<T>>& x, const T* row_size) {
     for (int j = 0; j < x.n; ++j) {

@@ -22,7 +22,7 @@ class PencilLapack {
     const UnitCopy unit_a(a, arena), unit_b(b, arena);
     const auto fit = [&](bool left) {
       if (!unit_a.has_faint_entry && !unit_b.has_faint_entry)
-        return has_finite_columns(left ? system.left : system.right, n);
+        return !restart_broken_vectors(left ? system.left : system.right);
       return vectors_fit(unit_a, unit_b, left, system, alpha, beta, a, b, arena);
     };
     for (int attempt = 0; attempt < 3; ++attempt) {

@@ -1,9 +1,22 @@
 // Where LAPACK's general drivers put eigenvectors. The real ones pack each conjugate pair into two real columns.
 #pragma once
 
-#include "simd/storage.hpp"
+#include "simd/scaling.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
+
+// LAPACK can return NaN or zeros for a vector where products underflow. Makes those all ones, from which inverse
+// iteration can start, and returns whether there were any.
+template <class T>
+bool restart_broken_vectors(Matrix<Complex<T>>& x) {
+  bool found = false;
+  for (int j = 0; j < x.n; ++j) {
+    if (const T largest = largest_part(x.n, &x(0, j)); largest > 0 && is_finite(largest)) continue;
+    found = true;
+    for (int i = 0; i < x.n; ++i) x(i, j) = one<Complex<T>>();
+  }
+  return found;
+}
 
 template <class S>
 class LapackVectors {
