@@ -46,7 +46,8 @@ def test_a_signal_ends_the_call_inside_a_matrix(count, threads, alarm, rng):
     errors.assert_hermitian_pairs(small, *batcheig.eigh(small, backend=BLOCKED))
 
 
-@pytest.mark.parametrize(("dtype", "n"), [(np.float32, 1400), (np.complex128, 900)])
+@pytest.mark.parametrize(("dtype", "n"), [(np.float32, 400), (np.complex128, 250)])
+@pytest.mark.usefixtures("shrunk_tuning")
 def test_two_stages_give_the_same_bits_on_any_team(dtype, n, rng):
     a = random_hermitian(rng, (1, n, n), dtype)
     problem = batcheig.explain(batcheig.eigh, a, subset_by_index=(n - 40, n - 1), backend=BLOCKED).problem

@@ -97,7 +97,13 @@ def test_a_fault_in_the_methods_for_large_matrices_is_found(capsys, monkeypatch)
 
     def broken(*arguments):
         solve, is_large = prepare(*arguments), blocked.algorithm == "shrunk blocked"
-        return lambda *arrays: solve(*arrays) + is_large
+
+        def spoilt(a, b, outputs, status, scratch):
+            failures = solve(a, b, outputs, status, scratch)
+            outputs[0] *= 1 + is_large / 1000
+            return failures
+
+        return spoilt
 
     monkeypatch.setattr(blocked, "prepare", broken)
     assert main(["check", "--backend", "cpu-blocked"]) == 1
