@@ -125,5 +125,6 @@ int main(int count, char** arguments) {
   const auto argument = [&](int k, int otherwise) { return k < count ? std::atoi(arguments[k]) : otherwise; };
   const int n = std::max(argument(1, 1000), 160), members = std::clamp(argument(2, 16), 1, std::min(n / 64, 256));
   report<HermitianWorker<double, int, HermitianBlocked<double, Stopwatch>>>("eigh", n, members, argument(3, 1), 1);
-  report<GeneralWorker<double, int, GeneralBlocked<double, Stopwatch>>>("eig", n, members, argument(3, 1), 2);
+  report<GroupWorker<GeneralStep, double, int, GeneralBlocked<double, Stopwatch>>>("eig", n, members, argument(3, 1),
+                                                                                   2);
 }

@@ -12,17 +12,6 @@
 
 namespace batcheig::BATCHEIG_TARGET {
 
-template <class S, class Size>
-BATCHEIG_INLINE void take_adjoint(Matrix<S, Size>& a) {
-  for (int j = 0; j < a.n; ++j) {
-    for (int i = j; i < a.n; ++i) {
-      const S below = a(i, j);
-      a(i, j) = conj(a(j, i));
-      a(j, i) = conj(below);
-    }
-  }
-}
-
 // The Hermitian a ← uᴴ a u.
 template <class S, class Size, class Algebra>
 BATCHEIG_STAGE void congruence(Algebra& algebra, const Matrix<S, Size>& u, Matrix<S, Size>& a, Matrix<S, Size>& work) {

@@ -50,43 +50,13 @@ BATCHEIG_INLINE void transpose(Matrix<S, Size>& square) {
     for (int i = 0; i < j; ++i) exchange(square(i, j), square(j, i));
 }
 
-// Multiplies a by the power of two that takes its largest entry to 2^headroom, and returns that power. A lane that is
-// not finite becomes a zero matrix.
-template <class S, class Size, class V>
-BATCHEIG_INLINE V scale_to_headroom(int headroom, Matrix<S, Size>& a, Size columns, LaneStatus<V>& status) {
-  V largest(0);
-  Mask<V> finite(true);
-  for (int j = 0; j < columns; ++j) {
-    for (int i = 0; i < a.n; ++i) {
-      largest = max(largest, largest_part(a(i, j)));
-      finite = finite & is_finite(real(a(i, j)));
-      if constexpr (is_complex<S>) finite = finite & is_finite(a(i, j).im);
-    }
-  }
-  status.require(finite, BATCHEIG_NOT_FINITE);
-  const V factor = power_of_two(clamp_exponent(V(headroom) - exponent_of(select(finite, largest, V(1)))));
-  for (int j = 0; j < columns; ++j)
-    for (int i = 0; i < a.n; ++i) a(i, j) = select(finite, a(i, j) * factor, zero<S>());
-  return factor;
-}
-
 // The rule holds for the right vectors, which their left ones follow, and for the columns that complete a basis.
 template <class S, class Size>
 BATCHEIG_INLINE void fix_singular_phases(SingularSystem<S, Size>& system) {
-  using V = Real<S>;
   Matrix<S, Size>&left = system.left(), &right = system.right();
   for (int j = 0; j < system.w.n; ++j) {
-    S* const x = &right(0, j);
-    const S pivot = phase_pivot(right.n, x, largest_square(right.n, x));
-    if constexpr (is_complex<S>) {
-      const V inverse = V(1) / sqrt(abs2(pivot));
-      for (int i = 0; i < right.n; ++i) x[i] = against_pivot(x[i], pivot) * inverse;
-      for (int i = 0; i < left.n; ++i) left(i, j) = left(i, j) * (pivot * inverse);
-    } else {
-      const V sign = signed_like(V(1), pivot);
-      for (int i = 0; i < right.n; ++i) x[i] = x[i] * sign;
-      for (int i = 0; i < left.n; ++i) left(i, j) = left(i, j) * sign;
-    }
+    const S phase = fix_phase(right.n, &right(0, j));
+    for (int i = 0; i < left.n; ++i) left(i, j) = left(i, j) * phase;
   }
   if constexpr (!is_fixed<Size>)
     for (int j = system.w.n; j < system.u_columns; ++j) fix_phase(system.u.n, &system.u(0, j));
@@ -126,9 +96,12 @@ BATCHEIG_INLINE LaneStatus<Real<S>> solve_singular(const Task& task, Algebra& al
   using V = Real<S>;
   const Size n = system.w.n;
   LaneStatus<V> status;
-  // High in the range, which leaves the most room for small entries.
-  const V factor = scale_to_headroom(Algebra::headroom, a, n, status);
+  V largest;
+  status.require(screen<Part::whole>(a, n, largest), BATCHEIG_NOT_FINITE);
   if (!any(status.ok())) return status;
+  // High in the range, which leaves the most room for small entries.
+  const V factor = power_of_two(clamp_exponent(V(Algebra::headroom) - exponent_of(largest)));
+  for_each_entry<Part::whole>(a, n, [&](S& x) { x = x * factor; });
 
   const SingularOutcome<V> outcome = algebra.decompose(task, a, system, arena);
   status.require(outcome.converged, BATCHEIG_NOT_CONVERGED);

@@ -17,22 +17,12 @@ class Worker {
   virtual Index solve(const Batch& batch, Index begin, Index end) = 0;
 
   const Crew* crew = nullptr;  // the runtime's, during `solve`
-
- protected:
-  // Call at the start of `solve`. It does nothing for an algebra that has no member `crew`.
-  template <class Algebra>
-  void hand_crew_to(Algebra& algebra) const {
-    hand_crew_to(algebra, 0);
-  }
-
- private:
-  template <class Algebra>
-  auto hand_crew_to(Algebra& algebra, int) const -> decltype(void(algebra.crew)) {
-    algebra.crew = *crew;
-  }
-  template <class Algebra>
-  void hand_crew_to(Algebra&, char) const {}
 };
+
+template <class Algebra, class = Crew>
+constexpr bool has_crew = false;
+template <class Algebra>
+constexpr bool has_crew<Algebra, decltype(Algebra::crew)> = true;
 
 using WorkerFactory = Worker* (*)(const Task&);
 

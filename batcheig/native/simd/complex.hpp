@@ -41,15 +41,19 @@ struct Complex {
 template <class S>
 struct ScalarTraits {
   using Real = S;
+  using OneLane = Element<S>;
   static constexpr bool complex = false;
 };
 template <class V>
 struct ScalarTraits<Complex<V>> {
   using Real = V;
+  using OneLane = Complex<Element<V>>;
   static constexpr bool complex = true;
 };
 template <class S>
 using Real = typename ScalarTraits<S>::Real;
+template <class S>
+using OneLane = typename ScalarTraits<S>::OneLane;  // the number in one lane of S
 template <class S>
 constexpr bool is_complex = ScalarTraits<S>::complex;
 
@@ -169,19 +173,6 @@ BATCHEIG_INLINE bool is_zero_in_lane(const S& x, int index) {
     return lane(x, index) == 0;
 }
 
-// Exchanges one lane of a and b.
-// The number in one lane of S.
-template <class S>
-struct OneLaneOf {
-  using Type = Element<S>;
-};
-template <class V>
-struct OneLaneOf<Complex<V>> {
-  using Type = Complex<Element<V>>;
-};
-template <class S>
-using OneLane = typename OneLaneOf<S>::Type;
-
 template <class From, class To>
 BATCHEIG_INLINE void copy_lane(From& from, int from_index, To& to, int to_index) {
   for (int part = 0; part <= is_complex<To>; ++part)
@@ -189,15 +180,15 @@ BATCHEIG_INLINE void copy_lane(From& from, int from_index, To& to, int to_index)
 }
 
 template <class S>
+BATCHEIG_INLINE void exchange(S& a, S& b) {
+  const S kept = a;
+  a = b, b = kept;
+}
+
+template <class S>
 BATCHEIG_INLINE void swap_lane(S& a, S& b, int index) {
-  if constexpr (is_complex<S>) {
-    swap_lane(a.re, b.re, index);
-    swap_lane(a.im, b.im, index);
-  } else {
-    const Element<S> kept = lane(a, index);
-    lane(a, index) = lane(b, index);
-    lane(b, index) = kept;
-  }
+  for (int part = 0; part <= is_complex<S>; ++part)
+    exchange(lane(number(a, part), index), lane(number(b, part), index));
 }
 
 }  // namespace batcheig::BATCHEIG_TARGET

@@ -1,7 +1,7 @@
-// Products of a real or complex matrix with a complex vector.
+// Products of the matrices and vectors in each lane.
 #pragma once
 
-#include "simd/storage.hpp"
+#include "simd/scaling.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 
@@ -35,6 +35,24 @@ BATCHEIG_INLINE C inner_product(int count, const S* a, const C* x) {
     for (int k = 0; k < block; ++k) sum[k] = sum[k] + conj(a[i + k]) * x[i + k];
   });
   return sum[0] + sum[1];
+}
+
+// Calls put(i, j, x) for each entry x in that `part` of aᴴ b.
+template <class S, class Size, class Put>
+BATCHEIG_INLINE void adjoint_product(const Matrix<S, Size>& a, const Matrix<S, Size>& b, Part part, Put put) {
+  constexpr int rows = is_fixed<Size> ? 1 : is_complex<S> ? 2 : 4;
+  const Size n = a.n;
+  for (int j = 0; j < n; ++j) {
+    for_blocks<rows>(part == Part::lower ? j : 0, n, [&](auto block, int i) BATCHEIG_INLINE_LAMBDA {
+      S sum[decltype(block)::value];
+      BATCHEIG_UNROLL for (S& each : sum) each = zero<S>();
+      for (int k = 0; k < n; ++k) {
+        const S factor = in_register(b(k, j));
+        BATCHEIG_UNROLL for (int r = 0; r < block.value; ++r) sum[r] = conj_mul_add(a(k, i + r), factor, sum[r]);
+      }
+      BATCHEIG_UNROLL for (int r = 0; r < block.value; ++r) put(i + r, j, sum[r]);
+    });
+  }
 }
 
 }  // namespace batcheig::BATCHEIG_TARGET

@@ -46,12 +46,16 @@ struct WidePower {
 };
 
 template <Part part, class S, class Size, class Visit>
-BATCHEIG_INLINE void for_each_entry(Matrix<S, Size>& a, Visit visit) {
+BATCHEIG_INLINE void for_each_entry(Matrix<S, Size>& a, Size columns, Visit visit) {
   const Size n = a.n;
-  for (int j = 0; j < n; ++j) {
+  for (int j = 0; j < columns; ++j) {
     S* const column = &a(0, j);
     for (int i = part == Part::lower ? j : 0; i < n; ++i) visit(column[i]);
   }
+}
+template <Part part, class S, class Size, class Visit>
+BATCHEIG_INLINE void for_each_entry(Matrix<S, Size>& square, Visit visit) {
+  for_each_entry<part>(square, square.n, visit);
 }
 
 // The largest |value(i)| for i < count, or NaN if one is. Compilers vectorise a maximum only over integers.
@@ -82,27 +86,31 @@ bool has_finite_columns(const Matrix<S>& x, int columns) {
 
 // Finds the largest real or imaginary part. Returns the finite lanes; the others become zero matrices.
 template <Part part, class S, class Size>
-BATCHEIG_INLINE Mask<Real<S>> screen(Matrix<S, Size>& a, Real<S>& largest) {
+BATCHEIG_INLINE Mask<Real<S>> screen(Matrix<S, Size>& a, Size columns, Real<S>& largest) {
   using V = Real<S>;
   V top(0);
   Mask<V> finite(true);
   if constexpr (is_alone<S, Size>) {
-    for (int j = 0; j < a.n; ++j) {
+    for (int j = 0; j < columns; ++j) {
       const int first = part == Part::lower ? j : 0;
       const V here = largest_part(a.n - first, &a(first, j));
       top = max(top, here);
       finite = finite & is_finite(here);
     }
   } else {
-    for_each_entry<part>(a, [&](const S& x) {
+    for_each_entry<part>(a, columns, [&](const S& x) {
       top = max(top, largest_part(x));
       finite = finite & is_finite(real(x));
       if constexpr (is_complex<S>) finite = finite & is_finite(x.im);
     });
   }
   largest = select(finite, top, V(0));
-  if (any(!finite)) for_each_entry<part>(a, [&](S& x) { x = select(finite, x, zero<S>()); });
+  if (any(!finite)) for_each_entry<part>(a, columns, [&](S& x) { x = select(finite, x, zero<S>()); });
   return finite;
+}
+template <Part part, class S, class Size>
+BATCHEIG_INLINE Mask<Real<S>> screen(Matrix<S, Size>& square, Real<S>& largest) {
+  return screen<part>(square, square.n, largest);
 }
 
 // Scales a, whose `largest` part is known, by a power of two so that it is about 1 (at least eps, if subnormal).
@@ -112,15 +120,6 @@ BATCHEIG_INLINE Real<S> scale_by_largest(Matrix<S, Size>& a, const Real<S>& larg
   const Real<S> factor = unit_scale(max(largest, Real<S>(Limits<Real<S>>::tiny)));
   for_each_entry<part>(a, [&](S& x) { x = x * factor; });
   return factor;
-}
-
-// Screens a, divides it by 2^k so that its largest entry is about 1, and adds k to `exponent`.
-template <Part part, class S, class Size>
-BATCHEIG_INLINE Mask<Real<S>> normalize(Matrix<S, Size>& a, Real<S>& exponent) {
-  Real<S> largest;
-  const Mask<Real<S>> finite = screen<part>(a, largest);
-  exponent = exponent - exponent_of(scale_by_largest<part>(a, largest));
-  return finite;
 }
 
 }  // namespace batcheig::BATCHEIG_TARGET

@@ -82,6 +82,17 @@ BATCHEIG_INLINE V lane_numbers() {
   return numbers;
 }
 
+// (x, y) ← (c x - s y, s x + c y), in segments [begin, end).
+template <class T>
+BATCHEIG_INLINE void rotate_segments(T* x, T* y, int begin, int end, T c, T s) {
+  using X = Segment<T>;
+  for (int i = begin; i < end; ++i) {
+    X &first = reinterpret_cast<X*>(x)[i], &second = reinterpret_cast<X*>(y)[i];
+    const X left = first, right = second;
+    first = mul_sub(X(s), right, X(c) * left), second = mul_add(X(s), left, X(c) * right);
+  }
+}
+
 template <class S>
 S* take_zeros(Arena& arena, int count) {
   S* const x = take<S>(arena, count);
@@ -89,11 +100,13 @@ S* take_zeros(Arena& arena, int count) {
   return x;
 }
 
-// Calls body(Fixed<B>, i) to cover [begin, end) with tiles of B = `Largest`, and at most one smaller tile.
-template <int Largest, class Body>
+// Calls body(Fixed<B>, i) to cover [begin, end) with tiles of B = `Largest`, and then with one smaller tile or, if
+// `Halving`, with tiles of its halves.
+constexpr bool halving = true;
+template <int Largest, bool Halving = false, class Body>
 BATCHEIG_INLINE void for_tiles(int begin, int end, Body body) {
   for (; begin + Largest <= end; begin += Largest) body(Fixed<Largest>{}, begin);
-  if constexpr (Largest > 1) for_tiles<Largest - 1>(begin, end, body);
+  if constexpr (Largest > 1) for_tiles<Halving ? Largest / 2 : Largest - 1, Halving>(begin, end, body);
 }
 
 }  // namespace batcheig::BATCHEIG_TARGET

@@ -44,13 +44,6 @@ BATCHEIG_INLINE void for_blocks(int begin, int end, Body body) {
 }
 
 template <class S>
-BATCHEIG_INLINE void exchange(S& a, S& b) {
-  const S kept = a;
-  a = b;
-  b = kept;
-}
-
-template <class S>
 S* take(Arena& arena, long long count) {
   return static_cast<S*>(arena.take(count * sizeof(S)));
 }
@@ -120,6 +113,18 @@ template <class S, class Size>
 BATCHEIG_INLINE void set_identity(Matrix<S, Size>& a) {
   for (int j = 0; j < a.n; ++j)
     for (int i = 0; i < a.n; ++i) a(i, j) = i == j ? one<S>() : zero<S>();
+}
+
+template <class S>
+BATCHEIG_INLINE void swap_conjugated(S& x, S& y) {
+  const S first = conj(x), second = conj(y);
+  x = second, y = first;
+}
+
+template <class S, class Size>
+BATCHEIG_INLINE void take_adjoint(Matrix<S, Size>& a) {
+  for (int j = 0; j < a.n; ++j)
+    for (int i = j; i < a.n; ++i) swap_conjugated(a(i, j), a(j, i));
 }
 
 }  // namespace batcheig::BATCHEIG_TARGET

@@ -5,6 +5,14 @@ namespace batcheig::BATCHEIG_TARGET {
 constexpr int group_bytes = vectors_in_flight * BATCHEIG_VECTOR_BYTES;
 
 static Worker* hermitian_pool(const Task& task) { return baseline::hermitian_lapack(task, blocked_eigenpairs); }
+template <bool pulls>
+static Worker* on_lanes(const Task& task) {
+  return derivative_lanes(task, pulls);
+}
+template <bool pulls>
+static Worker* on_lapack(const Task& task) {
+  return baseline::derivative_lapack(task, pulls);
+}
 
 extern const Algorithm algorithms[] = {
     {"lanes",
@@ -17,10 +25,10 @@ extern const Algorithm algorithms[] = {
     {"blocked", {hermitian_blocked, general_blocked, schur_blocked}, 0, true, usual_tuning},
     {"shrunk blocked", {hermitian_blocked, general_blocked, schur_blocked}, 0, true, shrunk_tuning},
     // Only a `Plan` runs these, since their batch must be `Operands`.
-    {"function lanes", {function_lanes}, group_bytes, false},
-    {"function lapack", {baseline::function_lapack}, 0, true},
-    {"pullback lanes", {pullback_lanes, pullback_lanes}, group_bytes, false},
-    {"pullback lapack", {baseline::pullback_lapack, baseline::pullback_lapack}, 0, true},
+    {"function lanes", {on_lanes<false>}, group_bytes, false},
+    {"function lapack", {on_lapack<false>}, 0, true},
+    {"pullback lanes", {on_lanes<true>, on_lanes<true>}, group_bytes, false},
+    {"pullback lapack", {on_lapack<true>, on_lapack<true>}, 0, true},
     {},
 };
 

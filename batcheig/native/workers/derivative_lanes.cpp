@@ -4,9 +4,7 @@
 
 namespace batcheig::BATCHEIG_TARGET {
 
-namespace {
-
-Worker* make(const Task& task, bool pulls) {
+Worker* derivative_lanes(const Task& task, bool pulls) {
   return with_number_type<InLanes>(task, [&](auto tag) -> Worker* {
     using S = typename decltype(tag)::Type;
     using C = Complex<Real<S>>;
@@ -17,10 +15,5 @@ Worker* make(const Task& task, bool pulls) {
     });
   });
 }
-
-}  // namespace
-
-Worker* function_lanes(const Task& task) { return make(task, false); }
-Worker* pullback_lanes(const Task& task) { return make(task, true); }
 
 }  // namespace batcheig::BATCHEIG_TARGET

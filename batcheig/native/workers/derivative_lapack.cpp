@@ -4,9 +4,7 @@
 
 namespace batcheig::BATCHEIG_TARGET {
 
-namespace {
-
-Worker* make(const Task& task, bool pulls) {
+Worker* derivative_lapack(const Task& task, bool pulls) {
   return with_number_type<Alone>(task, [&](auto tag) -> Worker* {
     using S = typename decltype(tag)::Type;
     using C = Complex<Real<S>>;
@@ -14,10 +12,5 @@ Worker* make(const Task& task, bool pulls) {
     return new DerivativeWorker<S, Real<S>, int, DerivativeLapack>(task, task.n, pulls);
   });
 }
-
-}  // namespace
-
-Worker* function_lapack(const Task& task) { return make(task, false); }
-Worker* pullback_lapack(const Task& task) { return make(task, true); }
 
 }  // namespace batcheig::BATCHEIG_TARGET

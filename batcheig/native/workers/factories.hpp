@@ -1,4 +1,4 @@
-// This target's worker factories, each in its own source file so that they compile in parallel.
+// This target's worker factories, in several source files so that they compile in parallel.
 #pragma once
 
 #include "algebras/blocked/entry.hpp"
@@ -12,8 +12,7 @@ Worker* hermitian_lapack(const Task& task, BlockedEigenpairs* for_graded);
 Worker* general_lapack(const Task& task);
 Worker* schur_lapack(const Task& task);
 Worker* singular_lapack(const Task& task);
-Worker* function_lapack(const Task& task);
-Worker* pullback_lapack(const Task& task);
+Worker* derivative_lapack(const Task& task, bool pulls);
 
 }  // namespace batcheig::baseline
 
@@ -24,8 +23,7 @@ Worker* general_lanes(const Task& task);
 Worker* pencil_lanes(const Task& task);
 Worker* schur_lanes(const Task& task);
 Worker* singular_lanes(const Task& task);
-Worker* function_lanes(const Task& task);
-Worker* pullback_lanes(const Task& task);
+Worker* derivative_lanes(const Task& task, bool pulls);
 Worker* hermitian_blocked(const Task& task);
 Worker* general_blocked(const Task& task);
 Worker* schur_blocked(const Task& task);

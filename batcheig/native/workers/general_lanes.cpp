@@ -1,7 +1,6 @@
 #include "algebras/lanes/general.hpp"
 
 #include "algebras/lapack/reorder.hpp"
-#include "workers/factories.hpp"
 #include "workers/general_worker.hpp"
 #include "workers/schur_worker.hpp"
 
@@ -12,7 +11,7 @@ Worker* general_lanes(const Task& task) {
   return with_number_type<InLanes>(task, [&](auto tag) {
     using S = typename decltype(tag)::Type;
     return with_size<4>(task.n, [&](auto n) -> Worker* {
-      return new GeneralWorker<S, decltype(n), GeneralLanes<S, decltype(n)>>(task, n);
+      return new GroupWorker<GeneralStep, S, decltype(n), GeneralLanes<S, decltype(n)>>(task, n);
     });
   });
 }
@@ -20,11 +19,6 @@ Worker* general_lanes(const Task& task) {
 template <class S>
 struct SchurLanes : GeneralLanes<S, int>, LapackReordering<S> {};
 
-Worker* schur_lanes(const Task& task) {
-  return with_number_type<InLanes>(task, [&](auto tag) -> Worker* {
-    using S = typename decltype(tag)::Type;
-    return new SchurWorker<S, SchurLanes<S>>(task);
-  });
-}
+Worker* schur_lanes(const Task& task) { return make_worker<SchurStep, InLanes, SchurLanes>(task); }
 
 }  // namespace batcheig::BATCHEIG_TARGET

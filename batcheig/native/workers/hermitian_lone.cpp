@@ -6,23 +6,16 @@
 
 namespace batcheig::BATCHEIG_TARGET {
 
-namespace {
-
-template <class T>
-bool solve_lone(const Task& task, const Batch& batch, Index& failures) {
-  return with_size<4>(task.n, [&](auto n) {
-    using Size = decltype(n);
-    if constexpr (is_fixed<Size>)
-      failures = HermitianWorker<T, Size, HermitianLanes<T, Size>>(task, n).solve(batch, 0, 1);
-    return is_fixed<Size>;
-  });
-}
-
-}  // namespace
-
 bool hermitian_lone(const Task& task, const Batch& batch, Index& failures) {
-  if (task.operation != BATCHEIG_EIGH || task.is_complex) return false;
-  return task.is_single ? solve_lone<float>(task, batch, failures) : solve_lone<double>(task, batch, failures);
+  return task.operation == BATCHEIG_EIGH && with_number_type<Alone>(task, [&](auto tag) {
+           using S = typename decltype(tag)::Type;
+           return with_size<is_complex<S> ? 0 : 4>(task.n, [&](auto n) {
+             using Size = decltype(n);
+             if constexpr (is_fixed<Size>)
+               failures = HermitianWorker<S, Size, HermitianLanes<S, Size>>(task, n).solve(batch, 0, 1);
+             return is_fixed<Size>;
+           });
+         });
 }
 
 }  // namespace batcheig::BATCHEIG_TARGET

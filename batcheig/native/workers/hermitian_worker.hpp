@@ -14,7 +14,7 @@ class HermitianWorker final : public Worker {
       : task_(task), n_(n), algebra_(algebra), metric_(task.pencil ? n : Size{}, arena_), mark_(arena_.mark()) {}
 
   Index solve(const Batch& batch, Index begin, Index end) override {
-    hand_crew_to(algebra_);
+    if constexpr (has_crew<Algebra>) algebra_.crew = *crew;
     Index failures = 0;
     for (Group<V> group(crew); group.gather(batch.status, begin, end);) {
       if constexpr (!is_fixed<Size>) arena_.rewind(mark_);

@@ -6,11 +6,11 @@
 
 namespace batcheig::BATCHEIG_TARGET {
 
+// Calls visit(j) for j = 0, step, 2 step, … below `count`. An item has so many `columns`, a multiple of the step.
 template <class Visit>
-void for_columns(int count, const Crew& crew, Visit visit) {
-  constexpr int columns_per_item = 64;
-  crew.parallel_for(groups_of(columns_per_item, count), [&](int item) {
-    for (int j = item * columns_per_item; j < smaller((item + 1) * columns_per_item, count); ++j) visit(j);
+void for_columns(int count, const Crew& crew, Visit visit, int columns = 64, int step = 1) {
+  crew.parallel_for(groups_of(columns, count), [&](int item) {
+    for (int j = item * columns; j < smaller((item + 1) * columns, count); j += step) visit(j);
   });
 }
 

@@ -15,11 +15,7 @@ class FullBasis {
   }
 
   FullBasis(const Matrix<T>& q, T* spare, const Crew& crew) : q_(q), spare_(spare) {
-    const int slab = crew.tuning.branch_size;
-    crew.parallel_for(groups_of(slab, q_.n), [&](int item) {
-      const int first = item * slab;
-      __builtin_memset(&q_(0, first), 0, q_.stride * smaller(slab, q_.n - first) * sizeof(T));
-    });
+    for_columns(q_.n, crew, [&](int j) { __builtin_memset(&q_(0, j), 0, q_.stride * sizeof(T)); });
   }
 
   template <class Entry>
@@ -31,14 +27,8 @@ class FullBasis {
   // A column's entry next to the middle. Called once for each column of a merge, before the rest.
   T take_edge(const Merge& merge, int column) const { return q_(merge.middle - (column < merge.middle), column); }
 
-  // (a, b) ← (c a - s b, s a + c b)
   void rotate(const Merge& merge, int a, int b, T c, T s) {
-    X *const x = segments(a), *const y = segments(b);
-    for (int i = merge.begin / length; i < groups_of(length, merge.end); ++i) {
-      const X left = x[i], right = y[i];
-      x[i] = mul_sub(X(s), right, X(c) * left);
-      y[i] = mul_add(X(s), left, X(c) * right);
-    }
+    rotate_segments(&q_(0, a), &q_(0, b), merge.begin / length, groups_of(length, merge.end), c, s);
   }
 
   // Multiplies the poles' columns by the eigenvectors of roots [first, last). The other poles' columns are spoilt.

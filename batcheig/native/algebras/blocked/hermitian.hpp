@@ -56,21 +56,7 @@ class HermitianBlocked {
   }
 
   void recompose(const Matrix<S>& z, const T* f, Matrix<S>& a, Arena& arena) const {
-    // Columns a product, so that little of the upper triangle is computed; and its terms, so that scratch stays small.
-    constexpr int panel = 96, most_terms = 256;
-    const int n = a.n;
-    const Routine<S> gemm{"gemm"};
-    crew.parallel_for(groups_of(panel, n), arena, [&](int item, Arena& scratch) {
-      const int j = item * panel;
-      Matrix<S> weighted(smaller(panel, n - j), smaller(most_terms, n), scratch);
-      for (int first = 0; first < n; first += most_terms) {
-        const int terms = smaller(most_terms, n - first);
-        for (int k = 0; k < terms; ++k)
-          for (int i = 0; i < weighted.n; ++i) weighted(i, k) = z(j + i, first + k) * f[first + k];
-        gemm('N', 'C', n - j, weighted.n, terms, one<S>(), &z(j, first), z.stride, weighted.data, weighted.stride,
-             first ? one<S>() : zero<S>(), &a(j, j), a.stride);
-      }
-    });
+    HermitianLapack<S>().recompose(z, f, a, arena, crew);
   }
 
  private:

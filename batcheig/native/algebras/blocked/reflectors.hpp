@@ -1,6 +1,7 @@
 // The Q = H₀ H₁ … of a reduction in one stage, packed in the order in which a strip meets the reflectors.
 #pragma once
 
+#include "algebras/blocked/columns.hpp"
 #include "algebras/blocked/strips.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
@@ -39,18 +40,17 @@ class Reflectors {
   // Call it once the vectors are filled, and before `apply`.
   void find_overlaps(const Crew& crew) {
     constexpr int blocks_per_item = 16;
-    crew.parallel_for(groups_of(blocks_per_item, count_), [&](int item) {
-      for (int b = item * blocks_per_item; b < smaller(count_, (item + 1) * blocks_per_item); ++b) {
-        X* const* const v = vectors_ + b * size;
-        for (int k = 0; k < size; ++k) {
-          for (int m = k + 1; m < size; ++m) {
-            X sum = zero<X>();
-            for (int s = top_of(b); s < segments_; ++s) sum = conj_mul_add(v[k][s], v[m][s], sum);
-            blocks_[b].overlap[k][m] = sum_of_lanes(sum);
-          }
+    const auto find = [&](int b) {
+      X* const* const v = vectors_ + b * size;
+      for (int k = 0; k < size; ++k) {
+        for (int m = k + 1; m < size; ++m) {
+          X sum = zero<X>();
+          for (int s = top_of(b); s < segments_; ++s) sum = conj_mul_add(v[k][s], v[m][s], sum);
+          blocks_[b].overlap[k][m] = sum_of_lanes(sum);
         }
       }
-    });
+    };
+    for_columns(count_, crew, find, blocks_per_item);
   }
 
   int strip_rows() const { return n_; }

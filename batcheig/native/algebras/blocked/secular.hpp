@@ -9,8 +9,7 @@
 // smaller than `least_size`. Each root is found in a unit of its own, since the poles of a graded matrix are far apart.
 #pragma once
 
-#include "runtime/crew.hpp"
-#include "simd/segments.hpp"
+#include "algebras/blocked/columns.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 
@@ -61,11 +60,7 @@ class SecularEquation {
   template <class Visit>
   static void for_groups(int first, int last, const Crew& crew, Visit visit) {
     constexpr int roots_per_item = 32;
-    static_assert(roots_per_item % lanes == 0);
-    crew.parallel_for(groups_of(roots_per_item, last - first), [&](int item) {
-      const int begin = first + item * roots_per_item;
-      for (int j = begin; j < smaller(begin + roots_per_item, last); j += lanes) visit(j);
-    });
+    for_columns(last - first, crew, [&](int j) { visit(first + j); }, roots_per_item, lanes);
   }
 
   // Whether no eigenvector has been spoilt by overflow or underflow, as one of a graded indefinite matrix can be.

@@ -19,15 +19,7 @@ class ColumnRotations {
 
   BATCHEIG_INLINE void begin_sweep(int) {}
 
-  BATCHEIG_INLINE void add(int i, T c, T s) {
-    using X = Segment<T>;
-    X *const x = reinterpret_cast<X*>(&z_(0, i)), *const y = reinterpret_cast<X*>(&z_(0, i + 1));
-    for (int k = 0; k < segments_; ++k) {
-      const X left = x[k], right = y[k];
-      x[k] = mul_sub(X(s), right, X(c) * left);
-      y[k] = mul_add(X(s), left, X(c) * right);
-    }
-  }
+  BATCHEIG_INLINE void add(int i, T c, T s) { rotate_segments(&z_(0, i), &z_(0, i + 1), 0, segments_, c, s); }
 
  private:
   Matrix<T> z_;

@@ -81,13 +81,7 @@ void reduce_pencil(int type, const Matrix<S, Size>& l, Matrix<S, Size>& a) {
   for (int j = 0; j < a.n; ++j)
     for (int i = j + 1; i < a.n; ++i) a(j, i) = conj(a(i, j));
   multiply();
-  for (int j = 0; j < a.n; ++j) {
-    for (int i = j; i < a.n; ++i) {
-      const S below = a(i, j);
-      a(i, j) = conj(a(j, i));
-      a(j, i) = conj(below);
-    }
-  }
+  take_adjoint(a);
   multiply();
 }
 

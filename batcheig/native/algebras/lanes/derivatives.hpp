@@ -1,7 +1,7 @@
 // The Algebra of pipelines/derivatives.hpp with one matrix per lane.
 #pragma once
 
-#include "simd/scaling.hpp"
+#include "simd/products.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 
@@ -11,21 +11,7 @@ struct DerivativeLanes {
   using Square = Matrix<S, Size>;
 
   BATCHEIG_STAGE void adjoint_times(const Square& a, const Square& b, Square& c, Part part) const {
-    const Size n = a.n;
-    for (int j = 0; j < n; ++j) {
-      for_blocks<is_fixed<Size>  ? 1
-                 : is_complex<S> ? 2
-                                 : 4>(part == Part::lower ? j : 0, n, [&](auto block, int i) BATCHEIG_INLINE_LAMBDA {
-        S sum[decltype(block)::value];
-        for_each_index(block, [&](int r) BATCHEIG_INLINE_LAMBDA { sum[r] = zero<S>(); });
-        for (int k = 0; k < n; ++k) {
-          const S factor = in_register(b(k, j));
-          for_each_index(block,
-                         [&](int r) BATCHEIG_INLINE_LAMBDA { sum[r] = conj_mul_add(a(k, i + r), factor, sum[r]); });
-        }
-        for_each_index(block, [&](int r) BATCHEIG_INLINE_LAMBDA { c(i + r, j) = sum[r]; });
-      });
-    }
+    adjoint_product(a, b, part, [&](int i, int j, const S& x) BATCHEIG_INLINE_LAMBDA { c(i, j) = x; });
   }
 
   // Gaussian elimination with partial pivoting. A zero pivot leaves NaN or infinity in b.

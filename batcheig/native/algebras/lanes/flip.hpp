@@ -6,12 +6,6 @@
 
 namespace batcheig::BATCHEIG_TARGET {
 
-template <class S>
-BATCHEIG_INLINE void swap_conjugated(S& x, S& y) {
-  const S first = conj(x), second = conj(y);
-  x = second, y = first;
-}
-
 // The adjoint in reverse order, of a Hessenberg matrix.
 template <class S, class Size>
 BATCHEIG_INLINE void flip(Matrix<S, Size>& t) {
@@ -28,12 +22,8 @@ BATCHEIG_INLINE void flip(int n, S* w) {
 
 template <class S, class Size>
 BATCHEIG_INLINE void reverse_columns(Matrix<S, Size>& x) {
-  for (int j = 0, k = x.n - 1; j < k; ++j, --k) {
-    for (int i = 0; i < x.n; ++i) {
-      const S kept = x(i, j);
-      x(i, j) = x(i, k), x(i, k) = kept;
-    }
-  }
+  for (int j = 0, k = x.n - 1; j < k; ++j, --k)
+    for (int i = 0; i < x.n; ++i) exchange(x(i, j), x(i, k));
 }
 
 }  // namespace batcheig::BATCHEIG_TARGET

@@ -4,6 +4,8 @@
 #pragma once
 
 #include "algebras/lapack/tridiagonal.hpp"
+#include "runtime/crew.hpp"
+#include "simd/segments.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 
@@ -43,16 +45,21 @@ class HermitianLapack {
                                 z.stride);
   }
 
-  void recompose(const Matrix<S>& z, const T* f, Matrix<S>& a, Arena& arena) const {
-    constexpr int panel = 96;  // columns a product, so that little of the upper triangle is computed
+  void recompose(const Matrix<S>& z, const T* f, Matrix<S>& a, Arena& arena, const Crew& crew = {}) const {
+    // Columns a product, so that little of the upper triangle is computed; and its terms, so that scratch stays small.
+    constexpr int panel = 96, most_terms = 256;
     const int n = a.n;
-    Matrix<S> weighted(n, n, arena);
-    for (int j = 0; j < n; ++j)
-      for (int i = 0; i < n; ++i) weighted(i, j) = z(i, j) * f[j];
-    for (int j = 0; j < n; j += panel) {
-      gemm_('N', 'C', n - j, n - j < panel ? n - j : panel, n, one<S>(), &weighted(j, 0), weighted.stride, &z(j, 0),
-            z.stride, zero<S>(), &a(j, j), a.stride);
-    }
+    crew.parallel_for(groups_of(panel, n), arena, [&](int item, Arena& scratch) {
+      const int j = item * panel;
+      Matrix<S> weighted(smaller(panel, n - j), smaller(most_terms, n), scratch);
+      for (int first = 0; first < n; first += most_terms) {
+        const int terms = smaller(most_terms, n - first);
+        for (int k = 0; k < terms; ++k)
+          for (int i = 0; i < weighted.n; ++i) weighted(i, k) = z(j + i, first + k) * f[first + k];
+        gemm_('N', 'C', n - j, weighted.n, terms, one<S>(), &z(j, first), z.stride, weighted.data, weighted.stride,
+              first ? one<S>() : zero<S>(), &a(j, j), a.stride);
+      }
+    });
   }
 
  private:

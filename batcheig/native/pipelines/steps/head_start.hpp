@@ -7,6 +7,7 @@
 #include "pipelines/steps/grading.hpp"
 #include "pipelines/steps/jacobi.hpp"
 #include "pipelines/steps/matrix_function.hpp"
+#include "simd/products.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 
@@ -15,21 +16,9 @@ constexpr int least_size_for_head_start = 7;
 // The lower triangle of a becomes that of Zᴴ A Z in the `wanted` lanes. `work` is destroyed.
 template <class S>
 BATCHEIG_STAGE void change_basis(Matrix<S>& a, const Matrix<S>& z, const Mask<Real<S>>& wanted, Matrix<S>& work) {
-  // Calls put(i, j, entry of Xᴴ Y), for i ≥ j if `is_lower`.
-  const auto multiply = [n = a.n](const Matrix<S>& x, const Matrix<S>& y, bool is_lower, auto put) {
-    for (int j = 0; j < n; ++j) {
-      for_blocks<is_complex<S> ? 2 : 4>(is_lower ? j : 0, n, [&](auto block, int i) BATCHEIG_INLINE_LAMBDA {
-        S sum[decltype(block)::value];
-        for (S& each : sum) each = zero<S>();
-        for (int k = 0; k < n; ++k)
-          for (int r = 0; r < block; ++r) sum[r] = conj_mul_add(x(k, i + r), y(k, j), sum[r]);
-        for (int r = 0; r < block; ++r) put(i + r, j, sum[r]);
-      });
-    }
-  };
   fill_upper(a);
-  multiply(a, z, false, [&](int i, int j, const S& x) { work(i, j) = x; });
-  multiply(z, work, true, [&](int i, int j, const S& x) { a(i, j) = select(wanted, x, a(i, j)); });
+  adjoint_product(a, z, Part::whole, [&](int i, int j, const S& x) { work(i, j) = x; });
+  adjoint_product(z, work, Part::lower, [&](int i, int j, const S& x) { a(i, j) = select(wanted, x, a(i, j)); });
 }
 
 // Brings the lanes of a that are mildly graded into the basis of their ordinary eigenvectors.

@@ -10,7 +10,7 @@ constexpr double near_largest_square = 0.999 * 0.999;
 
 // The rule for one vector, which can stop at its pivot.
 template <class S>
-BATCHEIG_INLINE void fix_phase_alone(int n, S* x) {
+BATCHEIG_INLINE S fix_phase_alone(int n, S* x) {
   using T = Real<S>;
   const T threshold = largest_magnitude<T>(n, [&](int i) { return abs2(x[i]); }) * T(near_largest_square);
   int row = 0;
@@ -19,8 +19,11 @@ BATCHEIG_INLINE void fix_phase_alone(int n, S* x) {
     const S phase = conj(x[row]) * (T(1) / sqrt(abs2(x[row])));
     for (int i = 0; i < n; ++i) x[i] = x[i] * phase;
     x[row].im = 0;
-  } else if (x[row] < 0) {
+    return conj(phase);
+  } else {
+    if (x[row] >= 0) return 1;
     for (int i = 0; i < n; ++i) x[i] = -x[i];
+    return -1;
   }
 }
 
@@ -46,17 +49,20 @@ BATCHEIG_INLINE Complex<V> against_pivot(const Complex<V>& x, const Complex<V>& 
   return {mul_add(x.re, pivot.re, x.im * pivot.im), x.im * pivot.re - x.re * pivot.im};
 }
 
+// Returns the phase that x was divided by.
 template <class S, class Size>
-BATCHEIG_INLINE void fix_phase(Size n, S* x) {
+BATCHEIG_INLINE S fix_phase(Size n, S* x) {
   if constexpr (is_alone<S, Size>) return fix_phase_alone(n, x);
   using V = Real<S>;
   const S pivot = phase_pivot(n, x, largest_square(n, x));
   if constexpr (is_complex<S>) {
     const V inverse = V(1) / sqrt(abs2(pivot));
     for (int i = 0; i < n; ++i) x[i] = against_pivot(x[i], pivot) * inverse;
+    return pivot * inverse;
   } else {
     const V sign = signed_like(V(1), pivot);
     for (int i = 0; i < n; ++i) x[i] = x[i] * sign;
+    return sign;
   }
 }
 

@@ -8,13 +8,6 @@ namespace batcheig::BATCHEIG_TARGET::dense {
 
 enum class Update { assign, add, subtract };
 
-// Calls body(Fixed<B>, i) to cover [begin, end) with tiles of B = `Largest`, then of its halves.
-template <int Largest, class Body>
-BATCHEIG_INLINE void for_halving_tiles(int begin, int end, Body body) {
-  for (; begin + Largest <= end; begin += Largest) body(Fixed<Largest>{}, begin);
-  if constexpr (Largest > 1) for_halving_tiles<Largest / 2>(begin, end, body);
-}
-
 template <class S>
 class Multiplier {
  public:
@@ -50,7 +43,7 @@ class Multiplier {
   static constexpr int slab_columns = 16 * tile_columns;
 
   BATCHEIG_STAGE void pack(Panel<S> a, Range segments, int terms) const {
-    for_halving_tiles<tile_segments>(segments.begin, segments.end, [&](auto height, int s) BATCHEIG_INLINE_LAMBDA {
+    for_tiles<tile_segments, halving>(segments.begin, segments.end, [&](auto height, int s) BATCHEIG_INLINE_LAMBDA {
       Segment<S>* to = packed_ + s * terms;
       for (int k = 0; k < terms; ++k)
         for (int r = 0; r < height; ++r) *to++ = a.load((s + r) * length, k);
@@ -59,8 +52,8 @@ class Multiplier {
 
   BATCHEIG_STAGE void multiply_block(Update update, Panel<S> c, Panel<S> b, Range segments, Range columns,
                                      int terms) const {
-    for_halving_tiles<tile_columns>(columns.begin, columns.end, [&](auto width, int j) BATCHEIG_INLINE_LAMBDA {
-      for_halving_tiles<tile_segments>(segments.begin, segments.end, [&](auto height, int s) BATCHEIG_INLINE_LAMBDA {
+    for_tiles<tile_columns, halving>(columns.begin, columns.end, [&](auto width, int j) BATCHEIG_INLINE_LAMBDA {
+      for_tiles<tile_segments, halving>(segments.begin, segments.end, [&](auto height, int s) BATCHEIG_INLINE_LAMBDA {
         multiply_tile<decltype(height)::value, decltype(width)::value>(update, c.from(s * length, j),
                                                                        packed_ + s * terms, b.from(0, j), terms);
       });
@@ -100,7 +93,7 @@ class Multiplier {
 template <class S>
 BATCHEIG_STAGE void subtract_columns(Panel<S> y, Panel<S> a, Panel<S> x, Range rows, int columns,
                                      bool backwards = false) {
-  for_halving_tiles<8 / part_count<S>>(0, columns, [&](auto tile, int done) BATCHEIG_INLINE_LAMBDA {
+  for_tiles<8 / part_count<S>, halving>(0, columns, [&](auto tile, int done) BATCHEIG_INLINE_LAMBDA {
     constexpr int count = decltype(tile)::value;
     const int j = backwards ? columns - done - count : done;
     Segment<S> weight[count];
@@ -116,7 +109,7 @@ BATCHEIG_STAGE void subtract_columns(Panel<S> y, Panel<S> a, Panel<S> x, Range r
 // y = aᴴ x, over `rows` of a and x.
 template <class S>
 BATCHEIG_STAGE void project(Panel<S> y, Panel<S> a, Panel<S> x, Range rows, int columns) {
-  for_halving_tiles<8 / part_count<S>>(0, columns, [&](auto tile, int j) BATCHEIG_INLINE_LAMBDA {
+  for_tiles<8 / part_count<S>, halving>(0, columns, [&](auto tile, int j) BATCHEIG_INLINE_LAMBDA {
     constexpr int count = decltype(tile)::value;
     Segment<S> sum[count];
     BATCHEIG_UNROLL for (int c = 0; c < count; ++c) sum[c] = zero<Segment<S>>();
