@@ -143,3 +143,25 @@ def test_a_schur_form_that_overflows_is_no_result(schur_backend):
 
 def test_a_singular_value_that_overflows_is_no_result(singular_backend):
     assert_overflows(batcheig.svd, singular_backend)
+
+
+def test_the_values_stay_where_a_bad_vector_is_orthogonal_to_the_right_one(general_backend):
+    a = np.complex128([[1, 0, 1e-264], [0, 0, 1], [1, 1.3e-259, 2e-25]])
+    assert_same_values(eig(a.conj().T, backend=general_backend)[0], [1, 2e-25], 1e-13)
+    assert_general_values(
+        general_backend, np.complex128([[0, 0, 0], [0, -1e-107, 2e-40], [0, -2e-217, 0]]), [-1e-107], 1e-13
+    )
+
+
+def test_faint_entries_that_stall_lapack(general_backend):
+    a = np.zeros((9, 9), complex)
+    a[[0, 1, 1, 2, 3, 4, 5], [5, 2, 5, 7, 8, 5, 6]] = (
+        2.2013136429275836e-134,
+        3.1807281895714103e-07,
+        1,
+        1,
+        1,
+        1.332e-256,
+        1,
+    )
+    assert_general_values(general_backend, a + a.T, [-(2**0.5), -1, 1, 2**0.5], 1e-12)

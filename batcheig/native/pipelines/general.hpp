@@ -113,11 +113,16 @@ BATCHEIG_INLINE LaneStatus<Real<S>> solve_general(const Task& task, Algebra& alg
   for (int attempt = 0;;) {
     exponent = unit_exponent - working_exponent<Algebra::persists>(unit_exponent, attempt);
     const Scaled<S, Size> scaled(a, exponent, false);
-    const Outcome<V> outcome = algebra.eigenpairs(task, input_for<Algebra>(scaled, work), may_scale, system, arena);
+    auto& input = input_for<Algebra>(scaled, work);
+    if constexpr (Algebra::persists) {
+      const V faint = attempt == scales_tried ? Limits<V>::eps * Limits<V>::eps : 0;
+      if (faint) for_each_entry<Part::whole>(input, [&](S& x) { x = abs1(x) < faint ? zero<S>() : x; });
+    }
+    const Outcome<V> outcome = algebra.eigenpairs(task, input, may_scale, system, arena);
     solved = outcome.converged;
     if constexpr (Algebra::persists) {
       if (!solved && attempt < scales_tried) {
-        may_scale = ++attempt < scales_tried && may_scale;  // the last resort is not to balance
+        may_scale = ++attempt < scales_tried && may_scale;  // the last resort drops faint entries, and does not balance
         continue;
       }
     }

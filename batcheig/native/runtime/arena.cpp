@@ -1,5 +1,6 @@
 #include "runtime/arena.hpp"
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <new>
@@ -32,7 +33,6 @@ struct Release {
 struct Block {
   std::unique_ptr<void, Release> memory;
   std::size_t bytes = 0;
-  std::size_t shared_end = 0;  // how much of the shared allocation this request and the earlier ones hold
 
   // Small pages cost a large solve a fault for every 4 KiB, and then misses in the address cache.
   void reallocate(std::size_t wanted) {
@@ -48,10 +48,28 @@ struct Block {
   }
 };
 
+// What a request and the earlier ones hold.
+struct Use {
+  std::size_t shared_end = 0, blocks = 0;
+};
+
 }  // namespace
 
 struct Arena::Blocks : std::vector<Block> {
-  Blocks() { reserve(32); }
+  Blocks() { uses.reserve(32), uses.emplace_back(); }
+
+  // Moves a free block for the request to `place`: the smallest that fits and is not far too large, or else the largest
+  // that is too small, which then grows. So stages share their large arrays, in whatever order they take them.
+  void* claim(std::size_t place, std::size_t bytes) {
+    const auto misfit = [&](const Block& x) { return x.bytes >= bytes ? x.bytes - bytes : 8 * bytes - x.bytes; };
+    auto best = std::min_element(begin() + place, end(), [&](auto& x, auto& y) { return misfit(x) < misfit(y); });
+    if (best == end() || best->bytes > 8 * bytes) best = emplace(end());
+    if (best->bytes < bytes) best->reallocate(bytes);
+    std::iter_swap(best, begin() + place);
+    return (*this)[place].memory.get();
+  }
+
+  std::vector<Use> uses;
   alignas(line) char shared[shared_bytes];
 };
 
@@ -60,16 +78,13 @@ Arena::~Arena() { delete blocks_; }
 
 void* Arena::take(std::size_t bytes) {
   if (!blocks_) blocks_ = new Blocks;
-  if (std::size_t(taken_) == blocks_->size()) blocks_->emplace_back();
-  Block& block = (*blocks_)[taken_];
-  const std::size_t start = block.shared_end = taken_ ? (*blocks_)[taken_ - 1].shared_end : 0;
+  std::vector<Use>& uses = blocks_->uses;
+  if (uses.size() == taken_ + 1u) uses.emplace_back();
+  const auto [start, blocks] = uses[taken_];
   const bool is_small = bytes <= shared_bytes - start;
-  if (is_small)
-    block.shared_end += round_up(bytes, line);
-  else if (block.bytes < bytes)
-    block.reallocate(bytes);
-  ++taken_;
-  return is_small ? blocks_->shared + start : block.memory.get();
+  void* const memory = is_small ? blocks_->shared + start : blocks_->claim(blocks, bytes);
+  uses[++taken_] = {start + (is_small ? round_up(bytes, line) : 0), blocks + !is_small};
+  return memory;
 }
 
 int Arena::mark() const { return taken_; }

@@ -12,7 +12,7 @@ class Arena {
 
   // Uninitialised memory on its own cache lines, valid until a rewind past it. Throws std::bad_alloc.
   void* take(decltype(sizeof 0) bytes);
-  // The same requests after a rewind get the same memory, so a loop allocates only in its first pass.
+  // Memory is kept after a rewind, so a loop soon stops allocating.
   int mark() const;
   void rewind(int mark);
 

@@ -108,17 +108,23 @@ BATCHEIG_STAGE Mask<Real<S>> repair_vectors(Algebra& algebra, const Input& a, co
     return any_fails;
   };
 
-  constexpr int rounds = 2;
+  // A sparse vector can be exactly orthogonal to the one that is sought, so the second round starts from a full one.
+  constexpr int rounds = 3;
+  const auto prepare = [&](int round) {
+    for (int j = 0; round == 1 && j < n; ++j)
+      for (int i = 0; i < n; ++i) x(i, j) = select(fails[j], Complex<V>(V(1) / sqrt(V(i + 2))), x(i, j));
+  };
   Mask<V> bad = check();
   if constexpr (has_own_layout<Algebra>) {
-    for (int round = 0; round < rounds && bad; ++round, bad = check()) algebra.improve(a, w, fails.data, x, arena);
+    for (int round = 0; round < rounds && bad; ++round, bad = check())
+      prepare(round), algebra.improve(a, w, fails.data, x, arena);
   } else if constexpr (Algebra::repairs) {
     if (!any(bad)) return bad;
     InverseIteration<S, Size> iteration(algebra, a, arena);
-    for (int round = 0; round < rounds && any(bad); ++round) {
+    for (int round = 0; round < rounds && any(bad); ++round, bad = check()) {
+      prepare(round);
       for (int j = 0; j < n; ++j)
         if (any(fails[j])) iteration.step(w[j], &x(0, j), fails[j]);
-      bad = check();
     }
   }
   return bad;
