@@ -165,3 +165,54 @@ def test_faint_entries_that_stall_lapack(general_backend):
         1,
     )
     assert_general_values(general_backend, a + a.T, [-(2**0.5), -1, 1, 2**0.5], 1e-12)
+
+
+@pytest.mark.parametrize(
+    "a",
+    [
+        np.complex128([[0, 1, 0], [1.0853314206470105e-165, 0, 1.8991135491519597e-65], [0, 1, 4.421718300208356e-75]]),
+        np.float64(
+            [[0, -2.932623761251836e253, 0], [-3.224453925388582e265, 0, 8.335018041099818e239], [0, -1.5e-92, 0]]
+        ),
+        np.float64([[2.4e-150, -5e223, 0, 0], [7.6e222, 0, 0, -4.6e223], [0, 0, 0, -2.8e132], [0, -2e202, 0, 0]]),
+    ],
+)
+def test_schur_forms_that_faint_entries_delay(schur_backend, a):
+    t, z = batcheig.schur(a, backend=schur_backend)
+    a, t, unit = a / abs(a).max(), t / abs(a).max(), 4 * np.finfo(float).eps
+    assert errors.norm(a @ z - z @ t) <= errors.GENERAL_GATE * unit * errors.norm(a)
+    assert errors.orthogonality(a, z) <= errors.HERMITIAN_GATE
+
+
+def test_left_vectors_beside_a_faint_entry(left_backend):
+    a = np.complex64(
+        [[0, -0.03612592816352844 - 0.06411571055650711j, 1 / 32], [1 / 8, 0, 0], [1 / 32, -(2.0**-63), 0]]
+    )
+    w, left = eig(a, left=True, right=False, backend=left_backend)
+    assert errors.general_residual(adjoint(a), w.conj(), left) <= errors.GENERAL_GATE
+
+
+def test_a_cycle_whose_squares_underflow(general_backend):
+    a = np.array([[0, 0, 1e-283], [1e113, 0, 0], [0, 1e-247, 0]])
+    assert_same_values(eigvals(a, backend=general_backend), 1e-139 * np.exp(2j * np.pi / 3 * np.arange(3)), 1e-13)
+
+
+def test_a_pair_far_below_the_square_of_rounding(general_backend):
+    a = np.array([[0, 0, 2.5e-122], [-5e-122, -3e60, 0], [1e39, -7e-49, 0]])
+    assert_same_values(eigvals(a, backend=general_backend), [5e-42, -5e-42, -3e60], 1e-13)
+
+
+def test_a_hollow_matrix_of_low_rank_converges(hermitian_backend):
+    a = np.zeros((8, 8), complex)
+    a[[3, 3, 5, 6, 6, 6, 7], [0, 2, 0, 0, 2, 3, 1]] = (
+        1,
+        4.276423536147513e-50,
+        1,
+        2.805515966730756e-191,
+        2.0**-50,
+        1,
+        1,
+    )
+    golden = (1 + 5**0.5) / 2
+    expected = [-golden, -1, -1 / golden, 0, 0, 1 / golden, 1, golden]
+    assert_allclose(eigh(a, backend=hermitian_backend)[0], expected, atol=1e-14)

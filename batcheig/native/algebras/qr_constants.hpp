@@ -14,10 +14,10 @@ BATCHEIG_INLINE Mask<V> is_worth_balancing(const V& column, const V& row) {
 
 // Lanes and warps leave a matrix to LAPACK if balancing needs more passes than this, or a scale factor beyond
 // `Limits::sqrt_tiny`; or if it leaves a row or column below `vanishing_line` times the largest entry. They drop
-// entries whose squares underflow, which would matter to that line.
+// entries whose squares underflow, and exchange rows inexactly, which would matter to that line.
 constexpr int balancing_pass_limit = 100;
 template <class V>
-constexpr Element<V> vanishing_line = sizeof(Element<V>) == 4 ? 0x1p-28 : 0x1p-433;
+constexpr Element<V> vanishing_line = sizeof(Element<V>) == 4 ? 0x1p-28 : 0x1p-56;
 
 BATCHEIG_INLINE constexpr int qr_sweep_limit(int n) { return 100 + 20 * n; }
 

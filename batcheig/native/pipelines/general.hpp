@@ -15,6 +15,7 @@
 
 #include "pipelines/steps/columns.hpp"
 #include "pipelines/steps/eigensystem.hpp"
+#include "pipelines/steps/faint_entries.hpp"
 #include "pipelines/steps/status.hpp"
 #include "pipelines/steps/vector_repair.hpp"
 
@@ -114,10 +115,8 @@ BATCHEIG_INLINE LaneStatus<Real<S>> solve_general(const Task& task, Algebra& alg
     exponent = unit_exponent - working_exponent<Algebra::persists>(unit_exponent, attempt);
     const Scaled<S, Size> scaled(a, exponent, false);
     auto& input = input_for<Algebra>(scaled, work);
-    if constexpr (Algebra::persists) {
-      const V faint = attempt == scales_tried ? Limits<V>::eps * Limits<V>::eps : 0;
-      if (faint) for_each_entry<Part::whole>(input, [&](S& x) { x = abs1(x) < faint ? zero<S>() : x; });
-    }
+    if constexpr (Algebra::persists)
+      if (attempt == scales_tried) drop_faint_entries(input, Limits<V>::eps);
     const Outcome<V> outcome = algebra.eigenpairs(task, input, may_scale, system, arena);
     solved = outcome.converged;
     if constexpr (Algebra::persists) {

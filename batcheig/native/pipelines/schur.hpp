@@ -42,12 +42,20 @@ LaneStatus<Real<S>> solve_schur(const Task& task, Algebra& algebra, Matrix<S>& a
   V exponent, solved;
   for (int attempt = 0;; ++attempt) {
     exponent = unit_exponent - working_exponent<Algebra::persists>(unit_exponent, attempt);
-    Scaled<S, int>(a, exponent, false).copy_to(t);
+    const Scaled<S, int> scaled(a, exponent, false);
+    scaled.copy_to(t);
+    const V rounding = power_of_two(unit_exponent - exponent) * V(Limits<V>::eps);
+    const bool is_last_resort = attempt == scales_tried;
+    if constexpr (Algebra::persists)
+      if (is_last_resort) drop_faint_entries(t, 8 * rounding);
+    const bool checks = a.n <= largest_checked_schur_form && !is_last_resort;
+    const Mask<V> suspect = checks ? has_faint_entry(t, V(64) * rounding) : Mask<V>(false);
     solved = select(algebra.schur(t, z, arena) & status.ok(), V(1), V(0));
+    if (any(suspect)) solved = select(suspect & !is_schur_form(scaled, t, z), V(0), solved);
     for (int l = 0; task.region && l < width<V>; ++l)
       if (lane(solved, l))
         lane(solved, l) = sort_schur_form(algebra, task.region, t, z, l, lane(exponent, l), lane(count, l), arena);
-    if (!Algebra::persists || attempt + 1 == scales_tried || !any(solved == V(0))) break;
+    if (!Algebra::persists || is_last_resort || !any(solved == V(0))) break;
   }
   status.require(solved != V(0), BATCHEIG_NOT_CONVERGED);
   unscale_schur_form(task, t, exponent);

@@ -22,6 +22,9 @@ class GeneralLapack : public LapackReordering<S> {
     Outcome<T> outcome = by_driver(task, a, may_scale, system, arena);
     if (!outcome.converged) return outcome;
 
+    T largest;
+    screen<Part::whole>(copy, largest);
+    if (has_faint_entry(copy, largest * Limits<T>::eps)) outcome.spread = Limits<T>::huge;  // so that it is checked
     Vector<T> row_size(n, arena);
     find_row_sizes(copy, n, row_size.data);
     bool crowded = false;

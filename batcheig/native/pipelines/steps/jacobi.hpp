@@ -11,6 +11,7 @@
 namespace batcheig::BATCHEIG_TARGET {
 
 constexpr int jacobi_sweep_limit = 60;  // 4 to 8 are usual
+constexpr int noisy_sweeps = 10;        // the noise that a head start leaves alone can feed the other entries for ever
 
 // The rotation that diagonalises [[upper, conj(off_diagonal)], [off_diagonal, lower]], as three shears.
 template <class S>
@@ -124,7 +125,7 @@ BATCHEIG_STAGE Mask<Real<S>> jacobi_eigenpairs(const Task& task, Matrix<S, Size>
     active = Mask<V>(false);
     for (int p = 0; p < n; ++p) {
       for (int q = p + 1; q < n; ++q) {
-        const V least = head ? mul_add(head->noise[p], head->noise[q], threshold) : threshold;
+        const V least = head && sweep < noisy_sweeps ? mul_add(head->noise[p], head->noise[q], threshold) : threshold;
         active = active | jacobi_step(a, task.right_vectors ? &v : nullptr, p, q, least);
       }
     }

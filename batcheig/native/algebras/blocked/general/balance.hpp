@@ -48,7 +48,7 @@ class Balancer {
       changed = is_uneven_ = false;
       for (int i = active_.begin; i < active_.end && !crew.interrupted(); ++i) changed |= equalize_row(h, i);
     }
-    return !is_uneven_ || active_.size() == n_;
+    return !has_underflowed_ && (!is_uneven_ || active_.size() == n_);
   }
 
  private:
@@ -131,6 +131,7 @@ class Balancer {
   bool equalize_row(Panel<S> h, int i) {
     double column = sum_of_squares(h.address(0, i), 1, h.plane),
            row = sum_of_squares(h.address(i, 0), h.stride(), h.plane);
+    has_underflowed_ |= active_.size() > 1 && min(column, row) == 0;
     if (!is_worth_balancing(column, row)) return false;
     is_uneven_ = true;
     const T least = least_scale();
@@ -152,7 +153,8 @@ class Balancer {
   Range active_;
   int* const source_;
   T* const scale_;
-  bool is_uneven_ = false;  // in the last pass
+  bool has_underflowed_ = false;  // the squares of a whole line
+  bool is_uneven_ = false;        // in the last pass
 };
 
 }  // namespace batcheig::BATCHEIG_TARGET::dense
