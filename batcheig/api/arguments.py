@@ -131,10 +131,14 @@ def schur_of(output: Any, sort: Any) -> Schur:
 
 
 @_remembered
-def svd_of(compute_uv: Any, full_matrices: Any, driver: Any) -> Svd:
+def svd_of(compute_uv: Any, full_matrices: Any, driver: Any, rank: Any) -> Svd:
     if not isinstance(driver, str):
         raise TypeError(f"`lapack_driver` must be a string, not {driver!r}")
-    return Svd(bool(compute_uv), bool(full_matrices or not compute_uv), one_of("lapack_driver", driver, _SVD_DRIVERS))
+    if rank is not None and (isinstance(rank, bool) or not isinstance(rank, numbers.Integral)):
+        raise TypeError(f"`rank` must be an integer, not {rank!r}")
+    is_full = not compute_uv or (bool(full_matrices) and rank is None)
+    driver = one_of("lapack_driver", driver, _SVD_DRIVERS)
+    return Svd(bool(compute_uv), is_full, driver, rank=None if rank is None else int(rank))
 
 
 @_remembered

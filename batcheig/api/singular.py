@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, Unpack, overload
 
-from batcheig.api.arguments import Keywords, options_of, polar_of, svd_of
+from batcheig.api.arguments import Keywords, options_of, polar_of, scalar, svd_of
 from batcheig.api.solvers import solver
 from batcheig.core import Array, Call, OnError, Precision
 from batcheig.operations.polar import Side
@@ -16,6 +16,7 @@ def svd(
     compute_uv: Literal[True] = ...,
     *,
     lapack_driver: Driver = ...,
+    rank: int | None = ...,
     **keywords: Unpack[Keywords],
 ) -> SvdResult: ...
 @overload
@@ -29,6 +30,7 @@ def svd(
     check_finite: bool = True,
     lapack_driver: Driver = "gesdd",
     *,
+    rank: int | None = None,
     precision: Precision = None,
     where: Array | None = None,
     backend: str | None = None,
@@ -42,7 +44,7 @@ def svd(
     Parameters
     ----------
     a : (..., m, n) array
-        The matrices. Below, k is the smaller of m and n.
+        The matrices. Below, k is `rank`, or else the smaller of m and n.
     full_matrices : bool
         Whether `u` and `vh` are square. For tall or wide matrices, False saves most of the time and memory.
     compute_uv : bool
@@ -50,7 +52,10 @@ def svd(
     overwrite_a, check_finite : bool
         Accepted and not needed: input is never changed, and NaN and infinity are always found.
     lapack_driver : {"gesdd", "gesvd"}
-        For the backends that call LAPACK. The others always use the method of "gesvd".
+        With "gesvd" nothing divides and conquers, unless you name `cpu-blocked`. The lanes always use its method.
+    rank : int, optional
+        Return only the k largest values and their vectors, which saves the work for the others. `full_matrices` is
+        then ignored.
     precision, where, backend, workers, on_error, out, progress
         As in `eigh`.
 
@@ -67,6 +72,8 @@ def svd(
     ------
     BatchError
         If a matrix is not finite or its iteration does not converge.
+    ValueError
+        If `rank` is not from 1 to the smaller of m and n.
 
     Examples
     --------
@@ -77,7 +84,7 @@ def svd(
     array([[ 0., -1.],
            [ 1.,  0.]])
     """
-    operation = svd_of(compute_uv, full_matrices, lapack_driver)
+    operation = svd_of(compute_uv, full_matrices, lapack_driver, scalar(rank))
     return Call(operation, options_of(precision, backend, workers, on_error, progress), a, None, out, where)
 
 
@@ -87,6 +94,7 @@ def svdvals(
     overwrite_a: bool = False,
     check_finite: bool = True,
     *,
+    rank: int | None = None,
     precision: Precision = None,
     where: Array | None = None,
     backend: str | None = None,
@@ -104,7 +112,7 @@ def svdvals(
     >>> svdvals([[3, 0, 4], [0, 2, 0]])
     array([5., 2.])
     """
-    operation = svd_of(False, True, "gesdd")
+    operation = svd_of(False, True, "gesdd", scalar(rank))
     return Call(operation, options_of(precision, backend, workers, on_error, progress), a, None, out, where)
 
 

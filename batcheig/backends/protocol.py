@@ -25,7 +25,7 @@ HERMITIAN: dict[type[Operation], Collection[str]] = {
 RIGHT_EIG: dict[type[Operation], Collection[str]] = {Eig: ("right", "homogeneous_eigvals", "order")}
 SCHUR: dict[type[Operation], Collection[str]] = {Schur: ("sort",)}
 SINGULAR: dict[type[Operation], Collection[str]] = {
-    Svd: ("compute_uv", "full_matrices", "lapack_driver", "extra_rows"),
+    Svd: ("compute_uv", "full_matrices", "extra_rows", "rank", "lapack_driver"),
     Polar: ("side", "rotation", "extra_rows"),
 }
 """What several backends take."""

@@ -1,6 +1,6 @@
 """The singular value decomposition."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -28,27 +28,39 @@ class Svd(Operation):
     full_matrices: bool = True
     lapack_driver: Driver = "gesdd"
     extra_rows: int = 0
+    rank: int | None = None
+    """How many leading triplets, if not all. `full_matrices` is then False, if there are vectors."""
 
     @property
     def timed_as(self) -> tuple[str, ...]:
         return ("svd", "svdvals", "eigh", "eigvalsh") if self.compute_uv else ("svdvals", "svd", "eigvalsh", "eigh")
 
     def outputs(self, n: int, dtype: DType) -> list[Spec]:
-        (rows, columns), values = self.shape(n), ((n,), np.finfo(dtype).dtype)
+        (rows, columns), k = self.shape(n), self.rank or n
+        values = (k,), np.finfo(dtype).dtype
         if not self.compute_uv:
             return [values]
-        u, vh = ((rows, rows), (columns, columns)) if self.full_matrices else ((rows, n), (n, columns))
+        u, vh = ((rows, rows), (columns, columns)) if self.full_matrices else ((rows, k), (k, columns))
         return [(u, dtype), values, (vh, dtype)]
 
     def task(self, n: int, dtype: DType) -> dict[str, Any]:
         return {
             "extra_rows": self.extra_rows,
+            "count": self.rank or n,
             "right_vectors": self.compute_uv,
             "full_matrices": self.compute_uv and self.full_matrices,
             "qr_iteration": self.lapack_driver == "gesvd",
         }
 
+    def settled(self, n: int) -> "Svd":
+        if self.rank is not None and not 1 <= self.rank <= n:
+            rows, columns = self.shape(n)
+            raise ValueError(f"`rank` must be from 1 to {n} for {rows}×{columns} matrices, not {self.rank}")
+        return replace(self, rank=None) if self.rank == n else self
+
     def details(self, n: int) -> list[str]:
+        if self.rank:
+            return [f"the leading {self.rank}"]
         return ["with full matrices"] * bool(self.extra_rows and self.compute_uv and self.full_matrices)
 
     def error(self, a: Array, *outputs: Array) -> float:

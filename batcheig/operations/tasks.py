@@ -9,6 +9,7 @@ from batcheig.operations.funmh import FUNCTIONS
 from batcheig.operations.polar import SIDES
 from batcheig.operations.schur import REGIONS
 from batcheig.operations.steps import ORDERS
+from batcheig.operations.svd import Driver
 
 
 def operation_of(task: Any) -> Operation:
@@ -26,7 +27,9 @@ def operation_of(task: Any) -> Operation:
         case Family.SINGULAR:
             if side := _option(SIDES, task.polar):
                 return Polar(side, bool(task.rotation), task.extra_rows)
-            return Svd(vectors, bool(task.full_matrices), "gesvd" if task.qr_iteration else "gesdd", task.extra_rows)
+            driver: Driver = "gesvd" if task.qr_iteration else "gesdd"
+            rank = task.count if 0 < task.count < task.n else None
+            return Svd(vectors, bool(task.full_matrices), driver, task.extra_rows, rank)
     assert_never(family)
 
 

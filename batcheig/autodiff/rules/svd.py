@@ -22,10 +22,13 @@ from batcheig.operations.steps import adjoint
 
 
 def solve(framework: Framework, call: Call, *inputs: Array | None) -> Arrays:
-    if call.operation.compute_uv:
+    operation, k = call.operation, call.operation.rank
+    if operation.compute_uv and k is None:
         return framework.apply(RULE, call, *inputs)
-    thin = Call(replace(call.operation, compute_uv=True, full_matrices=False), call.options)
-    return framework.apply(RULE, thin, *inputs)[1::2]
+    # The derivative of the leading triplets depends on all the others.
+    thin = Call(replace(operation, compute_uv=True, full_matrices=False, rank=None), call.options)
+    u, s, vh, status = framework.apply(RULE, thin, *inputs)
+    return (u[..., :k], s[..., :k], vh[..., :k, :], status) if operation.compute_uv else (s[..., :k], status)
 
 
 def _pullback(framework: Framework, call: Call, saved: Arrays, gradients: Arrays) -> dict[int, Array]:

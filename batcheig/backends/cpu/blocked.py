@@ -1,4 +1,4 @@
-"""cpu-blocked: our own Hermitian and general solvers, with vectors inside the matrix."""
+"""cpu-blocked: our own solvers for large matrices, with vectors inside the matrix."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,11 +9,11 @@ from batcheig.backends.cpu.costs import CpuCosts
 from batcheig.backends.cpu.extension import instruction_set
 from batcheig.backends.cpu.pool import PoolBackend
 from batcheig.backends.cpu.scipy_lapack import load_lapack
-from batcheig.backends.protocol import HERMITIAN, RIGHT_EIG, SCHUR, Cost
-from batcheig.core import Problem
+from batcheig.backends.protocol import HERMITIAN, RIGHT_EIG, SCHUR, SINGULAR, Cost
+from batcheig.core import Family, Problem
 from batcheig.operations import Eig
 
-# As in native/runtime/tuning.hpp.
+# As in native/runtime/tuning.hpp and solver.cpp.
 _TEAMS_FROM_N = 160
 _ROWS_A_MEMBER = 64
 _COSTS = CpuCosts("cpu-blocked", width_powers=(0, -0.3, -0.8, 0), reduction=0.75, restoration=0.3)
@@ -23,13 +23,23 @@ class BlockedBackend(CpuBackend):
     name = "cpu-blocked"
     algorithm = "blocked"
     fallback = PoolBackend()
-    takes = HERMITIAN | SCHUR | {Eig: ("left", *RIGHT_EIG[Eig])}
+    takes = HERMITIAN | SCHUR | SINGULAR | {Eig: ("left", *RIGHT_EIG[Eig])}
+
+    def limit(self, problem: Problem) -> str | None:
+        if problem.family is Family.SINGULAR and problem.entries >= 1 << 31:
+            return "its sums of squares could overflow in a matrix of 2³¹ entries"
+        return None
+
+    def reluctance(self, problem: Problem) -> str | None:
+        if "lapack_driver" in problem.operation.chosen_options():
+            return 'it divides and conquers, which `lapack_driver="gesvd"` rules out'
+        return None
 
     def built_in_cost(self, problem: Problem) -> Cost:
         cost = Cost(per_call=8e-6, per_group=_COSTS.seconds(problem, instruction_set()), contention=0.1)
-        if problem.n >= _TEAMS_FROM_N:
-            team = problem.n // _ROWS_A_MEMBER
-            cost = replace(cost, largest_team=team, parallel_fraction=_parallel_fraction(problem))
+        size = int((problem.n**2 * max(problem.shape) + 0.5) ** (1 / 3))  # of a square that takes as long
+        if size >= _TEAMS_FROM_N and (team := min(size, 2 * problem.n) // _ROWS_A_MEMBER) > 1:
+            cost = replace(cost, largest_team=team, parallel_fraction=_parallel_fraction(min(size, 2 * problem.n)))
         return cost
 
     def environment(self) -> dict[str, str]:
@@ -45,6 +55,6 @@ class BlockedBackend(CpuBackend):
             del self.algorithm
 
 
-def _parallel_fraction(problem: Problem) -> float:
+def _parallel_fraction(n: int) -> float:
     """Fitted to two threads, and to the serial shares of docs/blocked.md."""
-    return 0.97 * (problem.n - 100) / (problem.n + 30)
+    return 0.97 * (n - 100) / (n + 30)

@@ -81,5 +81,13 @@ NANOSECONDS: dict[str, dict[str, tuple[float, float, float, float]]] = {
         "eigvals float64": (189.0, 145.0, 0.564, 0.0),
         "eigvals complex64": (69.9, 208.0, 0.869, 0.0),
         "eigvals complex128": (0.0, 366.0, 2.12, 0.0),
+        "svd float32": (600.0, 80.0, 0.3, 0.0),
+        "svd float64": (600.0, 80.0, 0.6, 0.0),
+        "svd complex64": (600.0, 80.0, 0.8999999999999999, 0.0),
+        "svd complex128": (600.0, 80.0, 1.7999999999999998, 0.0),
+        "svdvals float32": (600.0, 80.0, 0.1, 0.0),
+        "svdvals float64": (600.0, 80.0, 0.2, 0.0),
+        "svdvals complex64": (600.0, 80.0, 0.30000000000000004, 0.0),
+        "svdvals complex128": (600.0, 80.0, 0.6000000000000001, 0.0),
     },
 }

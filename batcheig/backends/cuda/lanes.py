@@ -25,7 +25,11 @@ class LanesBackend(KernelBackend):
     name = "cuda-lanes"
     kernel = "lanes"
     checked_sizes = (3,)
-    takes = HERMITIAN | RIGHT_EIG | {Svd: ("compute_uv", "full_matrices", "lapack_driver"), Polar: ("side", "rotation")}
+    takes = (
+        HERMITIAN
+        | RIGHT_EIG
+        | {Svd: ("compute_uv", "full_matrices", "lapack_driver", "rank"), Polar: ("side", "rotation")}
+    )
 
     def limit(self, problem: Problem) -> str | None:
         if problem.n > _LARGEST_N:

@@ -108,17 +108,19 @@ BATCHEIG_INLINE Status solve_one(const Task& task, Tile<T>& tile, Input a_input,
   tile.load<S>(a_input.stack, false, n, n, entries_of(a));
 
   Status status = BATCHEIG_SKIPPED;
-  if (tile.is_live()) status = solve_singular(task, algebra, a, system, unitary, hermitian, arena)[0];
+  if (tile.is_live()) status = solve_singular(task, algebra, a, system, arena)[0];
 
   if (task.polar) {
+    if (status == BATCHEIG_OK) multiply_polar_factors(task, algebra, system, unitary, hermitian, arena);
     tile.store<S>(out.first, n, n, entries_of(unitary));
     tile.store<S>(out.second, n, n, entries_of(hermitian));
     return status;
   }
-  tile.store<T>(task.right_vectors ? out.second : out.first, 1, n, [&](int, int j) -> T& { return system.s[j]; });
+  tile.store<T>(task.right_vectors ? out.second : out.first, 1, task.count,
+                [&](int, int j) -> T& { return system.s[j]; });
   if (task.right_vectors) {
-    tile.store<S>(out.first, n, n, entries_of(system.u));
-    tile.store<S>(out.third, n, n, [&](int i, int j) -> S& { return system.w(j, i); });
+    tile.store<S>(out.first, n, task.count, entries_of(system.u));
+    tile.store<S>(out.third, task.count, n, [&](int i, int j) -> S& { return system.w(j, i); });
   }
   return status;
 }

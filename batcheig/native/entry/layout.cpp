@@ -82,6 +82,10 @@ void svd(const Task& task, Layout& layout) {
   require(!task.polar || !task.full_matrices, "`polar` takes no `full_matrices`");
   require(!task.rotation || (task.polar && !task.is_complex && !task.extra_rows),
           "`rotation` needs `polar`, and real square matrices");
+  require(within(task.count, 0, task.n), "`count` must be from 1 to `n`, or 0 for all");
+  const Index count = task.count ? task.count : task.n;
+  require(count == task.n || !(task.polar || task.full_matrices),
+          "`polar` and `full_matrices` take no `count` below `n`");
   const Index n = task.n, rows = n + std::max(task.extra_rows, 0), columns = n - std::min(task.extra_rows, 0);
   const auto add = [&](const char* name, Index height, Index width) {
     layout.outputs.add(matrix(name, task, task.is_complex, height, width));
@@ -91,16 +95,18 @@ void svd(const Task& task, Layout& layout) {
     const Index side = task.polar == BATCHEIG_LEFT_POLAR ? rows : columns;
     return add("u", rows, columns), add("p", side, side);
   }
-  if (task.right_vectors) add("u", rows, task.full_matrices ? rows : n);
-  layout.outputs.add(vector("s", task, false, n));
-  if (task.right_vectors) add("vh", task.full_matrices ? columns : n, columns);
+  if (task.right_vectors) add("u", rows, task.full_matrices ? rows : count);
+  layout.outputs.add(vector("s", task, false, count));
+  if (task.right_vectors) add("vh", task.full_matrices ? columns : count, columns);
 }
 
 // No option is ignored in silence.
 void check_owners(const Task& task) {
   const auto is = [&](int operation) { return task.operation == operation; };
-  require(is(BATCHEIG_EIGH) || !(task.upper || task.function || task.first || (task.count && task.count != task.n)),
-          "only BATCHEIG_EIGH takes `upper`, `function`, `first`, or a `count` below `n`");
+  require(is(BATCHEIG_EIGH) || !(task.upper || task.function || task.first),
+          "only BATCHEIG_EIGH takes `upper`, `function` or `first`");
+  require(is(BATCHEIG_EIGH) || is(BATCHEIG_SVD) || !task.count || task.count == task.n,
+          "only BATCHEIG_EIGH and BATCHEIG_SVD take a `count` below `n`");
   require(is(BATCHEIG_EIG) || !(task.left_vectors || task.homogeneous),
           "only BATCHEIG_EIG takes `left_vectors` or `homogeneous`");
   require(is(BATCHEIG_EIGH) || is(BATCHEIG_EIG) || !(task.pencil || task.order),

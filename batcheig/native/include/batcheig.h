@@ -56,7 +56,7 @@ typedef struct batcheig_task {
   int right_vectors;
   int homogeneous;
   int first; /* of the eigenpairs wanted, counted in ascending order */
-  int count;
+  int count; /* for BATCHEIG_SVD, of the leading triplets; 0 is then all */
   int order;
   int function;
   int region;      /* whose eigenvalues lead a Schur form; their count, in 64 bits, is then a third output */

@@ -3,7 +3,7 @@
 // transpose and U and W change places. The O(n³) steps come from an `Algebra`:
 //
 //   SingularOutcome decompose(task, a, system, arena);   a is destroyed; s descends; vectors if the task wants them
-//   void multiply(x, y, terms, z);                       z = x yᵀ, from their first `terms` columns
+//   void multiply(x, y, terms, z, part);                 that part of z = x yᵀ, from their first `terms` columns
 //   int headroom;                                        the exponent of the largest entry that it is given
 //
 // A lane that fails carries a zero matrix through the iterations, and its outputs are meaningless.
@@ -21,27 +21,42 @@ struct SingularOutcome {
   V orientation;  // det U · det W, if the task wants a rotation
 };
 
-// The factors of a matrix with `rows` ≥ n. A fixed size is square.
+// The factors of a matrix with `rows` ≥ n. A fixed size is square, and has all its triplets whatever the task.
 template <class S, class Size>
 struct SingularSystem {
   using Factor = Matrix<S, Size>;
   const bool transposed;
-  const Size u_columns;
+  Size count, u_columns;  // of the leading triplets, and with the columns that complete a basis
   Factor u, w;
   Vector<Real<S>, Size> s;
+  Real<S> orientation = 1, restore = 1;  // for polar factors: det U · det W, and the scale that s lacks
 
   BATCHEIG_INLINE SingularSystem(const Task& task, Size rows, Size n, Arena& arena)
       : transposed(task.extra_rows < 0),
-        u_columns(task.full_matrices ? rows : n),
+        count(triplets_of(task, n)),
+        u_columns(task.full_matrices ? rows : count),
         u(rows, task.right_vectors ? int(u_columns) : 0, arena),
-        w(n, task.right_vectors ? int(n) : 0, arena),
+        w(n, task.right_vectors ? int(count) : 0, arena),
         s(n, arena) {}
+
+  static BATCHEIG_INLINE Size triplets_of(const Task& task, Size n) {
+    if constexpr (!is_fixed<Size>)
+      if (task.count) return task.count;
+    return n;
+  }
+
+  // The same arrays, as the factors of the R of A = Q R.
+  SingularSystem square_part() const {
+    SingularSystem top = *this;
+    top.u.n = w.n, top.u_columns = count;
+    return top;
+  }
 
   // Those of the caller's matrix.
   BATCHEIG_INLINE Factor& left() { return !is_fixed<Size> && transposed ? w : u; }
   BATCHEIG_INLINE Factor& right() { return !is_fixed<Size> && transposed ? u : w; }
-  BATCHEIG_INLINE Size left_columns() const { return transposed ? w.n : u_columns; }
-  BATCHEIG_INLINE Size right_columns() const { return transposed ? u_columns : w.n; }
+  BATCHEIG_INLINE Size left_columns() const { return transposed ? count : u_columns; }
+  BATCHEIG_INLINE Size right_columns() const { return transposed ? u_columns : count; }
 };
 
 template <class S, class Size>
@@ -54,7 +69,7 @@ BATCHEIG_INLINE void transpose(Matrix<S, Size>& square) {
 template <class S, class Size>
 BATCHEIG_INLINE void fix_singular_phases(SingularSystem<S, Size>& system) {
   Matrix<S, Size>&left = system.left(), &right = system.right();
-  for (int j = 0; j < system.w.n; ++j) {
+  for (int j = 0; j < system.count; ++j) {
     const S phase = fix_phase(right.n, &right(0, j));
     for (int i = 0; i < left.n; ++i) left(i, j) = left(i, j) * phase;
   }
@@ -62,37 +77,37 @@ BATCHEIG_INLINE void fix_singular_phases(SingularSystem<S, Size>& system) {
     for (int j = system.w.n; j < system.u_columns; ++j) fix_phase(system.u.n, &system.u(0, j));
 }
 
-// `unitary` gets U Vᴴ, and `hermitian` gets `restore` times V diag(s) Vᴴ, or U diag(s) Uᴴ on the left side.
+// `unitary` gets U Vᴴ, and `hermitian` gets V diag(s) Vᴴ, or U diag(s) Uᴴ on the left side. Both have the shapes of the
+// outputs. The system is destroyed.
 template <class S, class Size, class Algebra>
 BATCHEIG_INLINE void multiply_polar_factors(const Task& task, Algebra& algebra, SingularSystem<S, Size>& system,
-                                            const Real<S>& orientation, const Real<S>& restore,
                                             Matrix<S, Size>& unitary, Matrix<S, Size>& hermitian, Arena& arena) {
   const Size n = system.w.n;
   if (task.rotation) {  // a reflection is undone along the direction that matters least
-    system.s[n - 1] = system.s[n - 1] * orientation;
-    for (int i = 0; i < n; ++i) system.u(i, n - 1) = system.u(i, n - 1) * orientation;
+    system.s[n - 1] = system.s[n - 1] * system.orientation;
+    for (int i = 0; i < n; ++i) system.u(i, n - 1) = system.u(i, n - 1) * system.orientation;
   }
-  algebra.multiply(system.left(), system.right(), n, unitary);
+  algebra.multiply(system.left(), system.right(), n, unitary, Part::whole);
 
   const bool on_the_left = task.polar == BATCHEIG_LEFT_POLAR;
   Matrix<S, Size>& basis = on_the_left ? system.left() : system.right();
-  Matrix<S, Size> weighted(basis.n, n, arena);
+  Matrix<S, Size> weighted = in_place_of<S>(on_the_left ? system.right() : system.left(), n, basis.n, n, arena);
   for (int j = 0; j < n; ++j) {
+    const Real<S> value = system.s[j];
     for (int i = 0; i < basis.n; ++i) {
       if (!on_the_left) basis(i, j) = conj(basis(i, j));
-      weighted(i, j) = conj(basis(i, j)) * system.s[j];
+      weighted(i, j) = conj(basis(i, j)) * value;
     }
   }
-  algebra.multiply(basis, weighted, n, hermitian);
-  for_each_entry<Part::lower>(hermitian, [&](S& x) { x = x * restore; });
+  algebra.multiply(basis, weighted, n, hermitian, Part::lower);
+  for_each_entry<Part::lower>(hermitian, [restore = system.restore](S& x) { x = x * restore; });
   fill_upper(hermitian);
 }
 
-// The result is `system` or, for a polar task, `unitary` and `hermitian`, which have the shapes of the outputs.
+// For a polar task, `multiply_polar_factors` follows if any lane is ok.
 template <class S, class Size, class Algebra>
 BATCHEIG_INLINE LaneStatus<Real<S>> solve_singular(const Task& task, Algebra& algebra, Matrix<S, Size>& a,
-                                                   SingularSystem<S, Size>& system, Matrix<S, Size>& unitary,
-                                                   Matrix<S, Size>& hermitian, Arena& arena) {
+                                                   SingularSystem<S, Size>& system, Arena& arena) {
   using V = Real<S>;
   const Size n = system.w.n;
   LaneStatus<V> status;
@@ -108,8 +123,7 @@ BATCHEIG_INLINE LaneStatus<Real<S>> solve_singular(const Task& task, Algebra& al
   if (!any(status.ok())) return status;
   if (n > 0) status.require(fits_output(task, system.s[0] * inverse_binade(factor)), BATCHEIG_OUT_OF_DOMAIN);
   if (task.polar) {
-    multiply_polar_factors(task, algebra, system, outcome.orientation, inverse_binade(factor), unitary, hermitian,
-                           arena);
+    system.orientation = outcome.orientation, system.restore = inverse_binade(factor);
   } else {
     for (int j = 0; j < n; ++j) system.s[j] = system.s[j] * inverse_binade(factor);
     if (task.right_vectors) fix_singular_phases(system);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <cstring>
 #include <functional>
 #include <optional>
@@ -46,7 +47,7 @@ class Run {
         workers_(workers),
         tuning_(solver.algorithm->tuning ? solver.algorithm->tuning() : Tuning{}) {}
 
-  bool has_teams() const { return solver_.algorithm->tuning && solver_.task.n >= tuning_.teams_from; }
+  bool has_teams() const { return solver_.algorithm->tuning && square_size() >= tuning_.teams_from; }
 
   Index in_chunks(int group, int seats) {
     Chunks chunks(batch_.count, group, seats);
@@ -60,7 +61,8 @@ class Run {
   Index in_teams(int leaders, Watch watch) {
     Interruption interruption(watch);
     // A work item's scratch is at most 48 rows, so that of all members stays under one matrix.
-    const int most_members = std::clamp(solver_.task.n / tuning_.rows_per_member, 1, solver_.threads);
+    const int most_members =
+        std::clamp(std::min(square_size(), 2 * solver_.task.n) / tuning_.rows_per_member, 1, solver_.threads);
     Teams teams(leaders, most_members, interruption);
     std::atomic<Index> next{0};
     on_pool(std::min(solver_.threads, leaders * most_members), [&](int seat) {
@@ -81,6 +83,12 @@ class Run {
   }
 
  private:
+  // Of a square matrix that takes about as long.
+  int square_size() const {
+    const double n = solver_.task.n;
+    return solver_.task.extra_rows ? int(std::cbrt(n * n * (n + std::abs(solver_.task.extra_rows)))) : solver_.task.n;
+  }
+
   template <class Work>
   void on_pool(int seats, const Work& work) const {
     const bool calls_blas = solver_.algorithm->calls_blas;

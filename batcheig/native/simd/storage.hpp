@@ -115,6 +115,21 @@ BATCHEIG_INLINE void set_identity(Matrix<S, Size>& a) {
     for (int i = 0; i < a.n; ++i) a(i, j) = i == j ? one<S>() : zero<S>();
 }
 
+// A matrix in the memory of a `spent` one, if that has room.
+template <class To, class S, class Size>
+BATCHEIG_INLINE Matrix<To, Size> in_place_of(Matrix<S, Size>& spent, int spent_columns, Size rows, int columns,
+                                             Arena& arena) {
+  if constexpr (!is_fixed<Size>)
+    if (Matrix<To>::padded(rows) * columns * sizeof(To) <= spent.stride * spent_columns * sizeof(S))
+      return {rows, spent.data};
+  return {rows, columns, arena};
+}
+
+template <class S>
+BATCHEIG_INLINE void reverse(int count, S* x) {
+  for (int i = 0; i < count / 2; ++i) exchange(x[i], x[count - 1 - i]);
+}
+
 template <class S>
 BATCHEIG_INLINE void swap_conjugated(S& x, S& y) {
   const S first = conj(x), second = conj(y);

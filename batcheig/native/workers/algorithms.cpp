@@ -22,8 +22,8 @@ extern const Algorithm algorithms[] = {
      nullptr,
      hermitian_lone},
     {"lapack", {hermitian_pool, baseline::general_lapack, baseline::schur_lapack, baseline::singular_lapack}, 0, true},
-    {"blocked", {hermitian_blocked, general_blocked, schur_blocked}, 0, true, usual_tuning},
-    {"shrunk blocked", {hermitian_blocked, general_blocked, schur_blocked}, 0, true, shrunk_tuning},
+    {"blocked", {hermitian_blocked, general_blocked, schur_blocked, singular_blocked}, 0, true, usual_tuning},
+    {"shrunk blocked", {hermitian_blocked, general_blocked, schur_blocked, singular_blocked}, 0, true, shrunk_tuning},
     // Only a `Plan` runs these, since their batch must be `Operands`.
     {"function lanes", {on_lanes<false>}, group_bytes, false},
     {"function lapack", {on_lapack<false>}, 0, true},

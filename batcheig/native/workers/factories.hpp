@@ -27,6 +27,7 @@ Worker* derivative_lanes(const Task& task, bool pulls);
 Worker* hermitian_blocked(const Task& task);
 Worker* general_blocked(const Task& task);
 Worker* schur_blocked(const Task& task);
+Worker* singular_blocked(const Task& task);
 bool hermitian_lone(const Task& task, const Batch& batch, Index& failures);
 
 #ifdef BATCHEIG_SLOW_BASELINE

@@ -40,8 +40,10 @@ class Group {
   // Fills the first columns of a, which need not be square.
   template <class S>
   void load_columns(const Array& array, Matrix<S>& a, int columns) const {
-    Transfer<S>::read(starts_in(array).of, array.encoding, array.row_stride, array.column_stride, Part::whole, a.data,
-                      a.stride, a.n, columns);
+    for_each_slab(array, array.row_stride, a.n, [&](char* const* starts, int first, int count) BATCHEIG_INLINE_LAMBDA {
+      Transfer<S>::read(starts, array.encoding, array.row_stride, array.column_stride, Part::whole, a.data + first,
+                        a.stride, count, columns);
+    });
   }
 
   // `sweeps` is about the fewest that the solve will take. The first output is fetched, and one other.

@@ -1,13 +1,12 @@
 // Eigenpairs of a real symmetric tridiagonal matrix by Cuppen's divide and conquer (Golub and Van Loan, 8.4).
 //
-// T is torn into leaves, which the QL kernel solves side by side. They are merged into branches, one to a thread, and
-// then all threads share each of the merges above. Deflation drops what is below 2 eps max|T|.
+// T is torn into leaves, which the QL kernel solves. Deflation drops what is below 2 eps max|T|.
 //
 // A graded T comes with the `size` of each row, and every error is then of the size of the rows that it falls on. It
 // must be scaled as `GradedRange` says.
 #pragma once
 
-#include "algebras/blocked/merger.hpp"
+#include "algebras/blocked/merge_tree.hpp"
 #include "algebras/lanes/rotations.hpp"
 #include "pipelines/steps/selection.hpp"
 #include "simd/scaling.hpp"
@@ -18,88 +17,58 @@ template <class T, class Basis>
 class DivideAndConquer {
  public:
   // d and e are destroyed. `size` is null unless T is graded, and is raised to what the leaves can keep apart.
-  DivideAndConquer(int n, T* d, T* e, T* size, Basis& basis) : n_(n), d_(d), e_(e), size_(size), basis_(basis) {}
+  DivideAndConquer(int n, T* d, T* e, T* size, Basis& vectors) : basis(vectors), n_(n), d_(d), e_(e), size_(size) {}
 
   // Leaves the task's selection at the front of w, and in `position` its columns of the basis. True if it converged.
   BATCHEIG_STAGE bool solve(const Task& task, T* w, T* position, const Crew& crew, Arena& arena) {
     T largest = abs(d_[n_ - 1]);
     for (int i = 0; i < n_ - 1; ++i) largest = max(largest, max(abs(d_[i]), abs(e_[i])));
     const T scale = size_ ? 1 : unit_scale(largest);
-    const Tolerance<T> tolerance{size_, size_ ? level_leaves() : largest * scale};
+    tolerance_ = {size_, size_ ? level_leaves() : largest * scale};
     for (int i = 0; i < n_; ++i) d_[i] *= scale;
     for (int i = 0; i < n_ - 1; ++i) e_[i] *= scale;
     for (int i = leaf_size; i < n_; i += leaf_size) {
-      const T tilt = tolerance.tilt(i) * tolerance.tilt(i);
+      const T tilt = tolerance_.tilt(i) * tolerance_.tilt(i);
       d_[i - 1] -= abs(e_[i - 1]) * tilt;
       d_[i] -= abs(e_[i - 1]) / tilt;
     }
 
-    order_ = take<int>(arena, n_);
-    int* const starts = take<int>(arena, groups_of(leaf_size, n_) + 1);
-    Merger top(n_, d_, e_, order_, tolerance, basis_, crew, arena);
-    Verdict converged;
-    crew.parallel_for(groups_of(rows_in_lanes, n_), arena, [&](int item, Arena& scratch) {
-      converged.require(solve_leaves(item * rows_in_lanes, scratch));
-    });
-    if (!converged.holds(crew)) return false;
-
-    const int branch_size = crew.tuning.branch_size;
-    const int branches = n_ > branch_size ? int(list_branches(0, n_, branch_size, starts) - starts) : 0;
-    starts[branches] = n_;
-    crew.parallel_for(branches, arena, [&](int branch, Arena& scratch) {
-      const int begin = starts[branch], end = starts[branch + 1];
-      Merger merger(branch_size, d_, e_, order_, tolerance, basis_, Crew{nullptr, crew.tuning}, scratch);
-      converged.require(merger.conquer(begin, end, leaf_size, 0, end - begin));
-    });
-    if (!converged.holds(crew)) return false;
-    if (!top.conquer(0, n_, branches ? branch_size : leaf_size, task.first, task.right_vectors ? task.count : 0))
+    int* const order = take<int>(arena, n_);
+    if (!solve_and_merge(*this, n_, d_, order, task.first, task.right_vectors ? task.count : 0, crew, arena))
       return false;
 
     for (int j = 0; j < n_; ++j) {
-      w[j] = d_[order_[j]] / scale;
-      position[j] = T(order_[j]);
+      w[j] = d_[order[j]] / scale;
+      position[j] = T(order[j]);
     }
     select_and_order(task.first, task.count, task.order, w, position);
     return true;
   }
 
- private:
-  using V = Lanes<T, 2>;
-  static constexpr int rows_in_lanes = leaf_size * width<V>;
+  // The rest is for `solve_and_merge`.
+  Basis& basis;
+  T least_pole() const { return tolerance_.least; }
 
-  // Appends the first row of each, and returns the end of the list.
-  static int* list_branches(int begin, int end, int branch_size, int* starts) {
-    *starts = begin;
-    if (end - begin <= branch_size) return starts + 1;
-    const int middle = middle_of(begin, end);
-    return list_branches(middle, end, branch_size, list_branches(begin, middle, branch_size, starts));
-  }
+  struct Joint {
+    static constexpr int leader = -1;
+    Basis& basis;
+    Merge merge;
+    Tolerance<T> tolerance;
+    T rho, norm, upper_factor, lower_factor;
 
-  // QL keeps small eigenvalues if the rows grow from one end, so the sizes in each leaf are raised until they do.
-  // Returns the least.
-  T level_leaves() {
-    T least = Limits<T>::huge;
-    for (int begin = 0; begin < n_; begin += leaf_size) {
-      const Leaf leaf = leaf_at(begin);
-      least = min(least, size_[leaf.row(0)]);
-      for (int i = 1; i < leaf.rows; ++i) size_[leaf.row(i)] = max(size_[leaf.row(i)], size_[leaf.row(i - 1)]);
+    T weight(int column) const {
+      return basis.take_edge(merge, column) * (column < merge.middle ? upper_factor : lower_factor);
     }
-    return least;
-  }
-
-  // A leaf's rows in the order in which QL gets them.
-  struct Leaf {
-    int begin, rows;
-    bool is_reversed;
-    int place(int i) const { return is_reversed ? rows - 1 - i : i; }
-    int row(int i) const { return begin + place(i); }
+    static T pole(T value) { return value; }
+    static T value(T root) { return root; }
   };
-  Leaf leaf_at(int begin) const {
-    const int rows = smaller(leaf_size, n_ - begin);
-    return {begin, rows, size_ && rows > 1 && size_[begin] > size_[begin + rows - 1]};
+  Joint join(const Merge& merge) const {
+    const T subdiagonal = e_[merge.middle - 1], rho = abs(subdiagonal), tilt = tolerance_.tilt(merge.middle);
+    return {basis, merge, tolerance_, rho, rho, tilt, (subdiagonal < 0 ? -1 : 1) / tilt};
   }
 
-  bool solve_leaves(int first, Arena& arena) {
+  bool solve_leaves(int first, int* order, Arena& arena) {
+    using V = LeafLanes<T>;
     Vector<V> d(leaf_size, arena), e(leaf_size, arena), position(leaf_size, arena), tolerances(leaf_size, arena);
     Matrix<V> z(leaf_size, leaf_size, arena);
     // Rows past the end of T are zero, and stay apart from the others.
@@ -124,19 +93,43 @@ class DivideAndConquer {
 
     for (int l = 0, begin = first; l < width<V> && begin < n_; ++l, begin += leaf_size) {
       const Leaf leaf = leaf_at(begin);
-      basis_.set_leaf(begin, leaf.rows, [&](int i, int j) { return lane(z(leaf.place(i), j), l); });
+      basis.set_leaf(begin, leaf.rows, [&](int i, int j) { return lane(z(leaf.place(i), j), l); });
       for (int j = 0; j < leaf.rows; ++j) {
         d_[begin + j] = lane(d[j], l);
-        order_[begin + j] = begin + j;
+        order[begin + j] = begin + j;
       }
     }
     return true;
   }
 
+ private:
+  // QL keeps small eigenvalues if the rows grow from one end, so the sizes in each leaf are raised until they do.
+  // Returns the least.
+  T level_leaves() {
+    T least = Limits<T>::huge;
+    for (int begin = 0; begin < n_; begin += leaf_size) {
+      const Leaf leaf = leaf_at(begin);
+      least = min(least, size_[leaf.row(0)]);
+      for (int i = 1; i < leaf.rows; ++i) size_[leaf.row(i)] = max(size_[leaf.row(i)], size_[leaf.row(i - 1)]);
+    }
+    return least;
+  }
+
+  // A leaf's rows in the order in which QL gets them.
+  struct Leaf {
+    int begin, rows;
+    bool is_reversed;
+    int place(int i) const { return is_reversed ? rows - 1 - i : i; }
+    int row(int i) const { return begin + place(i); }
+  };
+  Leaf leaf_at(int begin) const {
+    const int rows = smaller(leaf_size, n_ - begin);
+    return {begin, rows, size_ && rows > 1 && size_[begin] > size_[begin + rows - 1]};
+  }
+
   const int n_;
   T *const d_, *const e_, *const size_;
-  Basis& basis_;
-  int* order_ = nullptr;
+  Tolerance<T> tolerance_ = {};
 };
 
 }  // namespace batcheig::BATCHEIG_TARGET

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "algebras/blocked/bases.hpp"
+#include "algebras/blocked/register_tile.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 
@@ -131,26 +132,22 @@ class FullBasis {
   BATCHEIG_INLINE void multiply_tile(int row, const X* panel, const Factor& factor, int slot, int terms, int j,
                                      bool is_first) {
     const Strip *const strip = factor.strip(j) + slot, *const ahead = factor.strip(j + strip_width) + slot;
-    X sums[strip_width][Rows];
+    const auto target = [&](int c) BATCHEIG_INLINE_LAMBDA { return segments(factor.targets[j + c].index) + row; };
     BATCHEIG_UNROLL for (int c = 0; c < strip_width; ++c) {
-      BATCHEIG_UNROLL for (int r = 0; r < Rows; ++r) sums[c][r] = X(0);
-      if (j + c >= factor.count) continue;
-      __builtin_prefetch(segments(factor.targets[j + c].index) + row);
-      __builtin_prefetch(segments(factor.targets[j + c].index) + row + Rows - 1);
+      if (j + c < factor.count) __builtin_prefetch(target(c)), __builtin_prefetch(target(c) + Rows - 1);
     }
-    for (int i = 0; i < terms; ++i, panel += Rows) {
-      __builtin_prefetch(ahead + i);
-      BATCHEIG_UNROLL for (int c = 0; c < strip_width; ++c) {
-        const X entry(strip[i].column[c]);
-        BATCHEIG_UNROLL for (int r = 0; r < Rows; ++r) sums[c][r] = mul_add(panel[r], entry, sums[c][r]);
-      }
-    }
+    RegisterTile<X, Rows, strip_width> tile;
+    const auto right = [&](long long i, int c) BATCHEIG_INLINE_LAMBDA {
+      if (c == 0) __builtin_prefetch(ahead + i);
+      return X(strip[i].column[c]);
+    };
+    if (terms)
+      tile.add_product(terms, [&](int r, long long i) BATCHEIG_INLINE_LAMBDA { return panel[i * Rows + r]; }, right);
     BATCHEIG_UNROLL for (int c = 0; c < strip_width; ++c) {
       if (j + c >= factor.count) break;
-      X* const target = segments(factor.targets[j + c].index) + row;
+      X* const to = target(c);
       const X scale(entry(factor.scales, j + c));
-      BATCHEIG_UNROLL for (int r = 0; r < Rows; ++r) target[r] =
-          mul_add(sums[c][r], scale, is_first ? X(0) : target[r]);
+      BATCHEIG_UNROLL for (int r = 0; r < Rows; ++r) to[r] = mul_add(tile.sum[c][r], scale, is_first ? X(0) : to[r]);
     }
   }
 

@@ -1,6 +1,13 @@
 // The merges of divide and conquer. Two solved blocks and the entry that couples them are a diagonal matrix plus one of
 // rank one. Its eigenpairs that are known to within the tolerance are deflated, and the secular equation gives the
 // rest. Nothing is moved to sort it: `order` lists each block's columns by eigenvalue.
+//
+// Singular values are merged in the same way. What differs comes from a `Problem`:
+//
+//   basis;                 the vectors, as in bases.hpp
+//   T least_pole();        see `SecularEquation`
+//   Joint join(merge);     with the `tolerance`, each column's `weight`, the `rho` and `norm` that go with those, the
+//                          `pole` of a value and the `value` of a root; and a `leader`, whose pole is zero, or -1
 #pragma once
 
 #include "algebras/blocked/bases.hpp"
@@ -29,20 +36,17 @@ struct Tolerance {
   static constexpr T allowed = 2 * Limits<T>::eps;
 };
 
-template <class T, class Basis>
+template <class T, class Problem>
 class Merger {
  public:
   // For blocks of up to `capacity` rows. Mergers of different blocks may work at once.
-  Merger(int capacity, T* d, const T* e, int* order, Tolerance<T> tolerance, Basis& basis, const Crew& crew,
-         Arena& arena)
+  Merger(int capacity, T* d, int* order, Problem& problem, const Crew& crew, Arena& arena)
       : d_(d),
-        e_(e),
         order_(order),
-        tolerance_(tolerance),
-        basis_(basis),
+        problem_(problem),
         crew_(crew),
         arena_(arena),
-        equation_(capacity, tolerance.least, arena),
+        equation_(capacity, problem.least_pole(), arena),
         merged_(take<int>(arena, capacity)),
         deflated_(take<int>(arena, capacity)),
         solved_(take<int>(arena, capacity)),
@@ -58,11 +62,12 @@ class Merger {
 
     const Merge merge{begin, middle, end};
     merge_sorted(order_ + begin, middle - begin, order_ + middle, end - middle, merged_);
-    const int deflated = deflate(merge), roots = equation_.size();
-    if (!equation_.solve(abs(e_[middle - 1]), crew_)) return false;
+    const Joint joint = problem_.join(merge);
+    const int deflated = deflate(merge, joint), roots = equation_.size();
+    if (!equation_.solve(joint.rho, crew_)) return false;
     for (int j = 0; j < roots; ++j) {
       solved_[j] = columns_[j].index;
-      d_[solved_[j]] = equation_.root(j);
+      d_[solved_[j]] = joint.value(equation_.root(j));
     }
     merge_sorted(solved_, roots, deflated_, deflated, order_ + begin);
 
@@ -75,17 +80,17 @@ class Merger {
     if (first_root < last_root) {
       equation_.fit_z_to_roots(crew_);
       const int mark = arena_.mark();
-      basis_.multiply(merge, equation_, columns_, first_root, last_root, crew_, arena_);
+      problem_.basis.multiply(merge, equation_, columns_, first_root, last_root, crew_, arena_);
       arena_.rewind(mark);
     }
     return equation_.stayed_in_range(crew_);
   }
 
  private:
+  using Joint = typename Problem::Joint;
+
   // Sorts the columns of `merged_` into the secular equation and `deflated_`, and returns the length of the latter.
-  int deflate(const Merge& merge) {
-    const T subdiagonal = e_[merge.middle - 1], rho = abs(subdiagonal), tilt = tolerance_.tilt(merge.middle);
-    const T lower_factor = (subdiagonal < 0 ? -1 : 1) / tilt;
+  int deflate(const Merge& merge, const Joint& joint) {
     int deflated = 0;
     const auto set_aside = [&](int column) {
       int i = deflated++;
@@ -97,24 +102,26 @@ class Merger {
     T held_z = 0;
     const auto keep_held = [&] {
       columns_[equation_.size()] = held;
-      equation_.add(d_[held.index], held_z);
+      equation_.add(joint.pole(d_[held.index]), held_z);
     };
 
     equation_.clear();
+    if (joint.leader >= 0) columns_[0] = {joint.leader, both_halves}, equation_.add(0, joint.weight(joint.leader));
     for (int i = 0; i < merge.end - merge.begin; ++i) {
       const int column = merged_[i];
+      if (column == joint.leader) continue;
       Halves halves = column < merge.middle ? upper_half : lower_half;
-      T z = basis_.take_edge(merge, column) * (halves == upper_half ? tilt : lower_factor);
-      if (tolerance_.drops_weight(d_[column], rho, z)) {
+      T z = joint.weight(column);
+      if (joint.tolerance.drops_weight(d_[column], joint.norm, z)) {
         set_aside(column);
         continue;
       }
       if (held.index >= 0) {
         // A rotation can move the held pole's z into this one's. It leaves gap·c·s between the two.
         const T low = d_[held.index], high = d_[column], gap = high - low, square = held_z * held_z + z * z;
-        if (gap * (abs(held_z * z) / square) <= tolerance_.between(low, high)) {
+        if (gap * (abs(held_z * z) / square) <= joint.tolerance.between(low, high)) {
           const T length = sqrt(square), c = z / length, s = held_z / length;
-          basis_.rotate(merge, held.index, column, c, s);
+          problem_.basis.rotate(merge, held.index, column, c, s);
           const T shift = gap * min(s * s, c * c);  // each stays near one of the two, and so keeps its digits
           d_[held.index] = abs(s) < abs(c) ? low + shift : high - shift;
           d_[column] = abs(s) < abs(c) ? max(low, high - shift) : low + shift;
@@ -146,10 +153,8 @@ class Merger {
   }
 
   T* const d_;
-  const T* const e_;
   int* const order_;
-  const Tolerance<T> tolerance_;
-  Basis& basis_;
+  Problem& problem_;
   const Crew crew_;
   Arena& arena_;
   SecularEquation<T> equation_;

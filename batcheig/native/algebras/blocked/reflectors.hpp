@@ -14,18 +14,20 @@ class Reflectors {
   using X = Segment<S>;
   static constexpr int strip_segments = Block::widest;
 
-  // Starts as the identity, with which the last block is made up.
-  Reflectors(int n, Arena& arena)
+  // So many `reflectors` of n rows, the first of which acts from row `first` on. It starts as the identity, with which
+  // the last block is made up.
+  Reflectors(int n, int first, int reflectors, Arena& arena)
       : n_(n),
+        first_(first),
         segments_(groups_of(length, n)),
-        count_(groups_of(size, n - 1)),
+        count_(groups_of(size, reflectors)),
         blocks_(take<Block>(arena, count_)),
         vectors_(take<X*>(arena, count_ * size)) {
     long long total = segments_;  // a lead, so that each vector's row 0 has an address
     for (int b = 0; b < count_; ++b) total += size * (segments_ - top_of(b));
     X* next = take<X>(arena, total) + segments_;
     for (int k = count_ * size - 1; k >= 0; --k) {
-      const int top = top_of(k / size), end = k + 1 < n ? (k + 1) / length : segments_;
+      const int top = top_of(k / size), end = k < reflectors ? (first + k) / length : segments_;
       vectors_[k] = next - top;
       next += segments_ - top;
       for (int s = top; s < end; ++s) vectors_[k][s] = zero<X>();
@@ -33,7 +35,7 @@ class Reflectors {
     }
   }
 
-  // Hₖ = I - tau v vᴴ. The caller fills v from the segment that holds row k+1 on, with zeros above that row.
+  // Hₖ = I - tau v vᴴ. The caller fills v from the segment that holds row first + k on, with zeros above that row.
   X* vector(int k) { return vectors_[k]; }
   S& tau(int k) { return blocks_[k / size].tau[k % size]; }
 
@@ -64,17 +66,17 @@ class Reflectors {
  private:
   static constexpr int length = segment_length<S>, size = Block::size;
 
-  static int top_of(int block) { return (block * size + 1) / length; }
+  int top_of(int block) const { return (first_ + block * size) / length; }
 
   template <int Segments>
   BATCHEIG_STAGE void apply_block(int b, X* strip) const {
     const X* v[size];
     BATCHEIG_UNROLL for (int k = 0; k < size; ++k) v[k] = vectors_[b * size + k];
     const auto entry_of = [&](int k, int i) BATCHEIG_INLINE_LAMBDA { return entry(v[k], i); };
-    blocks_[b].template apply<Segments, strip_segments>(entry_of, b * size + 1, n_, strip, v[0] + segments_);
+    blocks_[b].template apply<Segments, strip_segments>(entry_of, first_ + b * size, n_, strip, v[0] + segments_);
   }
 
-  int n_, segments_, count_;
+  int n_, first_, segments_, count_;
   Block* blocks_;
   X** vectors_;
 };

@@ -39,7 +39,7 @@ class SecularEquation {
         origins_(take<V>(arena, groups_of(lanes, capacity))),
         offsets_(take<V>(arena, groups_of(lanes, capacity))) {}
 
-  void clear() { size_ = 0; }
+  void clear() { size_ = 0, is_left_ = false; }
   void add(T pole, T z) {
     BATCHEIG_ASSERT(z != 0 && (size_ == 0 || poles_[size_ - 1] < pole));
     poles_[size_] = pole;
@@ -86,13 +86,21 @@ class SecularEquation {
     });
   }
 
+  // With a first pole of zero, the eigenvectors are the right singular vectors of e₀ zᵀ + √D. This makes them the left
+  // ones.
+  void turn_to_left_vectors() {
+    for (int i = 0; i < size_; ++i) z_[i] *= sqrt(poles_[i]);
+    is_left_ = true;
+  }
+
   // Calls visit(i, row i) for the eigenvectors of `lanes` roots from `first`. Returns the factors that normalise them.
   template <class Visit>
   BATCHEIG_INLINE V eigenvectors(int first, Visit visit) const {
     const V origin = from_each(first, [&](int j) { return entry(origins_, j); });
     const V offset = from_each(first, [&](int j) { return entry(offsets_, j); });
-    V squares(0);
-    for (int i = 0, size = size_; i < size; ++i) {
+    V squares(is_left_);
+    if (is_left_) visit(0, V(-1));
+    for (int i = is_left_, size = size_; i < size; ++i) {
       const V row = V(z_[i]) / ((V(poles_[i]) - origin) - offset);
       squares = mul_add(row, row, squares);
       visit(i, row);
@@ -205,6 +213,7 @@ class SecularEquation {
   const T least_size_;
   mutable Verdict in_range_;
   int size_ = 0;
+  bool is_left_ = false;
   T *poles_, *z_, *weights_;
   V *origins_, *offsets_;
 };

@@ -12,9 +12,11 @@ class ColumnRotations {
  public:
   static constexpr bool costly = true;
 
-  explicit ColumnRotations(Matrix<T>& z) : z_(z), segments_(groups_of(segment_length<T>, z.n)) {
+  // If `reversed`, the rotations count the columns from the last.
+  explicit ColumnRotations(Matrix<T>& z, bool reversed = false) : z_(z), segments_(groups_of(segment_length<T>, z.n)) {
     __builtin_memset(z.data, 0, z.stride * z.n * sizeof(T));
     for (int i = 0; i < z.n; ++i) z(i, i) = 1;
+    if (reversed) z_.data = &z(0, z.n - 1), z_.stride = -z.stride;
   }
 
   BATCHEIG_INLINE void begin_sweep(int) {}

@@ -1,7 +1,7 @@
-// Small square matrices, stored row by row, and their product: the one kernel of the reduction to a band.
+// Small square matrices, stored row by row, and their product, for the reduction to a band.
 #pragma once
 
-#include "simd/segments.hpp"
+#include "algebras/blocked/register_tile.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 
@@ -42,25 +42,14 @@ struct Tile {
     const char* fetched = reinterpret_cast<const char*>(ahead ? ahead : this);
     for (int i = 0; i < side; i += height) {
       for (int first = 0; first < segments; first += width) {
-        X sum[height][width];
-        BATCHEIG_UNROLL for (int r = 0; r < height; ++r) {
-          BATCHEIG_UNROLL for (int s = 0; s < width; ++s) sum[r][s] = rows[i + r][first + s];
-        }
-        BATCHEIG_UNROLL for (unsigned byte = 0; byte < sizeof sum; byte += 64) __builtin_prefetch(fetched + byte);
-        fetched += sizeof sum;
-        _Pragma("GCC unroll 2") for (int k = 0; k < side; ++k) {
-          X right[width];
-          BATCHEIG_UNROLL for (int s = 0; s < width; ++s) right[s] = in_register(b.rows[k][first + s]);
-          BATCHEIG_UNROLL for (int r = 0; r < height; ++r) {
-            const X left = broadcast(adjoint ? a(k, i + r) : a(i + r, k));
-            BATCHEIG_UNROLL for (int s = 0; s < width; ++s) {
-              sum[r][s] = adjoint ? conj_mul_add(left, right[s], sum[r][s]) : mul_add(left, right[s], sum[r][s]);
-            }
-          }
-        }
-        BATCHEIG_UNROLL for (int r = 0; r < height; ++r) {
-          BATCHEIG_UNROLL for (int s = 0; s < width; ++s) rows[i + r][first + s] = sum[r][s];
-        }
+        RegisterTile<X, width, height> tile;
+        tile.for_each([&](int s, int r, X& sum) BATCHEIG_INLINE_LAMBDA { sum = rows[i + r][first + s]; });
+        BATCHEIG_UNROLL for (unsigned byte = 0; byte < sizeof tile; byte += 64) __builtin_prefetch(fetched + byte);
+        fetched += sizeof tile;
+        tile.template add_product<adjoint>(
+            side, [&](int s, int k) BATCHEIG_INLINE_LAMBDA { return b.rows[k][first + s]; },
+            [&](int k, int r) BATCHEIG_INLINE_LAMBDA { return broadcast(adjoint ? a(k, i + r) : a(i + r, k)); });
+        tile.for_each([&](int s, int r, X& sum) BATCHEIG_INLINE_LAMBDA { rows[i + r][first + s] = sum; });
       }
     }
   }

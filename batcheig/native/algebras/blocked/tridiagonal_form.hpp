@@ -79,7 +79,7 @@ bool with_tridiagonal_form(Matrix<S>& a, int vectors, bool is_graded, const Crew
     form.two_stages = &q;
     return q.reduce(form.d, form.e, crew, arena) && finish(form);
   }
-  Reflectors<S> q(n, arena);
+  Reflectors<S> q(n, 1, n - 1, arena);
   form.one_stage = &q;
   return reduce_to_tridiagonal(a, form.d, form.e, q, crew, arena) && finish(form);
 }

@@ -69,22 +69,50 @@ struct LineReflector {
   BATCHEIG_INLINE int end_of_run(int begin) const { return begin + summed_run < length ? begin + summed_run : length; }
 };
 
+// The Q of a reduction, kept in the columns that it cleared.
+template <class S, class Size>
+struct ColumnReflectors {
+  Matrix<S, Size>& a;
+  Vector<S, Size> tau;
+
+  // Clears column k of n below the diagonal, and returns what is left on it.
+  BATCHEIG_INLINE Real<S> clear_column(int k, Size n) {
+    const Real<S> beta = line(k).make(tau[k]);
+    for_blocks<block>(k + 1, n, [&](auto size, int j) BATCHEIG_INLINE_LAMBDA {
+      line(k).template apply<decltype(size)::value>(conj(tau[k]), &a(k, j), 1, a.stride);
+    });
+    return beta;
+  }
+
+  // u ← Q u, for its first `columns` columns.
+  BATCHEIG_INLINE void multiply(Size n, Matrix<S, Size>& u, Size columns) const {
+    for_blocks<block>(0, columns, [&](auto size, int j) BATCHEIG_INLINE_LAMBDA {
+      for_each_index(n, [&](int done) BATCHEIG_INLINE_LAMBDA {
+        const int k = n - 1 - done;
+        line(k).template apply<decltype(size)::value>(tau[k], &u(k, j), 1, u.stride);
+      });
+    });
+  }
+
+ private:
+  static constexpr int block = reflector_block<S, Size>;
+  BATCHEIG_INLINE LineReflector<S> line(int k) const { return {&a(k, k), 1, a.n - k}; }
+};
+
 template <class S, class Size>
 struct Bidiagonalization {
   using V = Real<S>;
   Matrix<S, Size>& a;
   const Size n;  // columns
-  Vector<S, Size> left_tau, right_tau;
+  ColumnReflectors<S, Size> q;
+  Vector<S, Size> right_tau;
 
   // B has the diagonal d, and e[k] beside d[k].
   BATCHEIG_INLINE Bidiagonalization(Matrix<S, Size>& matrix, Size columns, V* d, V* e, Arena& arena)
-      : a(matrix), n(columns), left_tau(n, arena), right_tau(n, arena) {
+      : a(matrix), n(columns), q{matrix, {n, arena}}, right_tau(n, arena) {
     for_each_index(n, [&](int k) BATCHEIG_INLINE_LAMBDA {
-      d[k] = left(k).make(left_tau[k]);
+      d[k] = q.clear_column(k, n);
       if (k + 1 == n) return;
-      for_blocks<block>(k + 1, n, [&](auto size, int j) BATCHEIG_INLINE_LAMBDA {
-        left(k).template apply<decltype(size)::value>(conj(left_tau[k]), &a(k, j), 1, a.stride);
-      });
       e[k] = right(k).make(right_tau[k]);
       for_blocks<block>(k + 1, a.n, [&](auto size, int i) BATCHEIG_INLINE_LAMBDA {
         right(k).template apply<decltype(size)::value>(conj(right_tau[k]), &a(i, k + 1), a.stride, 1);
@@ -92,15 +120,10 @@ struct Bidiagonalization {
     });
   }
 
-  // u ← Q u, for its first `columns` columns, and w ← P w.
-  BATCHEIG_INLINE void restore(Matrix<S, Size>& u, Size columns, Matrix<S, Size>& w) const {
-    for_blocks<block>(0, columns, [&](auto size, int j) BATCHEIG_INLINE_LAMBDA {
-      for_each_index(n, [&](int done) BATCHEIG_INLINE_LAMBDA {
-        const int k = n - 1 - done;
-        left(k).template apply<decltype(size)::value>(left_tau[k], &u(k, j), 1, u.stride);
-      });
-    });
-    for_blocks<block>(0, n, [&](auto size, int j) BATCHEIG_INLINE_LAMBDA {
+  // u ← Q u and w ← P w, for so many of their columns.
+  BATCHEIG_INLINE void restore(Matrix<S, Size>& u, Size u_columns, Matrix<S, Size>& w, Size w_columns) const {
+    q.multiply(n, u, u_columns);
+    for_blocks<block>(0, w_columns, [&](auto size, int j) BATCHEIG_INLINE_LAMBDA {
       for_each_index(n, [&](int done) BATCHEIG_INLINE_LAMBDA {
         const int k = n - 2 - done;
         if (k >= 0) right(k).template apply<decltype(size)::value>(right_tau[k], &w(k + 1, j), 1, w.stride);
@@ -111,14 +134,13 @@ struct Bidiagonalization {
   // det Q · det P, if they are real.
   BATCHEIG_INLINE V orientation() const {
     V sign(1);
-    for (int k = 0; k < n; ++k) sign = select(real(left_tau[k]) != V(0), -sign, sign);
+    for (int k = 0; k < n; ++k) sign = select(real(q.tau[k]) != V(0), -sign, sign);
     for (int k = 0; k + 1 < n; ++k) sign = select(real(right_tau[k]) != V(0), -sign, sign);
     return sign;
   }
 
  private:
   static constexpr int block = reflector_block<S, Size>;
-  BATCHEIG_INLINE LineReflector<S> left(int k) const { return {&a(k, k), 1, a.n - k}; }
   BATCHEIG_INLINE LineReflector<S> right(int k) const { return {&a(k, k + 1), a.stride, n - 1 - k}; }
 };
 

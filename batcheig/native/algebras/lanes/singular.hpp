@@ -16,7 +16,9 @@ struct SingularLanes {
 
   BATCHEIG_STAGE SingularOutcome<V> decompose(const Task& task, Matrix<S, Size>& a, SingularSystem<S, Size>& system,
                                               Arena& arena) {
-    const Size n = system.w.n;
+    const Size n = system.w.n, count = system.count;
+    if constexpr (!is_fixed<Size>)
+      if (n > 3 && a.n >= (task.right_vectors ? 4 : 2) * n) return by_qr(task, a, system, arena);
     Vector<V, Size> d(n, arena), e(n, arena), position(n, arena);
     const Bidiagonalization<S, Size> reduction(a, n, d.data, e.data, arena);
     // The large entries tend to come first, and QL wants them last.
@@ -37,36 +39,56 @@ struct SingularLanes {
     Rotations<V, Size> left(n, arena), right(n, arena);
     SingularOutcome<V> outcome{values(left, right), reduction.orientation()};
     Matrix<S, Size>&u = system.u, &w = system.w;
-    for (int j = 0; !is_fixed<Size> && j < system.u_columns; ++j)
-      for (int i = j < n ? n : 0; i < u.n; ++i) u(i, j) = i == j ? one<S>() : zero<S>();
-    left.columns(position.data, n, u), right.columns(position.data, n, w);
-    for (int j = 0; j < n; ++j) {
+    if constexpr (!is_fixed<Size>) pad_with_identity(system);
+    left.columns(position.data, count, u), right.columns(position.data, count, w);
+    for (int j = 0; j < count; ++j) {
       reverse(n, &u(0, j)), reverse(n, &w(0, j));
       const V sign = signed_like(V(1), d[j]);
       for (int i = 0; i < n; ++i) w(i, j) = w(i, j) * sign;
       outcome.orientation = outcome.orientation * sign;
     }
-    reduction.restore(u, system.u_columns, w);
+    reduction.restore(u, system.u_columns, w, count);
     return outcome;
   }
 
-  BATCHEIG_INLINE void multiply(const Matrix<S, Size>& x, const Matrix<S, Size>& y, Size terms, Matrix<S, Size>& z) {
+  BATCHEIG_INLINE void multiply(const Matrix<S, Size>& x, const Matrix<S, Size>& y, Size terms, Matrix<S, Size>& z,
+                                Part part) {
     for (int j = 0; j < y.n; ++j) {
-      for_blocks<reflector_block<S, Size>>(0, x.n, [&](auto block, int i) BATCHEIG_INLINE_LAMBDA {
-        constexpr int rows = decltype(block)::value;
-        S sum[rows];
-        for (int r = 0; r < rows; ++r) sum[r] = zero<S>();
-        for (int k = 0; k < terms; ++k)
-          for (int r = 0; r < rows; ++r) sum[r] = mul_add(x(i + r, k), y(j, k), sum[r]);
-        for (int r = 0; r < rows; ++r) z(i + r, j) = sum[r];
-      });
+      for_blocks<reflector_block<S, Size>>(part == Part::lower ? j : 0, x.n,
+                                           [&](auto block, int i) BATCHEIG_INLINE_LAMBDA {
+                                             constexpr int rows = decltype(block)::value;
+                                             S sum[rows];
+                                             for (int r = 0; r < rows; ++r) sum[r] = zero<S>();
+                                             for (int k = 0; k < terms; ++k)
+                                               for (int r = 0; r < rows; ++r)
+                                                 sum[r] = mul_add(x(i + r, k), y(j, k), sum[r]);
+                                             for (int r = 0; r < rows; ++r) z(i + r, j) = sum[r];
+                                           });
     }
   }
 
  private:
-  template <class T>
-  static BATCHEIG_INLINE void reverse(int count, T* x) {
-    for (int i = 0; i < count / 2; ++i) exchange(x[i], x[count - 1 - i]);
+  // Fills u outside its leading n×n.
+  static void pad_with_identity(SingularSystem<S, Size>& system) {
+    const int n = system.w.n;
+    for (int j = 0; j < system.u_columns; ++j)
+      for (int i = j < n ? n : 0; i < system.u.n; ++i) system.u(i, j) = i == j ? one<S>() : zero<S>();
+  }
+
+  // A = Q R, so U is Q times that of R. No reflector then runs along the rows of the tall matrix.
+  BATCHEIG_STAGE SingularOutcome<V> by_qr(const Task& task, Matrix<S>& a, SingularSystem<S, int>& system,
+                                          Arena& arena) {
+    const int n = system.w.n;
+    ColumnReflectors<S, int> q{a, {n, arena}};
+    Matrix<S> r(n, n, arena);
+    for (int k = 0; k < n; ++k) {
+      for (int i = 0; i < n; ++i) r(i, k) = i < k ? a(i, k) : zero<S>();
+      r(k, k) = S(q.clear_column(k, n));
+    }
+    SingularSystem<S, int> top = system.square_part();
+    const SingularOutcome<V> outcome = decompose(task, r, top, arena);
+    if (task.right_vectors) pad_with_identity(system), q.multiply(n, system.u, system.u_columns);
+    return outcome;
   }
 };
 

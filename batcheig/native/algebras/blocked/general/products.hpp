@@ -3,6 +3,7 @@
 #pragma once
 
 #include "algebras/blocked/general/panel.hpp"
+#include "algebras/blocked/register_tile.hpp"
 
 namespace batcheig::BATCHEIG_TARGET::dense {
 
@@ -62,25 +63,14 @@ class Multiplier {
 
   template <int Height, int Width>
   static BATCHEIG_INLINE void multiply_tile(Update update, Panel<S> c, const Segment<S>* a, Panel<S> b, int terms) {
-    Segment<S> sum[Width][Height];
-    BATCHEIG_UNROLL for (int j = 0; j < Width; ++j) {
-      BATCHEIG_UNROLL for (int r = 0; r < Height; ++r) sum[j][r] = zero<Segment<S>>();
-    }
-    int k = 0;
-    do {
-      Segment<S> left[Height];
-      BATCHEIG_UNROLL for (int r = 0; r < Height; ++r) left[r] = in_register(*a++);
-      BATCHEIG_UNROLL for (int j = 0; j < Width; ++j) {
-        const Segment<S> right = broadcast(b(k, j));
-        BATCHEIG_UNROLL for (int r = 0; r < Height; ++r) sum[j][r] = mul_add(left[r], right, sum[j][r]);
-      }
-    } while (++k < terms);
+    RegisterTile<Segment<S>, Height, Width> tile;
+    tile.add_product(
+        terms, [&](int r, long long k) BATCHEIG_INLINE_LAMBDA { return a[k * Height + r]; },
+        [&](int k, int j) BATCHEIG_INLINE_LAMBDA { return broadcast(b(k, j)); });
     const Segment<Real<S>> sign(update == Update::subtract ? -1 : 1);
-    BATCHEIG_UNROLL for (int j = 0; j < Width; ++j) {
-      BATCHEIG_UNROLL for (int r = 0; r < Height; ++r) {
-        c.store(r * length, j, update == Update::assign ? sum[j][r] : mul_add(sign, sum[j][r], c.load(r * length, j)));
-      }
-    }
+    tile.for_each([&](int r, int j, const Segment<S>& sum) BATCHEIG_INLINE_LAMBDA {
+      c.store(r * length, j, update == Update::assign ? sum : mul_add(sign, sum, c.load(r * length, j)));
+    });
   }
 
   const Crew& crew_;
