@@ -4,7 +4,8 @@ Run it on an idle machine after changing a kernel. Each run adds its timings to 
 
     python bench/fit_costs.py FILE [--seconds 30] [--solvers eig eigvals]
 
-Rows that FILE has no timings for stay as they are.
+Rows that FILE has no timings for stay as they are. The others keep their mean, so that all stay in the units of one
+machine.
 """
 
 import argparse
@@ -23,7 +24,6 @@ from scipy.optimize import nnls
 from batcheig.backends.cpu import cost_tables
 from batcheig.backends.cpu.costs import row_name
 from batcheig.backends.cpu.extension import instruction_set
-from batcheig.backends.cpu.identity import cpu_identity
 from batcheig.backends.registry import BACKENDS
 from batcheig.engine.calibration.trial import Runner, Trial, random_stack
 from batcheig.engine.planning.profile import KINDS
@@ -59,17 +59,23 @@ def coefficients(backend, times):
     return tuple(float(f"{c:.3g}") for c in np.pad(fitted, (0, 4 - len(fitted))))
 
 
+def predicted(table, backend, kind, n):
+    return 1e-9 * sum(c * n**k for k, c in enumerate(table[row_name(backend, kind, n)], 1))
+
+
 def write_tables(best):
     lines = [
         '"""Nanoseconds for one group on one thread: the coefficients of n, n², n³ and n⁴.\n',
-        f'Written by bench/fit_costs.py on {cpu_identity()}.\n"""\n',
+        'Written by bench/fit_costs.py, in the time of a Xeon at 2 GHz with AVX2.\n"""\n',
         "NANOSECONDS: dict[str, dict[str, tuple[float, float, float, float]]] = {",
     ]
+    timings = [(b, kind, int(n), t) for b in best for kind, times in best[b].items() for n, t in times.items()]
+    unit = np.exp(np.mean([np.log(predicted(cost_tables.NANOSECONDS[b], b, kind, n) / t) for b, kind, n, t in timings]))
     for backend, table in cost_tables.NANOSECONDS.items():
         by_row = defaultdict(list)
-        for kind, times in best.get(backend, {}).items():
-            for n, seconds in times.items():
-                by_row[row_name(backend, kind, int(n))].append((int(n), seconds))
+        for name, kind, n, seconds in timings:
+            if name == backend:
+                by_row[row_name(backend, kind, n)].append((n, seconds * unit))
         fitted = {name: coefficients(backend, times) for name, times in by_row.items()}
         rows = [f'        "{name}": {row},' for name, row in (table | fitted).items()]
         lines += [f'    "{backend}": {{', *rows, "    },"]

@@ -8,7 +8,7 @@ from time import perf_counter
 import numpy as np
 
 from batcheig.api.solvers import SOLVERS
-from batcheig.core import Array, Shape
+from batcheig.core import Shape
 from batcheig.engine.calibration.trial import random_stack
 from batcheig.engine.planning.plan import Plan, duration, table
 
@@ -18,13 +18,14 @@ _HOPELESS_RATIO = 3
 """A backend is not timed if it is predicted to be both that slow and this far behind."""
 
 
-def bench(solver: str, shape: Shape, plan: Plan) -> str:
+def bench(solver: str, keywords: dict[str, bool], shape: Shape, plan: Plan) -> str:
     a = random_stack(plan.problem)[0].reshape(shape)
     limit = max(_HOPELESS_SECONDS, _HOPELESS_RATIO * plan.seconds)
     able = [candidate for candidate in plan.candidates if not candidate.refusal]
-    times = {c.backend: _best_time(partial(SOLVERS[solver], a, backend=c.backend)) for c in able if c.seconds < limit}
+    solve = partial(SOLVERS[solver], a, **keywords)
+    times = {c.backend: _best_time(partial(solve, backend=c.backend)) for c in able if c.seconds < limit}
     peer_name, peer = _peer(solver)
-    peer_time = _best_time(partial(peer, a))
+    peer_time = _best_time(partial(peer, a, **keywords))
 
     def row(name: str, predicted: str, seconds: float | None) -> list[str]:
         figures = [duration(seconds), f"{peer_time / seconds:.2f}×"] if seconds else ["too slow to time"]
@@ -35,7 +36,7 @@ def bench(solver: str, shape: Shape, plan: Plan) -> str:
     return f"{plan.problem}\n{table([heading, *rows, row(peer_name, '', peer_time)])}"
 
 
-def _peer(name: str) -> tuple[str, Callable[[Array], object]]:
+def _peer(name: str) -> tuple[str, Callable[..., object]]:
     if hasattr(np.linalg, name):
         return f"numpy.linalg.{name}", getattr(np.linalg, name)
     import scipy.linalg

@@ -54,8 +54,9 @@ def _run(parsed: argparse.Namespace) -> bool:
         info(parsed.json, parsed.plot)
     else:
         without_memory = np.broadcast_to(np.zeros((), parsed.dtype), parsed.shape)
-        plan = explain(SOLVERS[parsed.solver], without_memory, backend=parsed.backend)
-        print(plan if parsed.command == "explain" else bench(parsed.solver, parsed.shape, plan))
+        keywords = {"full_matrices": False} if parsed.solver == "svd" else {}  # as anyone with oblong matrices asks
+        plan = explain(SOLVERS[parsed.solver], without_memory, backend=parsed.backend, **keywords)
+        print(plan if parsed.command == "explain" else bench(parsed.solver, keywords, parsed.shape, plan))
     return True
 
 
@@ -78,7 +79,7 @@ def _parser() -> argparse.ArgumentParser:
     proof = command("check", "test every usable backend on hard matrices, and print a table for a bug report")
     proof.add_argument("--backend", metavar="NAME", help="test only this backend or family")
 
-    solvers = list(dict.fromkeys(operation.name for operation in TIMED))
+    solvers = [*dict.fromkeys(operation.name for operation in TIMED), "polar"]
     for question in (
         command("explain", "show which backend would solve a stack, and why"),
         command("bench", "time a random stack on every backend, and on NumPy or SciPy"),

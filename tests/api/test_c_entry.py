@@ -83,6 +83,7 @@ def solve(task, inputs, outputs, where=None):
         (lambda a: batcheig.eig(a, left=True), EIG, {"left_vectors": 1}),
         (batcheig.schur, SCHUR, {}),
         (batcheig.svd, SVD, {}),
+        (lambda a: batcheig.svd(a, rank=3), SVD, {"count": 3}),
         (batcheig.polar, SVD, {"polar": 1}),
     ],
 )

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import batcheig
 from tests.matrices import adjoint, random_general
 
+pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.script`:DeprecationWarning")
 STEP = 1e-6
 
 
@@ -44,6 +45,17 @@ def hessian_by_differences(framework, loss, a):
 def test_svd(framework, rng, shape, dtype, full):
     a = random_general(rng, (2, *shape), dtype)
     assert_derivatives(framework, rng, lambda a: [*batcheig.svd(a, full), batcheig.svdvals(a)], a)
+
+
+@pytest.mark.parametrize(("shape", "dtype"), [((5, 4), float), ((3, 6), complex)])
+def test_the_leading_triplets(framework, rng, shape, dtype):
+    def leading(a):
+        return [*batcheig.svd(a, rank=2), batcheig.svdvals(a, rank=1)]
+
+    assert_derivatives(framework, rng, leading, random_general(rng, (2, *shape), dtype))
+    # The values that are left out are tied, at zero.
+    low = random_general(rng, (2, shape[0], 2), dtype) @ random_general(rng, (2, 2, shape[1]), dtype)
+    assert_derivatives(framework, rng, leading, low)
 
 
 def test_the_projector_on_a_null_space(framework, rng):

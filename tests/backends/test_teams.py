@@ -46,6 +46,18 @@ def test_a_signal_ends_the_call_inside_a_matrix(count, threads, alarm, rng):
     errors.assert_hermitian_pairs(small, *batcheig.eigh(small, backend=BLOCKED))
 
 
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="needs an interval timer")
+@pytest.mark.parametrize("shape", [(3000, 3000), (400_000, 150)])
+def test_a_signal_ends_an_svd(shape, alarm, rng):
+    a, s = rng.random((1, *shape), np.float32), np.zeros((1, shape[1]), np.float32)
+    solve = BACKENDS[BLOCKED].prepare(batcheig.explain(batcheig.svdvals, a, backend=BLOCKED).problem, 1)
+    alarm()
+    with pytest.raises(AlarmError):
+        solve(a, None, [s], np.zeros(1, np.int8), None)
+    assert not (s > 0).any()
+
+
 @pytest.mark.parametrize(("dtype", "n"), [(np.float32, 400), (np.complex128, 250)])
 @pytest.mark.usefixtures("shrunk_tuning")
 def test_two_stages_give_the_same_bits_on_any_team(dtype, n, rng):

@@ -101,6 +101,16 @@ def test_bench_sets_every_backend_beside_numpy(run, monkeypatch):
     assert line_about(out, "numpy.linalg.eig").endswith("1.00×")
 
 
+@pytest.mark.parametrize(("solver", "peer"), [("svd", "numpy"), ("polar", "scipy")])
+def test_oblong_matrices(run, monkeypatch, solver, peer):
+    monkeypatch.setattr(bench, "_SECONDS_EACH", 0)
+    assert run(f"explain --shape 3,100000,4 --solver {solver}")[1].startswith(
+        f"{solver} of 3 × 100000×4 float64: cpu-blocked"
+    )
+    out = run(f"bench --shape 3,5,40 --solver {solver}")[1]
+    assert all(line_about(out, name).endswith("×") for name in ("cpu-blocked", f"{peer}.linalg.{solver}"))
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [

@@ -13,7 +13,7 @@ from tests.conformance.sizes import takes
 from tests.errors import HERMITIAN_GATE, assert_below, assert_identical, assert_phase_rule, norm
 from tests.matrices import DTYPES, adjoint, every_magnitude, general_families, hard_stack, random_general
 
-SHAPES = (1, 1), (2, 2), (3, 3), (4, 4), (3, 2), (2, 3), (1, 5), (7, 1), (5, 11), (70, 3), (18, 18)
+SHAPES = (1, 1), (2, 2), (3, 3), (4, 4), (3, 2), (2, 3), (1, 5), (7, 1), (5, 11), (70, 3), (26, 5), (18, 18)
 
 
 def shapes_taken(backend, shapes=SHAPES):
@@ -67,6 +67,38 @@ def test_svd_is_backward_stable(singular_backend, rng, dtype):
             assert_phase_rule(adjoint(vh))
         values = gates.scaled(batcheig.svdvals(a, backend=singular_backend))
         gates.small(abs(values - np.linalg.svd(gates.a, compute_uv=False)).max(-1))
+
+
+def assert_leading_triplets(names, a, k, backend):
+    gates, (rows, columns) = Gates(names, a), a.shape[1:]
+    u, s, vh = batcheig.svd(a, rank=k, backend=backend)
+    assert (u.shape[1:], s.shape[1:], vh.shape[1:]) == ((rows, k), (k,), (k, columns))
+    for values in s, batcheig.svdvals(a, rank=k, backend=backend):
+        gates.small(abs(gates.scaled(values) - np.linalg.svd(gates.a, compute_uv=False)[:, :k]).max(-1))
+    gates.small(norm(gates.a @ adjoint(vh) - u * gates.scaled(s)[:, None]))
+    gates.small(norm(adjoint(gates.a) @ u - adjoint(vh) * gates.scaled(s)[:, None]))
+    gates.orthonormal(u), gates.orthonormal(adjoint(vh))
+    assert_phase_rule(adjoint(vh))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_the_leading_triplets(singular_backend, rng, dtype):
+    for shape in shapes_taken(singular_backend, [(2, 2), (3, 3), (5, 7), (26, 5), (18, 18)]):
+        names, a = hard_matrices(rng, shape, dtype)
+        for k in {1, min(shape) - 1}:
+            assert_leading_triplets(names, a, k, singular_backend)
+
+
+@pytest.mark.parametrize("solver", [batcheig.svd, batcheig.svdvals])
+def test_a_rank_that_does_not_fit(solver):
+    a = np.ones((2, 7, 3))
+    for k in -1, 0, 4:
+        with pytest.raises(ValueError, match=f"from 1 to 3 for 7×3 matrices, not {k}"):
+            solver(a, rank=k)
+    for k in 1.0, True, "1":
+        with pytest.raises(TypeError, match="`rank` must be an integer"):
+            solver(a, rank=k)
+    assert batcheig.svd(a, rank=np.int8(3)).U.shape == (2, 7, 3)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -165,7 +197,7 @@ def test_any_layout_gives_the_same(singular_backend, rng, dtype):
 
 
 @pytest.mark.parametrize("shape", [(0, 0), (0, 3), (4, 0)])
-@pytest.mark.parametrize("backend", ["cpu-simd", "cpu-pool"])
+@pytest.mark.parametrize("backend", ["cpu-simd", "cpu-pool", "cpu-blocked"])
 def test_empty_matrices(shape, backend):
     (rows, columns), a = shape, np.zeros((2, *shape), np.float32)
     u, s, vh = batcheig.svd(a, backend=backend)

@@ -164,6 +164,10 @@ def svd(a, backend, rng):
     yield "orthogonality", np.maximum(unit.orthonormal(u), unit.orthonormal(vh))
     yield "order", unless((np.diff(s, append=0) <= 0).all(1))
     yield "values alone", unit.small(unit.scaled(values) - unit.scaled(s), gate)
+    u, some, vh = solve(batcheig.svd, a, rank=1 + int(rng.random() * k), backend=backend)
+    yield "leading values", unit.small(unit.scaled(some) - unit.scaled(s[:, : some.shape[1]]), gate)
+    yield "leading residual", unit.small(unit.a @ adjoint(vh) - u * unit.scaled(some)[:, None], gate)
+    yield "leading orthogonality", np.maximum(unit.orthonormal(u), unit.orthonormal(adjoint(vh)))
     if a.shape[1] == a.shape[2]:
         yield (
             "a value that SciPy keeps",

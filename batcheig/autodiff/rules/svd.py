@@ -28,7 +28,7 @@ def solve(framework: Framework, call: Call, *inputs: Array | None) -> Arrays:
     # The derivative of the leading triplets depends on all the others.
     thin = Call(replace(operation, compute_uv=True, full_matrices=False, rank=None), call.options)
     u, s, vh, status = framework.apply(RULE, thin, *inputs)
-    return (u[..., :k], s[..., :k], vh[..., :k, :], status) if operation.compute_uv else (s[..., :k], status)
+    return [u[..., :k], s[..., :k], vh[..., :k, :], status] if operation.compute_uv else [s[..., :k], status]
 
 
 def _pullback(framework: Framework, call: Call, saved: Arrays, gradients: Arrays) -> dict[int, Array]:

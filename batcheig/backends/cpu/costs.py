@@ -41,7 +41,7 @@ class CpuCosts(NamedTuple):
         task = problem.operation.task(problem.n, problem.dtype)
         if problem.family is Family.SINGULAR:
             square = self._polynomial(problem.kind, problem.n, width) * (1 + _FUNCTION * bool(task.get("polar")))
-            return square + oblong_seconds(problem, task, self.table == "cpu-simd")
+            return square + oblong_seconds(problem, task, self.table, width)
         values, whole = (self._polynomial(f"{row} {problem.dtype}", problem.n, width) for row in _ROWS[problem.family])
         whole = max(whole, _LEAST_FOR_VECTORS * values)
         pencil, left, function = (bool(task.get(member)) for member in ("pencil", "left_vectors", "function"))
