@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.linalg.lapack import dgejsv
 
 import batcheig
 from tests.backends.test_blocked import BLOCKED, every_dtype, no_second_try  # noqa: F401
@@ -42,11 +43,13 @@ def test_teams_change_no_bit(rng, dtype):
 
 @every_dtype
 def test_graded_columns_keep_their_values(rng, dtype):
-    """The smallest rows are so small that the products with them underflow. LAPACK too loses a third of the digits."""
-    exact = (float(np.finfo(dtype).tiny) ** 0.7) ** np.linspace(0, 1, 70)
-    a = (np.linalg.qr(random_general(rng, (80, 70), np.result_type(dtype, float))).Q * exact).astype(dtype)
+    """The smallest rows are so small that the products with them underflow. Jacobi's method knows the values."""
+    grades = (float(np.finfo(dtype).tiny) ** 0.7) ** np.linspace(0, 1, 70)
+    a = (random_general(rng, (5, 80, 70), dtype) * grades).astype(dtype)
+    embedded = np.block([[a.real, -a.imag], [a.imag, a.real]]).astype(float)
+    exact = [s[::2] * scale[0] / scale[1] for s, _, _, scale, *_ in (dgejsv(x, joba=0) for x in embedded)]
     for s in batcheig.svd(a, backend=BLOCKED).S, batcheig.svdvals(a, backend=BLOCKED):
-        assert_allclose(s, exact, rtol=np.finfo(dtype).eps ** 0.5)
+        assert np.median(abs(s / exact - 1).max(axis=1)) < 1000 * np.finfo(dtype).eps
 
 
 def test_a_large_rotation(rng):

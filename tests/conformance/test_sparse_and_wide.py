@@ -216,3 +216,12 @@ def test_a_hollow_matrix_of_low_rank_converges(hermitian_backend):
     golden = (1 + 5**0.5) / 2
     expected = [-golden, -1, -1 / golden, 0, 0, 1 / golden, 1, golden]
     assert_allclose(eigh(a, backend=hermitian_backend)[0], expected, atol=1e-14)
+
+
+@pytest.mark.parametrize("backend", ["cpu-simd", "cpu-blocked"])
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_exchanged_rows_leave_nothing_in_each_other(backend, dtype, rng):
+    for n in 3, 6:
+        entries = random_general(rng, (100, n), dtype) * np.float32(1e-5) ** np.arange(n, dtype=np.float32)
+        a = np.array([np.diag(x)[rng.permutation(n)][:, rng.permutation(n)] for x in entries])
+        assert_allclose(batcheig.svdvals(a, backend=backend), -np.sort(-abs(entries)), rtol=2e-6)

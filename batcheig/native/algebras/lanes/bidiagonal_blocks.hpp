@@ -15,12 +15,14 @@ struct BidiagonalBlock {
   template <class Size>
   BATCHEIG_INLINE BidiagonalBlock(Size n, int first, const V* d, V* e)
       : top(int(n)), bottom(0), largest(1), smallest(1) {
+    // In a large cluster, entries of a few eps would take many wide rotations, whose errors add up.
+    const V tolerance(Element<V>(n > 32 ? n / 4 : 2) * Limits<V>::eps);
     // `bound` is the reciprocal of the 1-norm of a row of the inverse.
     V end(n - 1), bound = abs(d[n - 1]), high = bound, low = bound;
     for (int i = n - 2; i >= first; --i) {
       const V diagonal = abs(d[i]), subdiagonal = abs(e[i]);
       const V at_the_top = i > 0 ? select(e[i - 1] == V(0), diagonal, V(0)) : diagonal;
-      const Mask<V> joined = subdiagonal > max(max(bound, at_the_top) * V(2 * Limits<V>::eps), V(Limits<V>::tiny));
+      const Mask<V> joined = subdiagonal > max(max(bound, at_the_top) * tolerance, V(Limits<V>::tiny));
       e[i] = select(joined, e[i], V(0));
       bound = select(joined, diagonal * (bound / (bound + subdiagonal)), diagonal);
       end = select(joined, end, V(i));

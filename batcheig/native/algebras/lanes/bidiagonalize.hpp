@@ -64,6 +64,31 @@ struct LineReflector {
     }
   }
 
+  // Multiplies the next `lines`, which are `across` apart, by Hᴴ. Where v has one entry, H exchanges two rows. That is
+  // done apart in the `sparse` lanes, if those are given: an update would leave one row's rounding errors in the other.
+  template <int Block>
+  BATCHEIG_INLINE void apply_to_next(S tau, int lines, long long across, const Mask<V>* sparse) const {
+    const Mask<V> lacks_head = sparse ? *sparse & (largest_part(v[0]) == V(0)) : Mask<V>(false);
+    if (sparse && any(lacks_head)) {
+      V entries(0);
+      for (int i = 1; i < length; ++i) entries = entries + select(largest_part(v[i * step]) > V(0), V(1), V(0));
+      const Mask<V> exchanges = lacks_head & (entries == V(1));
+      for (int i = 1; i < length; ++i) {
+        const S phase = v[i * step];
+        const Mask<V> here = exchanges & (largest_part(phase) > V(0));
+        for (int c = 1; any(here) && c <= lines; ++c) {
+          const S head = v[c * across], other = v[c * across + i * step];
+          v[c * across] = select(here, -(conj(phase) * other), head);
+          v[c * across + i * step] = select(here, -(phase * head), other);
+        }
+      }
+      tau = select(exchanges, zero<S>(), tau);
+    }
+    for_blocks<Block>(1, lines + 1, [&](auto size, int c) BATCHEIG_INLINE_LAMBDA {
+      apply<decltype(size)::value>(conj(tau), v + c * across, step, across);
+    });
+  }
+
  private:
   BATCHEIG_INLINE bool is_identity() const { return !is_complex<S> && length == 1; }
   BATCHEIG_INLINE int end_of_run(int begin) const { return begin + summed_run < length ? begin + summed_run : length; }
@@ -76,11 +101,9 @@ struct ColumnReflectors {
   Vector<S, Size> tau;
 
   // Clears column k of n below the diagonal, and returns what is left on it.
-  BATCHEIG_INLINE Real<S> clear_column(int k, Size n) {
+  BATCHEIG_INLINE Real<S> clear_column(int k, Size n, const Mask<Real<S>>* sparse) {
     const Real<S> beta = line(k).make(tau[k]);
-    for_blocks<block>(k + 1, n, [&](auto size, int j) BATCHEIG_INLINE_LAMBDA {
-      line(k).template apply<decltype(size)::value>(conj(tau[k]), &a(k, j), 1, a.stride);
-    });
+    if (k + 1 < n) line(k).template apply_to_next<block>(tau[k], n - 1 - k, a.stride, sparse);
     return beta;
   }
 
@@ -108,15 +131,14 @@ struct Bidiagonalization {
   Vector<S, Size> right_tau;
 
   // B has the diagonal d, and e[k] beside d[k].
-  BATCHEIG_INLINE Bidiagonalization(Matrix<S, Size>& matrix, Size columns, V* d, V* e, Arena& arena)
+  BATCHEIG_INLINE Bidiagonalization(Matrix<S, Size>& matrix, Size columns, V* d, V* e, const Mask<V>* sparse,
+                                    Arena& arena)
       : a(matrix), n(columns), q{matrix, {n, arena}}, right_tau(n, arena) {
     for_each_index(n, [&](int k) BATCHEIG_INLINE_LAMBDA {
-      d[k] = q.clear_column(k, n);
+      d[k] = q.clear_column(k, n, sparse);
       if (k + 1 == n) return;
       e[k] = right(k).make(right_tau[k]);
-      for_blocks<block>(k + 1, a.n, [&](auto size, int i) BATCHEIG_INLINE_LAMBDA {
-        right(k).template apply<decltype(size)::value>(conj(right_tau[k]), &a(i, k + 1), a.stride, 1);
-      });
+      right(k).template apply_to_next<block>(right_tau[k], a.n - 1 - k, 1, sparse);
     });
   }
 

@@ -14,13 +14,44 @@ struct SingularLanes {
   static constexpr int headroom = Limits<V>::bias - 20;
   Prefetcher prefetcher;
 
-  BATCHEIG_STAGE SingularOutcome<V> decompose(const Task& task, Matrix<S, Size>& a, SingularSystem<S, Size>& system,
-                                              Arena& arena) {
+  BATCHEIG_INLINE SingularOutcome<V> decompose(const Task& task, Matrix<S, Size>& a, SingularSystem<S, Size>& system,
+                                               Arena& arena) {
+    const Size n = system.w.n;
+    V smallest(Limits<V>::huge);
+    for_each_entry<Part::whole>(a, n, [&](const S& x) { smallest = min(smallest, largest_part(x)); });
+    const Mask<V> sparse = smallest == V(0);
+    if constexpr (is_fixed<Size>) {
+      if (!any(sparse)) return by_bidiagonal<false>(task, a, sparse, system, arena);
+    } else if (n > 3 && a.n >= (task.right_vectors ? 4 : 2) * n) {
+      return by_qr(task, a, sparse, system, arena);
+    }
+    return by_bidiagonal<true>(task, a, sparse, system, arena);
+  }
+
+  BATCHEIG_INLINE void multiply(const Matrix<S, Size>& x, const Matrix<S, Size>& y, Size terms, Matrix<S, Size>& z,
+                                Part part) {
+    for (int j = 0; j < y.n; ++j) {
+      for_blocks<reflector_block<S, Size>>(part == Part::lower ? j : 0, x.n,
+                                           [&](auto block, int i) BATCHEIG_INLINE_LAMBDA {
+                                             constexpr int rows = decltype(block)::value;
+                                             S sum[rows];
+                                             for (int r = 0; r < rows; ++r) sum[r] = zero<S>();
+                                             for (int k = 0; k < terms; ++k)
+                                               for (int r = 0; r < rows; ++r)
+                                                 sum[r] = mul_add(x(i + r, k), y(j, k), sum[r]);
+                                             for (int r = 0; r < rows; ++r) z(i + r, j) = sum[r];
+                                           });
+    }
+  }
+
+ private:
+  // The care for sparse matrices is compiled apart, since it would cost a full 3×3 a quarter of its speed.
+  template <bool AnySparse>
+  BATCHEIG_STAGE SingularOutcome<V> by_bidiagonal(const Task& task, Matrix<S, Size>& a, const Mask<V>& sparse,
+                                                  SingularSystem<S, Size>& system, Arena& arena) {
     const Size n = system.w.n, count = system.count;
-    if constexpr (!is_fixed<Size>)
-      if (n > 3 && a.n >= (task.right_vectors ? 4 : 2) * n) return by_qr(task, a, system, arena);
     Vector<V, Size> d(n, arena), e(n, arena), position(n, arena);
-    const Bidiagonalization<S, Size> reduction(a, n, d.data, e.data, arena);
+    const Bidiagonalization<S, Size> reduction(a, n, d.data, e.data, AnySparse ? &sparse : nullptr, arena);
     // The large entries tend to come first, and QL wants them last.
     reverse(n, d.data), reverse(n - 1, e.data);
     const auto values = [&](auto& left, auto& right) BATCHEIG_INLINE_LAMBDA {
@@ -51,23 +82,6 @@ struct SingularLanes {
     return outcome;
   }
 
-  BATCHEIG_INLINE void multiply(const Matrix<S, Size>& x, const Matrix<S, Size>& y, Size terms, Matrix<S, Size>& z,
-                                Part part) {
-    for (int j = 0; j < y.n; ++j) {
-      for_blocks<reflector_block<S, Size>>(part == Part::lower ? j : 0, x.n,
-                                           [&](auto block, int i) BATCHEIG_INLINE_LAMBDA {
-                                             constexpr int rows = decltype(block)::value;
-                                             S sum[rows];
-                                             for (int r = 0; r < rows; ++r) sum[r] = zero<S>();
-                                             for (int k = 0; k < terms; ++k)
-                                               for (int r = 0; r < rows; ++r)
-                                                 sum[r] = mul_add(x(i + r, k), y(j, k), sum[r]);
-                                             for (int r = 0; r < rows; ++r) z(i + r, j) = sum[r];
-                                           });
-    }
-  }
-
- private:
   // Fills u outside its leading n×n.
   static void pad_with_identity(SingularSystem<S, Size>& system) {
     const int n = system.w.n;
@@ -76,17 +90,17 @@ struct SingularLanes {
   }
 
   // A = Q R, so U is Q times that of R. No reflector then runs along the rows of the tall matrix.
-  BATCHEIG_STAGE SingularOutcome<V> by_qr(const Task& task, Matrix<S>& a, SingularSystem<S, int>& system,
-                                          Arena& arena) {
+  BATCHEIG_STAGE SingularOutcome<V> by_qr(const Task& task, Matrix<S>& a, const Mask<V>& sparse,
+                                          SingularSystem<S, int>& system, Arena& arena) {
     const int n = system.w.n;
     ColumnReflectors<S, int> q{a, {n, arena}};
     Matrix<S> r(n, n, arena);
     for (int k = 0; k < n; ++k) {
       for (int i = 0; i < n; ++i) r(i, k) = i < k ? a(i, k) : zero<S>();
-      r(k, k) = S(q.clear_column(k, n));
+      r(k, k) = S(q.clear_column(k, n, &sparse));
     }
     SingularSystem<S, int> top = system.square_part();
-    const SingularOutcome<V> outcome = decompose(task, r, top, arena);
+    const SingularOutcome<V> outcome = by_bidiagonal<true>(task, r, sparse, top, arena);
     if (task.right_vectors) pad_with_identity(system), q.multiply(n, system.u, system.u_columns);
     return outcome;
   }

@@ -35,15 +35,19 @@ class BidiagonalReduction {
       const X xk = broadcast(x_(k)), vk = broadcast(v_(k));
       for (int i = round_down<S>(k); i < rows_; i += length)
         u.store(i, 0, mul_sub(y_.load(i), vk, mul_sub(last_u.load(i), xk, u.load(i))));
-      const Reflector<S> left = replace_by_reflector(u, k, rows_);
+      const int lone_row = lone_entry(u, k, rows_);
+      Reflector<S> left = replace_by_reflector(u, k, rows_);
       d[k] = left.beta;
       if (q) keep(*q, k, left.tau, u, {k, rows_});
       if (k + 1 == n_) break;
 
+      if (lone_row) exchange_rows(k, lone_row), left.tau = zero<S>();
       pass(k, left.tau);
-      const Reflector<S> right = replace_by_reflector(v_, k + 1, n_);
+      const int lone_column = lone_entry(v_, k + 1, n_);
+      Reflector<S> right = replace_by_reflector(v_, k + 1, n_);
       e[k] = right.beta;
       if (p) keep(*p, k, right.tau, v_, {k + 1, n_});
+      if (lone_column) exchange_columns(k, lone_column), right.tau = zero<S>();
       find_y(k, right);
     }
     return !crew_.interrupted();
@@ -59,6 +63,37 @@ class BidiagonalReduction {
   static void keep(Reflectors<S>& all, int k, const S& tau, Panel<S> v, Range rows) {
     all.tau(k) = tau;
     for (int s = rows.begin / length; s * length < rows.end; ++s) all.vector(k)[s] = v.load(s * length);
+  }
+
+  // The one entry of x that is not zero, if that is after `head`, or else 0. Its reflector exchanges two lines, and is
+  // applied apart: as an update it would leave the rounding errors of one line in the other.
+  static int lone_entry(Panel<S> x, int head, int end) {
+    int found = 0;
+    for (int i = head; i < end; ++i) {
+      if (is_zero(x(i))) continue;
+      if (found || i == head) return 0;
+      found = i;
+    }
+    return found;
+  }
+
+  static void exchange_entries(const S& phase, Panel<S> head, Panel<S> other) {
+    const S first = head(0);
+    head.set(0, 0, -(conj(phase) * other(0))), other.set(0, 0, -(phase * first));
+  }
+
+  void exchange_rows(int k, int i) const {
+    const S phase = a_(i, k);
+    for (int j = k + 1; j < n_; ++j) exchange_entries(phase, a_.from(k, j), a_.from(i, j));
+    if (k == 0) return;
+    exchange_entries(phase, a_.from(k, k - 1), a_.from(i, k - 1));
+    exchange_entries(phase, y_.from(k, 0), y_.from(i, 0));
+  }
+
+  void exchange_columns(int k, int j) const {
+    const S phase = v_(j);
+    for (int i = k; i < rows_; ++i) exchange_entries(phase, a_.from(i, k + 1), a_.from(i, j));
+    exchange_entries(phase, x_.from(k + 1, 0), x_.from(j, 0));
   }
 
   // The columns after k are cut into shares, each with its own product. Threads divide a power of two.
