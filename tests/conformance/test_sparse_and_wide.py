@@ -1,5 +1,7 @@
 """Sparse matrices whose entries span a wide range, and repeated eigenvalues. Each has the value that is right."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -10,6 +12,7 @@ from batcheig import BatchError, Status, eig, eigh, eigvals, eigvalsh
 from tests import errors
 from tests.conformance.sizes import sizes_taken
 from tests.matrices import DTYPES, adjoint, random_general
+from tests.search.families import FAMILIES, draw
 
 
 def assert_same_values(got, expected, rtol):
@@ -225,3 +228,12 @@ def test_exchanged_rows_leave_nothing_in_each_other(backend, dtype, rng):
         entries = random_general(rng, (100, n), dtype) * np.float32(1e-5) ** np.arange(n, dtype=np.float32)
         a = np.array([np.diag(x)[rng.permutation(n)][:, rng.permutation(n)] for x in entries])
         assert_allclose(batcheig.svdvals(a, backend=backend), -np.sort(-abs(entries)), rtol=2e-6)
+
+
+@pytest.mark.parametrize("solver", [eigh, eig, batcheig.schur, batcheig.svd])
+def test_a_lane_is_not_moved_by_the_rescue_of_another(solver, rng):
+    for n, dtype in (3, np.float64), (9, np.complex64), (21, np.float32):
+        with np.errstate(all="ignore"):
+            a = np.concatenate([draw(rng, family, (12, n, n), dtype) for family in FAMILIES])
+        order, solve = rng.permutation(len(a)), partial(solver, backend="cpu-simd", on_error="nan")
+        errors.assert_identical(solve(a[order]), [x[order] for x in solve(a)])

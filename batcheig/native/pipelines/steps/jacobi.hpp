@@ -122,10 +122,11 @@ BATCHEIG_STAGE Mask<Real<S>> jacobi_eigenpairs(const Task& task, Matrix<S, Size>
   V threshold = head ? select(head->started, V(0), V(1)) : V(1);
   for (int sweep = 0; sweep < jacobi_sweep_limit && any(active); ++sweep) {
     threshold = jacobi_threshold(a, sweep, threshold);
+    for (int p = 0; head && sweep == noisy_sweeps && p < n; ++p) head->noise[p] = select(active, V(0), head->noise[p]);
     active = Mask<V>(false);
     for (int p = 0; p < n; ++p) {
       for (int q = p + 1; q < n; ++q) {
-        const V least = head && sweep < noisy_sweeps ? mul_add(head->noise[p], head->noise[q], threshold) : threshold;
+        const V least = head ? mul_add(head->noise[p], head->noise[q], threshold) : threshold;
         active = active | jacobi_step(a, task.right_vectors ? &v : nullptr, p, q, least);
       }
     }
