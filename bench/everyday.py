@@ -60,6 +60,13 @@ KINDS = [
     ("eig", "float64", "Triangular", lambda n: np.triu(full(n))),
     ("eig", "float64", "Four blocks, shuffled", lambda n: in_four_blocks(full(n))),
     ("eig", "complex128", "Real entries", full),
+    ("svd", "float64", "Gaussian", full),
+    ("svd", "float64", "Columns on a slope to 1e-12", lambda n: full(n) * np.geomspace(1, 1e-12, n)),
+    ("svdvals", "float64", "The same", lambda n: full(n) * np.geomspace(1, 1e-12, n)),
+    ("svd", "float64", "Rank one", lambda n: with_deviations(np.ones(n), rank=1)),
+    ("svd", "float64", "All ones", lambda n: np.ones((n, n))),
+    ("svd", "float64", "Four blocks, shuffled", lambda n: in_four_blocks(full(n))),
+    ("svd", "float64", "A permutation", lambda n: rng.permutation(np.eye(n))),
 ]
 
 

@@ -64,9 +64,11 @@ BATCHEIG_INLINE LaneStatus<Real<S>> solve_hermitian(const Task& task, Algebra& a
     fill_upper(a);
     return status;
   }
-  Mask<V> fits(true);
-  for_each_column(a.n, task.count, [&](int j) BATCHEIG_INLINE_LAMBDA { fits = fits & fits_output(task, w[j]); });
-  status.require(in_all_columns(a.n, fits), BATCHEIG_OUT_OF_DOMAIN);
+  if (b || any(!fits_output(task, largest * V(2 * a.n)))) {  // which bounds the eigenvalues
+    Mask<V> fits(true);
+    for_each_column(a.n, task.count, [&](int j) BATCHEIG_INLINE_LAMBDA { fits = fits & fits_output(task, w[j]); });
+    status.require(in_all_columns(a.n, fits), BATCHEIG_OUT_OF_DOMAIN);
+  }
   if (task.right_vectors && b) {
     algebra.recover(task.pencil, b->l, z, task.count);
     const V length = power_of_two(clamp_exponent(task.pencil == 3 ? b->half_exponent : -b->half_exponent));
