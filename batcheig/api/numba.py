@@ -24,8 +24,8 @@ from batcheig.backends.cpu.extension import native
 from batcheig.core import describe
 from batcheig.engine.execution.compiled import lasting_route
 
-_NAMES = "eigh", "eigvalsh", "eig", "eigvals"
-_VARIABLE = "lower", "type", "subset_by_index", "workers", "overwrite_a", "overwrite_b", "check_finite"
+_NAMES = "eigh", "eigvalsh", "eig", "eigvals", "svd", "svdvals", "polar"
+_VARIABLE = "lower", "type", "subset_by_index", "rank", "workers", "overwrite_a", "overwrite_b", "check_finite"
 """These are integers that do not change the result's type. Any other argument must be a constant."""
 _UNSUPPORTED = "subset_by_value", "where", "out", "progress"
 

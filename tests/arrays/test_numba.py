@@ -40,6 +40,20 @@ def test_options_that_vary_between_calls(rng):
         compiled(a, b, 5)
 
 
+def singular(a, k):
+    square = batcheig.polar(a[..., :3, :], "left", rotation=True)
+    return (*batcheig.svd(a), *batcheig.svd(a, rank=k), batcheig.svdvals(a), *square)
+
+
+def test_singular_values_and_polar_factors(rng):
+    a, compiled = rng.normal(size=(7, 3)), numba.njit(singular)
+    for k in 1, 3:
+        for ours, plain in zip(compiled(a, k), singular(a, k), strict=True):
+            assert_array_equal(ours, plain, strict=True)
+    with pytest.raises(ValueError, match="`rank` must be from 1 to 3"):
+        compiled(a, 4)
+
+
 def test_a_failure_names_its_matrix():
     a = np.array([np.eye(3)] * 4)
     a[2, 0, 0] = np.nan
@@ -88,7 +102,7 @@ def test_a_signal_ends_a_compiled_call_with_what_its_handler_raises():
     """The stack would take many minutes."""
     solve = numba.njit(lambda a: batcheig.eigvalsh(a, backend="cpu-blocked"))
     a = np.broadcast_to(np.random.default_rng(0).normal(size=(600, 600)), (20_000, 600, 600))
-    solve(a[:1])
+    solve(a[:2])  # of the same layout, so that the signal does not land in the compiler
     before = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:
         signal.setitimer(signal.ITIMER_REAL, 0.2)
@@ -96,6 +110,7 @@ def test_a_signal_ends_a_compiled_call_with_what_its_handler_raises():
             solve(a)
     finally:
         signal.signal(signal.SIGALRM, before)
+    assert len(solve.signatures) == 1
 
 
 def test_a_program_that_does_not_import_batcheig_gets_none_of_it():
