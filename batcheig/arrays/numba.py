@@ -50,7 +50,7 @@ class _Interruption(Exception):
     """Numba raises only a class that it knows, so this one gives way to what the signal's handler raised."""
 
     def __new__(cls) -> Any:
-        return native.last_interruption()
+        raise native.last_interruption()
 
 
 class _BatchError(BatchError):
