@@ -117,7 +117,7 @@ def test_python_names_every_enumerator_of_the_header():
 )
 def test_an_operation_comes_back_from_its_task(operation):
     unset = {member: names[0] for member, names in native.enums.items()}
-    members = unset | operation.task(4, A.dtype) | {"operation": operation.family.value}
+    members = unset | operation.task(4, A.dtype) | {"operation": operation.family.value, "n": 4}
     assert operation_of(SimpleNamespace(**members)) == operation
 
 

@@ -53,7 +53,7 @@ def test_a_refusal_names_the_variable_only_if_that_forced_the_backend():
         for keyword, scoped in (None, None), ("cpu-blocked", None), (None, "cpu-blocked"):
             try:
                 with batcheig.options(backend=scoped):
-                    batcheig.svd(np.eye(3), backend=keyword)
+                    batcheig.eig(np.eye(3), np.eye(3), backend=keyword)
             except batcheig.BackendError as error:
                 print("BATCHEIG_BACKEND" in str(error))
     """
