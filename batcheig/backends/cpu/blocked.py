@@ -38,8 +38,9 @@ class BlockedBackend(CpuBackend):
     def built_in_cost(self, problem: Problem) -> Cost:
         cost = Cost(per_call=8e-6, per_group=_COSTS.seconds(problem, instruction_set()), contention=0.1)
         size = int((problem.n**2 * max(problem.shape) + 0.5) ** (1 / 3))  # of a square that takes as long
-        if size >= _TEAMS_FROM_N and (team := min(size, 2 * problem.n) // _ROWS_A_MEMBER) > 1:
-            cost = replace(cost, largest_team=team, parallel_fraction=_parallel_fraction(min(size, 2 * problem.n)))
+        shared_rows = min(size, 2 * problem.n)
+        if size >= _TEAMS_FROM_N and (team := shared_rows // _ROWS_A_MEMBER) > 1:
+            cost = replace(cost, largest_team=team, parallel_fraction=_parallel_fraction(shared_rows))
         return cost
 
     def environment(self) -> dict[str, str]:

@@ -7,15 +7,16 @@
 namespace batcheig::BATCHEIG_TARGET {
 
 bool hermitian_lone(const Task& task, const Batch& batch, Index& failures) {
-  return task.operation == BATCHEIG_EIGH && with_number_type<Alone>(task, [&](auto tag) {
-           using S = typename decltype(tag)::Type;
-           return with_size<is_complex<S> ? 0 : 4>(task.n, [&](auto n) {
-             using Size = decltype(n);
-             if constexpr (is_fixed<Size>)
-               failures = HermitianWorker<S, Size, HermitianLanes<S, Size>>(task, n).solve(batch, 0, 1);
-             return is_fixed<Size>;
-           });
-         });
+  if (task.operation != BATCHEIG_EIGH) return false;
+  return with_number_type<Alone>(task, [&](auto tag) {
+    using S = typename decltype(tag)::Type;
+    return with_size<is_complex<S> ? 0 : 4>(task.n, [&](auto n) {
+      using Size = decltype(n);
+      if constexpr (is_fixed<Size>)
+        failures = HermitianWorker<S, Size, HermitianLanes<S, Size>>(task, n).solve(batch, 0, 1);
+      return is_fixed<Size>;
+    });
+  });
 }
 
 }  // namespace batcheig::BATCHEIG_TARGET

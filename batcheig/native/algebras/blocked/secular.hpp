@@ -60,6 +60,7 @@ class SecularEquation {
   template <class Visit>
   static void for_groups(int first, int last, const Crew& crew, Visit visit) {
     constexpr int roots_per_item = 32;
+    static_assert(roots_per_item % lanes == 0);
     for_columns(last - first, crew, [&](int j) { visit(first + j); }, roots_per_item, lanes);
   }
 

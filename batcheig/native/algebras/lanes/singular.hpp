@@ -31,16 +31,15 @@ struct SingularLanes {
   BATCHEIG_INLINE void multiply(const Matrix<S, Size>& x, const Matrix<S, Size>& y, Size terms, Matrix<S, Size>& z,
                                 Part part) {
     for (int j = 0; j < y.n; ++j) {
-      for_blocks<reflector_block<S, Size>>(part == Part::lower ? j : 0, x.n,
-                                           [&](auto block, int i) BATCHEIG_INLINE_LAMBDA {
-                                             constexpr int rows = decltype(block)::value;
-                                             S sum[rows];
-                                             for (int r = 0; r < rows; ++r) sum[r] = zero<S>();
-                                             for (int k = 0; k < terms; ++k)
-                                               for (int r = 0; r < rows; ++r)
-                                                 sum[r] = mul_add(x(i + r, k), y(j, k), sum[r]);
-                                             for (int r = 0; r < rows; ++r) z(i + r, j) = sum[r];
-                                           });
+      const int top = part == Part::lower ? j : 0;
+      for_blocks<reflector_block<S, Size>>(top, x.n, [&](auto block, int i) BATCHEIG_INLINE_LAMBDA {
+        constexpr int rows = decltype(block)::value;
+        S sum[rows];
+        for (int r = 0; r < rows; ++r) sum[r] = zero<S>();
+        for (int k = 0; k < terms; ++k)
+          for (int r = 0; r < rows; ++r) sum[r] = mul_add(x(i + r, k), y(j, k), sum[r]);
+        for (int r = 0; r < rows; ++r) z(i + r, j) = sum[r];
+      });
     }
   }
 
