@@ -129,7 +129,8 @@ def test_a_second_try_can_be_given_up():
     a = np.broadcast_to([[1, 2, 3], [1e-300, 2e-300, 4e-300], [5, 1, 2]], (500_000, 3, 3))
     solve = BACKENDS["cpu-simd"].prepare(explain(eigvals, a).problem, 1)
     w, status, context = np.empty(a.shape[:2], complex), np.zeros(len(a), np.int8), Context()
-    context.run(native.watch.set, lambda: 1 / 0)
+    # A slow machine asks before it has solved anything.
+    context.run(native.watch.set, lambda: 1 / 0 if Status.OK in status else None)
     with pytest.raises(ZeroDivisionError):
         context.run(solve, a, None, [w], status, None)
     assert set(np.unique(status)) == {Status.OK, Status.NOT_CONVERGED}
