@@ -20,6 +20,12 @@ BATCHEIG_INLINE V unit_scale(const V& x) {
   return inverse_binade(min(x, V(1 / Limits<V>::tiny)));
 }
 
+// The nearest whole number to an x that is far below 1 / eps, such as an exponent.
+template <class V>
+BATCHEIG_INLINE V rounded(const V& x) {
+  return (x + V(1.5 / Limits<V>::eps)) - V(1.5 / Limits<V>::eps);
+}
+
 // a / b for any b but zero.
 template <class S>
 BATCHEIG_INLINE S divide(const S& a, const S& b) {

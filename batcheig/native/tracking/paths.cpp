@@ -81,9 +81,7 @@ class Walker {
     if (has_metric_) {
       load_rows(static_cast<const T*>(paths_.b) + paths_.b_index[index] * n_ * n_ * parts, metric_, n_);
       if (!has_finite_columns(metric_, n_)) return false;
-      for (int j = 0; j < n_; ++j)
-        for (int i = 0; i < j; ++i) exchange(metric_(i, j), metric_(j, i));
-      for_each_entry<Part::whole>(metric_, [](S& x) { x = conj(x); });
+      take_adjoint(metric_);
     }
     load_pairs(index, next_);
     double squares = 0;

@@ -51,8 +51,6 @@ struct Metric {
   }
 
  private:
-  static BATCHEIG_INLINE V rounded(const V& x) { return (x + V(1.5 / Limits<V>::eps)) - V(1.5 / Limits<V>::eps); }
-
   Vector<V, Size> row_exponent_;  // of the length of each row of L
   V result_exponent_;
 };
