@@ -187,6 +187,7 @@ def test_the_values_stay_where_a_bad_vector_is_orthogonal_to_the_right_one(gener
     )
 
 
+@pytest.mark.slow
 def test_faint_entries_that_stall_lapack(general_backend):
     a = np.zeros((9, 9), complex)
     a[[0, 1, 1, 2, 3, 4, 5], [5, 2, 5, 7, 8, 5, 6]] = (
@@ -234,6 +235,31 @@ def test_a_cycle_whose_squares_underflow(general_backend):
 def test_a_pair_far_below_the_square_of_rounding(general_backend):
     a = np.array([[0, 0, 2.5e-122], [-5e-122, -3e60, 0], [1e39, -7e-49, 0]])
     assert_same_values(eigvals(a, backend=general_backend), [5e-42, -5e-42, -3e60], 1e-13)
+
+
+def test_a_matrix_that_no_vector_fits_at_the_first_scale(left_backend):
+    a = np.diag([-1.7088914614360831e246, -5.888937424723408e173, -6.502955017641119e-11, 1.629876349711319e-113])
+    a[[2, 3, 3], [0, 0, 1]] = -3.064419047286704e283, 9.25056694582486e54, -5.1376699472155273e-222
+    a += np.tril(a, -1).T
+    w, left, right = eig(a, left=True, backend=left_backend)
+    assert_same_values(w, [a[2, 0], -a[2, 0], a[1, 1]], 1e-14)
+    for values, vectors in (w, right), (w.conj(), left):
+        assert errors.general_residual(a / 2.0**940, values / 2.0**940, vectors) <= errors.GENERAL_GATE
+
+
+def test_a_small_eigenvalue_of_a_hermitian_chain(schur_backend):
+    a = np.complex64(
+        [[0, 1.179955244064331, 0], [1.179955244064331, 0, 299.93072509765625], [0, 299.93072509765625, -256]]
+    )
+    assert_general_values(schur_backend, a, [-0.003962027648], 1e-5)
+
+
+def test_a_long_chain_whose_bulges_underflow():
+    n = 175
+    a = 1e-10 * np.eye(n) + 0.5954919577459159 * np.eye(n, k=1) + 1.6648143057280856e-118 * np.eye(n, k=-1)
+    t, z = batcheig.schur(a, backend="cpu-blocked")
+    assert errors.norm(a @ z - z @ t) <= errors.GENERAL_GATE * errors.rounding(a) * errors.norm(a)
+    assert_allclose(t.diagonal(), 1e-10, rtol=1e-12)
 
 
 def test_a_hollow_matrix_of_low_rank_converges(hermitian_backend):

@@ -120,19 +120,13 @@ BATCHEIG_INLINE LaneStatus<Real<S>> solve_general(const Task& task, Algebra& alg
       if (attempt == scales_tried) drop_faint_entries(input, Limits<V>::eps);
     const Outcome<V> outcome = algebra.eigenpairs(task, input, may_scale, system, arena);
     solved = outcome.converged;
-    if constexpr (Algebra::persists) {
-      if (!solved && attempt < scales_tried) {
-        may_scale = ++attempt < scales_tried && may_scale;  // the last resort drops faint entries, and does not balance
-        continue;
-      }
-    }
     const Mask<V> suspect = solved & (outcome.spread > V(2));
-    if (!any(suspect) || !(task.left_vectors || task.right_vectors)) break;
-    const Mask<V> bad = repair_system(task, algebra, a, exponent, unit_exponent, system, suspect, work, arena);
-    solved = solved & !bad;
-    if (!Algebra::persists || !any(bad)) break;
-    // The last resort, for an eigenvalue that no vector fits. It can cost the small eigenvalues.
-    may_scale = may_scale & !bad;
+    if (any(suspect) && (task.left_vectors || task.right_vectors))
+      solved = solved & !repair_system(task, algebra, a, exponent, unit_exponent, system, suspect, work, arena);
+    if (!Algebra::persists || any(solved) || attempt == scales_tried) break;
+    // An eigenvalue that no vector fits is found again without balancing, which can cost the small eigenvalues. So does
+    // the last resort, which also drops faint entries.
+    if (any(outcome.converged & may_scale) || ++attempt == scales_tried) may_scale = Mask<V>(false);
   }
   status.require(solved, BATCHEIG_NOT_CONVERGED);
   if (!any(status.ok())) return status;

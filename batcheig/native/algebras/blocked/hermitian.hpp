@@ -27,9 +27,11 @@ class HermitianBlocked {
       const auto solve = [&](const Task& part, auto&... arrays) { return solve_standard(part, arrays..., arena); };
       if (blocks.count() > 1) return solve_blocks_apart(task, a, blocks, w, z, crew, arena, solve);
     }
-    if (!is_graded(a, largest)) return solve_ordinary(task, a, largest, w, z, arena);
+    const bool suits_jacobi = n <= crew.tuning.largest_for_jacobi;
+    if (!is_graded(a, largest, suits_jacobi ? ratio_for_jacobi : tolerated_ratio(n)))
+      return solve_ordinary(task, a, largest, w, z, arena);
     return solve_at_scale(GradedRange<T>::highest, task, a, largest, w, [&] {
-      if (n <= crew.tuning.largest_for_jacobi) return jacobi_eigenpairs(task, a, w, z, arena);
+      if (suits_jacobi) return jacobi_eigenpairs(task, a, w, z, arena);
       return GradedSolver<S>(a, crew, arena).solve(task, w.data, z, [&](Matrix<S>& b, Vector<T>& values, Matrix<S>& y) {
         Task all = task_for_all(task, b.n);
         all.right_vectors = true, all.order = BATCHEIG_LARGEST_FIRST;
@@ -60,6 +62,10 @@ class HermitianBlocked {
   }
 
  private:
+  // Beside a zero diagonal, a small row makes an eigenvalue that is smaller by the square of its ratio. In a small
+  // block the general QR algorithm keeps that, and this solver stands in for it.
+  static constexpr int ratio_for_jacobi = 16;
+
   static BATCHEIG_STAGE T largest_of(Matrix<S>& a) {
     T largest;
     screen<Part::lower>(a, largest);

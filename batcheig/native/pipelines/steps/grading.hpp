@@ -68,12 +68,16 @@ BATCHEIG_STAGE Mask<Real<S>> has_small_row(const Matrix<S, Size>& a, const Real<
 
 // Reads the lower triangle at any scale, and costs an ordinary matrix a look at its diagonal.
 template <class S, class Size>
-BATCHEIG_INLINE Mask<Real<S>> is_graded(const Matrix<S, Size>& a, const Real<S>& largest) {
+BATCHEIG_INLINE Mask<Real<S>> is_graded(const Matrix<S, Size>& a, const Real<S>& largest, int ratio) {
   using V = Real<S>;
-  const V small = largest * V(Element<V>(1) / tolerated_ratio(a.n));
+  const V small = largest * V(Element<V>(1) / ratio);
   V smallest = abs(real(a(0, 0)));
   for (int i = 1; i < a.n; ++i) smallest = min(smallest, abs(real(a(i, i))));
   return any(smallest < small) ? has_small_row(a, small) : Mask<V>(false);
+}
+template <class S, class Size>
+BATCHEIG_INLINE Mask<Real<S>> is_graded(const Matrix<S, Size>& a, const Real<S>& largest) {
+  return is_graded(a, largest, tolerated_ratio(a.n));
 }
 
 }  // namespace batcheig::BATCHEIG_TARGET

@@ -46,11 +46,13 @@ class QrIteration {
       }
       if (++steps > 30 * larger(active.size(), 10) || ++stalled > 300 || crew_.interrupted()) return false;
       if (block.size() == 2) continue;
+      if (stalled >= 2 * impatient_from && deflate_impatiently(block)) continue;
       const int window = window_size(block.size(), stalled);
       if (window == 0)
         double_shift_step(block, stalled);
       else
         end -= multishift_step(block, window, stalled);
+      if (failed_windows_ > 2) return false;  // each has cost as much as hundreds of sweeps
       if (end != block.end) stalled = 0;
     }
     sweeper_.update_bases();
@@ -87,6 +89,18 @@ class QrIteration {
       }
     }
     return begin;
+  }
+
+  // The plain normwise test, for a block that has waited too long: a bulge underflows on its way past faint entries.
+  bool deflate_impatiently(Range block) const {
+    const Panel<S> h = form_.h;
+    T largest = 0;
+    for (int k = block.begin + 1; k < block.end; ++k)
+      largest = max(largest, max(abs1(h(k - 1, k - 1)) + abs1(h(k, k - 1)), abs1(h(k - 1, k)) + abs1(h(k, k))));
+    bool has_split = false;
+    for (int k = block.begin + 1; k < block.end; ++k)
+      if (abs1(h(k, k - 1)) <= Limits<T>::eps * largest) h.set(k, k - 1, zero<S>()), has_split = true;
+    return has_split;
   }
 
   // Ahues and Tisseur's test of a 2×2 block: |b c| ≤ eps |d| |a - d|.
@@ -149,6 +163,7 @@ class QrIteration {
       if ((kept = window.deflate(values_)) < size) window.restore(kept, alone, arena_);
     });
     if (kept < 0) {
+      ++failed_windows_;
       for (int k = 0; k < size; ++k) values_[k] = C(Corner<S>(window.form(), k + 1).entries(0, 0));
       return size;
     }
@@ -180,6 +195,7 @@ class QrIteration {
   Sweeper<S, Form> sweeper_;
   C* const values_;
   ShiftPair<T>* const shifts_;
+  int failed_windows_ = 0;
 };
 
 }  // namespace batcheig::BATCHEIG_TARGET::dense
