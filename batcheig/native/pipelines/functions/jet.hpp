@@ -72,8 +72,9 @@ BATCHEIG_INLINE Real<S> row_norm(const Matrix<S, Size>& a, Real<S>* sums) {
   return largest;
 }
 
-// Where a factor has entries. The zeros are stored. Only a right factor may be Hessenberg.
-enum class Form { full, triangular, hessenberg };
+// Where a factor has entries. The zeros are stored. Only a right factor may be Hessenberg, or `filled`: Hessenberg in
+// some lanes, whose terms must be summed as if it were so in all.
+enum class Form { full, triangular, hessenberg, filled };
 
 // c = a b, or c + a b.
 template <class S, class Algebra>
@@ -85,7 +86,7 @@ BATCHEIG_STAGE void multiply(Algebra& algebra, Update update, Matrix<S>& c, cons
   if (update == Update::assign) set_zero(c);
   for (int k = 0; k < c.n; k += Algebra::slab) {
     const Range terms{k, smaller(k + Algebra::slab, c.n)};
-    const int first_column = right == Form::full ? 0 : larger(k - (right == Form::hessenberg), 0);
+    const int first_column = right == Form::triangular ? k : right == Form::hessenberg ? larger(k - 1, 0) : 0;
     algebra.multiply(Update::add, c, a, b, {0, left == Form::full ? c.n : terms.end}, {first_column, c.n}, terms);
   }
 }

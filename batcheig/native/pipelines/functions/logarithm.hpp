@@ -15,6 +15,7 @@ class Logarithm {
  public:
   Logarithm(Algebra& algebra, Jet<C>& t, Arena& arena)
       : algebra_(algebra),
+        arena_(arena),
         n_(t.value.n),
         t_(t),
         y_(n_, t.has_change, arena),
@@ -70,7 +71,7 @@ class Logarithm {
 
   void take_roots(const Mask<V>& chosen) {
     if (any(!chosen)) copy_where(Mask<V>(true), t_, spare_);
-    take_root<V>(algebra_, t_);
+    take_root<V>(algebra_, t_, arena_);
     if (any(!chosen)) copy_where(!chosen, spare_, t_);
     centre_ = select(chosen, sqrt(centre_), centre_), roots_ = select(chosen, roots_ + V(1), roots_);
   }
@@ -126,6 +127,7 @@ class Logarithm {
   }
 
   Algebra& algebra_;
+  Arena& arena_;
   const int n_;
   Jet<C>& t_;
   Jet<C> y_, spare_, powers_[3];

@@ -1,12 +1,13 @@
-// A = (D Z G) U (D Z G)⁻¹ with U complex and triangular. D balances A, Z holds its Schur vectors, and the rotations G
+// A = (Z G) U (Z G)ᴴ with U complex and triangular. Z holds the Schur vectors, and the rotations G
 // split the pairs of a real Schur form. A real matrix has a real Z, also in a complex array, so that its real
 // eigenvalues are exactly real. Its `Algebra` has, for both S and its real twin, the whole of pipelines/schur.hpp:
 //
 //   LaneStatus<V> schur(a, t, z, arena);
 #pragma once
 
-#include "algebras/lanes/balance.hpp"
 #include "pipelines/functions/jet.hpp"
+#include "pipelines/functions/split_pairs.hpp"
+#include "pipelines/functions/topological_order.hpp"
 #include "pipelines/steps/repeated_eigenvalues.hpp"
 #include "pipelines/steps/status.hpp"
 
@@ -20,38 +21,76 @@ class TriangularForm {
  public:
   LaneStatus<V> status;
   Mask<V> is_real = Mask<V>(true);
-  V norm;              // of the balanced matrix
+  // Where every eigenvalue is read off, U has all the entries of a in another order, or the QR algorithm has dropped
+  // some.
+  Mask<V> is_exact = Mask<V>(false), only_looks_exact = Mask<V>(false);
+  V norm, noise;       // of the matrix, and the most that rounding does to an entry of U
   Vector<V> rounding;  // of each eigenvalue
 
   // `largest` is a's largest part. Spoils a.
-  TriangularForm(Algebra& algebra, Jet<S>& a, V largest, Arena& arena)
+  TriangularForm(Algebra& algebra, Jet<S>& a, const V& largest, Arena& arena)
       : rounding(a.value.n, arena),
         algebra_(algebra),
         n_(a.value.n),
         a_(a),
         t_(n_, n_, arena),
         z_(n_, n_, arena),
-        scales_(n_, arena),
+        diagonal_(n_, arena),
         rotations_(n_, arena),
         pairs_(n_, arena) {
     const ArenaScope scope(arena);
     clear_padding(t_), clear_padding(z_);
-    balance(largest, arena);
-    decompose(arena);
+    for (int i = 0; i < n_; ++i) diagonal_[i] = a.value(i, i);
+    if (const TopologicalOrder<S> order(a.value, arena); any(order.is_new)) {
+      Matrix<S> sorted(n_, n_, arena);
+      order.apply(a.value, sorted, t_);
+      decompose(sorted, arena);
+      order.undo(z_, sorted);
+    } else {
+      decompose(a.value, arena);
+    }
+    compare_entries();
 
     const V unit = unit_scale(max(largest, V(Limits<V>::tiny)));
     Vector<V> row_size(n_, arena);
-    norm = row_norm(a.value, row_size.data);
+    norm = row_norm(a.value, row_size.data), noise = norm * noise_share();
+    join_split_pairs(a.value, t_, z_, noise);
     find_row_sizes([&](int i, int j) { return a.value(i, j) * unit; }, n_, row_size.data);
     for (int i = 0; i < n_; ++i) row_size[i] = row_size[i] * inverse_binade(unit);
     for (int j = 0; j < n_; ++j) rounding[j] = rounding_of(C(t_(j, j)), z_, j, n_, row_size.data);
   }
 
-  // Where Schur vector j is a coordinate vector, so that its eigenvalue was read off.
+  // Where Schur vector j is a coordinate vector, and its eigenvalue the diagonal entry there.
   Mask<V> is_read_off(int j) const {
-    V count(0);
-    for (int i = 0; i < n_; ++i) count = count + select(abs1(z_(i, j)) > V(0), V(1), V(0));
-    return count == V(1);
+    V count(0), apart(0);
+    for (int i = 0; i < n_; ++i) {
+      const Mask<V> lives_here = abs1(z_(i, j)) > V(0);
+      count = count + select(lives_here, V(1), V(0)), apart = select(lives_here, abs1(t_(j, j) - diagonal_[i]), apart);
+    }
+    return (count == V(1)) & (apart == V(0));
+  }
+
+  // Calls visit(j, the noise of the rows and columns on which Schur vector j lives, whether eigenvalue j is no more
+  // than that). Call before `enter`.
+  template <class Visit>
+  void visit_local_noise(Arena& arena, Visit visit) const {
+    const ArenaScope scope(arena);
+    Vector<V> line_size(n_, arena);
+    row_norm(a_.value, line_size.data);
+    for (int j = 0; j < n_; ++j)
+      for (int i = 0; i < n_; ++i) line_size[j] = line_size[j] + abs1(a_.value(i, j));
+    for (int j = 0; j < n_; ++j) {
+      V size(0);
+      for (int i = 0; i < n_; ++i) size = mul_add(abs2(z_(i, j)), line_size[i], size);
+      const V local = min(size * noise_share(), noise);
+      visit(j, local, (eigenvalue_size(j) < local) & !is_read_off(j));
+    }
+  }
+
+  Mask<V> may_be_singular() const {
+    Mask<V> found(false);
+    for (int j = 0; j < n_; ++j) found = found | (abs1(t_(j, j)) <= noise);
+    return found;
   }
 
   // Fills u with U, and with a's change in the same basis.
@@ -86,10 +125,9 @@ class TriangularForm {
     }
   }
 
-  // Returns the change of f in the original basis, or else its value. Of a real matrix's, only the real part.
-  Matrix<S>& leave(Jet<C>& f) {
-    Matrix<C>& x = f.part(f.parts() - 1);
-    rotate(x, V(-1), f.has_change);
+  // Returns x, which is triangular unless it `is_full`, in the original basis. Of a real matrix's, only the real part.
+  Matrix<S>& leave(Matrix<C>& x, bool is_full) {
+    rotate(x, V(-1), is_full);
     for (int j = 0; j < n_; ++j) {
       for (int i = 0; i < n_; ++i) {
         if constexpr (is_complex<S>)
@@ -98,46 +136,33 @@ class TriangularForm {
           t_(i, j) = x(i, j).re;
       }
     }
-    multiply(algebra_, Update::assign, a_.value, z_, t_, Form::full, f.has_change ? Form::full : Form::hessenberg);
+    multiply(algebra_, Update::assign, a_.value, z_, t_, Form::full, is_full ? Form::filled : Form::hessenberg);
     take_adjoint(z_);
     multiply(algebra_, Update::assign, t_, a_.value, z_);
-    if (is_balanced_) rescale(t_, true);
     return t_;
   }
 
  private:
-  // Undoing it can multiply the errors by the spread of its scales. So it is taken only where it shrinks the matrix by
-  // about as much. No similarity changes a(i, j) a(j, i), which tells at once that most matrices cannot shrink.
-  BATCHEIG_STAGE void balance(V& largest, Arena& arena) {
-    const V unit = unit_scale(max(largest, V(Limits<V>::tiny))), goal = largest * unit * V(0.25);
-    Matrix<S>& a = a_.value;
-    Mask<V> may_shrink = largest > V(0);
-    for (int j = 0; j < n_ && any(may_shrink); ++j)
-      for (int i = 0; i <= j; ++i)
-        may_shrink = may_shrink & (largest_part(a(i, j)) * unit * (largest_part(a(j, i)) * unit) < goal * goal);
-    if (!any(may_shrink)) return;
-
-    for (int j = 0; j < n_; ++j)
-      for (int i = 0; i < n_; ++i) t_(i, j) = a(i, j) * unit;
-    Balancing<V, int> balancing(n_, arena);
-    balancing.apply(t_, may_shrink);
-    V shrunk;
-    screen<Part::whole>(t_, shrunk);
-    const Mask<V> pays = may_shrink & (shrunk < goal) & (shrunk * balancing.spread(n_) <= goal * V(256));
-    if (!(is_balanced_ = any(pays))) return;
-    balancing.read_scales(n_, scales_.data);
-    for (int i = 0; i < n_; ++i) scales_[i] = select(pays, scales_[i], V(1));
-    for (int p = 0; p < a_.parts(); ++p) rescale(a_.part(p), false);
-    largest = select(pays, shrunk * inverse_binade(unit), largest);
+  void compare_entries() {
+    Mask<V> looks_exact(true);
+    for (int j = 0; j < n_ && any(looks_exact); ++j) looks_exact = looks_exact & is_read_off(j);
+    V dropped(0);
+    for (int j = 0; j < n_ && any(looks_exact); ++j)
+      for (int i = 0; i < n_; ++i)
+        dropped = dropped + select(abs1(a_.value(i, j)) > V(0), V(1), V(0)) - select(abs1(t_(i, j)) > V(0), V(1), V(0));
+    is_exact = looks_exact & (dropped == V(0)), only_looks_exact = looks_exact & !is_exact;
   }
 
-  void rescale(Matrix<S>& x, bool back) const {
-    for (int j = 0; j < n_; ++j)
-      for (int i = 0; i < n_; ++i) x(i, j) = x(i, j) * (scales_[back ? i : j] * inverse_binade(scales_[back ? j : i]));
+  V eigenvalue_size(int j) const {
+    V size = abs1(t_(j, j));
+    for (int k = larger(j - 1, 0); k <= j && k + 1 < n_; ++k)  // a real pair's imaginary part
+      size = size + sqrt(abs1(t_(k + 1, k))) * sqrt(abs1(t_(k, k + 1)));
+    return size;
   }
 
-  BATCHEIG_STAGE void decompose(Arena& arena) {
-    Matrix<S>& a = a_.value;
+  V noise_share() const { return V(12 * larger(n_, 4) * Limits<V>::eps); }
+
+  BATCHEIG_STAGE void decompose(Matrix<S>& a, Arena& arena) {
     Mask<V> is_triangular(true);
     for (int j = 0; j < n_ && any(is_triangular); ++j)
       for (int i = j + 1; i < n_; ++i) is_triangular = is_triangular & (abs1(a(i, j)) == V(0));
@@ -188,11 +213,10 @@ class TriangularForm {
   const int n_;
   Jet<S>& a_;
   Matrix<S> t_, z_;
-  Vector<V> scales_;
+  Vector<S> diagonal_;   // of a
   Vector<C> rotations_;  // p + i q, by the pair's first row
   Vector<int> pairs_;    // the rows at which any lane's pair starts
   int pair_count_ = 0;
-  bool is_balanced_ = false;
 };
 
 }  // namespace batcheig::BATCHEIG_TARGET
