@@ -95,11 +95,11 @@ def assert_phase_rule(v):
     assert (pivot.imag == 0).all()
 
 
-def taylor_exponential(a):
-    """In extended precision, where the platform has it."""
-    a = a.astype(np.result_type(a.dtype, np.longdouble))
+def taylor_exponential(a, precision=np.longdouble):
+    """By default in extended precision, where the platform has it."""
+    a = a.astype(np.result_type(a.dtype, precision))
     squarings = np.maximum(np.frexp(abs(a).sum(-1).max(-1))[1], 0)[..., None, None]
-    a, excess = a / np.longdouble(2) ** squarings, np.zeros_like(a)
+    a, excess = a / precision(2) ** squarings, np.zeros_like(a)
     for k in range(22, 0, -1):
         excess = (a + a @ excess) / k
     # The result is `identity + excess`. They are added only once that costs no digits, as it would on Windows.

@@ -2,10 +2,20 @@
 
 import argparse
 import itertools
+import os
 import sys
+import threading
 
 from tests.search.judges import JUDGES
 from tests.search.rounds import Round
+
+LONGEST_ROUND = 600  # seconds
+
+
+def give_up(hung):
+    print(f"{hung} has not ended in {LONGEST_ROUND} s", flush=True)
+    os._exit(1)  # native code that hangs cannot be interrupted
+
 
 parser = argparse.ArgumentParser(prog="python -m tests.search", description=__doc__)
 parser.add_argument("operations", nargs="*", metavar="OPERATION", help=f"of {', '.join(JUDGES)}; by default all")
@@ -20,7 +30,12 @@ all_faults = 0
 for operation in arguments.operations or JUDGES:
     judged = faults = 0
     for number in itertools.count() if arguments.round is None else [arguments.round]:
-        count, report = Round(operation, arguments.seed, number).play()
+        current = Round(operation, arguments.seed, number)
+        watchdog = threading.Timer(LONGEST_ROUND, give_up, [current])
+        watchdog.daemon = True
+        watchdog.start()
+        count, report = current.play()
+        watchdog.cancel()
         judged, faults = judged + count, faults + bool(report)
         if report:
             print(report, flush=True)

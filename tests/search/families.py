@@ -87,7 +87,10 @@ def unbalanced(rng, shape, dtype):
 def steep_chain(rng, shape, dtype):
     slope = np.exp2(each(rng, shape, -0.45, 0.45) * np.finfo(dtype).maxexp)
     entries = [1, dense(rng, shape, dtype)][rng.integers(2)]
-    return entries * (abs(offsets(shape)) <= 1) * slope ** offsets(shape).clip(-1, 1)
+    a = entries * (abs(offsets(shape)) <= 1) * slope ** offsets(shape).clip(-1, 1)
+    # A diagonal that is small but not negligible keeps the QR algorithm from deflating.
+    shift = np.maximum(slope, 1 / slope) * float(np.finfo(dtype).eps) ** each(rng, shape)
+    return a + np.eye(shape[-1]) * shift * (rng.random() < 0.3)
 
 
 def banded(rng, shape, dtype):

@@ -16,6 +16,7 @@ from tests.search.families import wide
 RELATIVE_GATE = 4096
 LARGE_RELATIVE_GATES = {32: 5e-3, 64: 1e-7}
 LARGEST_FOR_JACOBI = 32
+LARGEST_LOGARITHM = 1e6  # the exponential of a larger one says nothing about it
 ON_LAPACK = "cpu-pool", "cpu-lapack"
 
 
@@ -99,7 +100,10 @@ def funmh(a, backend, rng):
     if rng.random() < 0.5:
         yield "identity", unit.small(unit.scaled(solve(batcheig.funmh, a, 1, backend=backend)) - unit.a)
         return
-    w, v = np.linalg.eigh(unit.a)
+    try:
+        w, v = np.linalg.eigh(unit.a)
+    except np.linalg.LinAlgError:  # its divide and conquer fails on a few
+        w, v = map(np.array, zip(*(scipy.linalg.eigh(x, driver="ev") for x in unit.a), strict=True))
     root = solve(batcheig.funmh, a, "sqrt", floor=0, backend=backend) * np.exp2(unit.exponent / 2)[:, None, None]
     yield "square of the root", unit.small(root @ root - (v * w.clip(0)[:, None]) @ adjoint(v), GENERAL_GATE)
 
@@ -193,14 +197,22 @@ def relative(got, exact, dtype):
     return np.float64(norm(got - exact) / allowed)
 
 
+def against_exponential(measure, x):
+    """``measure(rows, exp(x[rows]))``. Extended precision is slow, so it is only for those near the gate."""
+    errors = measure(slice(None), taylor_exponential(x, np.float64))
+    if (doubtful := ~(errors < 0.5)).any():
+        errors[doubtful] = measure(doubtful, taylor_exponential(x[doubtful]))
+    return errors
+
+
 def expm(a, backend, rng):
     a = (Unit(a).a * 2.0 ** rng.integers(-8, 7) / a.shape[-1] ** 0.5).astype(a.dtype)
 
     def error(x, result):
-        # Rounding the input may do as much as this.
-        return relative(result, taylor_exponential(x), x.dtype) / np.maximum(1, norm(x) / 8)
+        size = np.maximum(1, norm(x) / 8)  # rounding the input may do as much as this
+        return against_exponential(lambda rows, exact: relative(result[rows], exact, x.dtype) / size[rows], x)
 
-    yield "error", peers.beside(scipy.linalg.expm, error, a, solve(batcheig.expm, a, backend=backend))
+    yield "error", peers.beside(peers.EXPM, error, a, solve(batcheig.expm, a, backend=backend))
 
 
 def sqrtm(a, backend, rng):
@@ -210,7 +222,25 @@ def sqrtm(a, backend, rng):
         return unit.small(root @ root - unit.a, 2 * GENERAL_GATE)
 
     root = solve(batcheig.sqrtm, a, backend=backend)
-    yield "square", peers.beside(scipy.linalg.sqrtm, error, a, root)
+    yield "square", peers.beside(peers.SQRTM, error, a, root)
+
+    # A singular matrix has many roots with the right eigenvalues. The principal one is near its neighbours'.
+    gate = max(0.01, 30 * Unit(a[:1]).rounding ** 0.5)
+
+    def neighbours_root(x, upward=0.0):
+        unit = Unit(x)
+        shift = 1e-10 + 1j * upward * unit.error[:, None, None]
+        near = batcheig.sqrtm(unit.a + shift * np.eye(x.shape[-1]), on_error="nan")
+        return near * np.exp2(-unit.exponent / 2)[:, None, None]
+
+    def distance(x, root):
+        return norm(root - (near := neighbours_root(x))) / norm(near) / gate
+
+    # Not where a step of the size of rounding changes that, as it does across the negative axis.
+    judged = a.any((1, 2)) & np.isfinite(root).all((1, 2)) & (distance(a, neighbours_root(a, 10)) < 1)
+    distances = np.zeros(len(a))
+    distances[judged] = peers.beside(peers.SQRTM, distance, a[judged], root[judged]) if judged.any() else 0
+    yield "distance from a neighbour's", distances
     solved = np.isfinite(root).all((1, 2))[:, None, None]
     unit = Unit(np.where(solved, root, 0))
     yield "branch", np.maximum(-np.einsum("kii->k", unit.a).real, 0) / (GENERAL_GATE * unit.error)
@@ -222,13 +252,16 @@ def logm(a, backend, rng):
         a = batcheig.expm(Unit(a).a * 2.0 ** rng.integers(-4, 3) / a.shape[-1] ** 0.5).astype(a.dtype)
 
     def error(x, logarithm):
-        solved = np.isfinite(logarithm).all((1, 2))
-        back = taylor_exponential(np.where(solved[:, None, None], logarithm, 0))
-        unit = Unit(x).a
-        is_regular = np.linalg.svd(unit, compute_uv=False)[:, -1] > Unit(x).error
-        return np.where(solved, relative(back, x, x.dtype) / np.maximum(1, norm(logarithm)), 2 * is_regular)
+        unit, size = Unit(x), np.maximum(1, norm(logarithm))
+        is_regular = np.linalg.svd(unit.a, compute_uv=False)[:, -1] > unit.error
+        errors = np.where(np.isfinite(logarithm).all((1, 2)), np.inf, 2.0 * is_regular)
+        judged = np.flatnonzero(size < LARGEST_LOGARITHM)
+        errors[judged] = against_exponential(
+            lambda rows, back: relative(back, x[judged[rows]], x.dtype) / size[judged[rows]], logarithm[judged]
+        )
+        return errors
 
-    yield "exponential", peers.beside(scipy.linalg.logm, error, a, solve(batcheig.logm, a, backend=backend))
+    yield "exponential", peers.beside(peers.LOGM, error, a, solve(batcheig.logm, a, backend=backend))
 
 
 JUDGES = {

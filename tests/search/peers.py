@@ -7,12 +7,14 @@ import mpmath
 import numpy as np
 import scipy.linalg
 
+from tests.errors import GENERAL_GATE, rounding
 from tests.search.families import shuffled, wide
 
 ORDERS_TRIED = 300
 FUNCTION_ORDERS_TRIED = 30
 MOST_SUSPECTS = 6
 LARGEST_FOR_MPMATH = 10
+LARGEST_FOR_EXACT_FUNCTIONS = 7
 
 
 class Peers(NamedTuple):
@@ -31,6 +33,34 @@ SVDVALS = Peers(
     lambda a: np.linalg.svd(a, compute_uv=False), scipy.linalg.svdvals, lambda x: mpmath.svd(x, compute_uv=False)
 )
 SVD = SVDVALS._replace(scipy=lambda a: scipy.linalg.svd(a)[1])
+
+
+class Function(NamedTuple):
+    scipy: Any
+    scalar: Any
+
+    def exact(self, a, ranges=3):
+        """Huge or not finite where there is none. A shift far below the dtype's range makes eigenvalues distinct."""
+        reach = ranges * np.finfo(a.dtype).maxexp
+        with mpmath.workprec(3 * reach):
+            shifts = [mpmath.mpc(k + 1, k + 1) * mpmath.ldexp(1, -reach) for k in range(len(a))]
+            w, v = mpmath.eig(mpmath.matrix(a.tolist()) + mpmath.diag(shifts))
+            try:
+                result = (v * mpmath.diag([self.scalar(x) for x in w]) * v**-1).tolist()
+            except ZeroDivisionError:
+                result = a * np.nan
+            return np.array(result, complex).astype(np.result_type(a.dtype, np.complex64))
+
+
+def scipy_logm(a):
+    """It takes roots for ever once one has overflowed."""
+    if not abs(scipy.linalg.sqrtm(a)).max() < 1e12 * abs(a).max() ** 0.5:
+        raise OverflowError
+    return scipy.linalg.logm(a)
+
+
+EXPM = Function(scipy.linalg.expm, None)  # its judge has the exact result
+SQRTM, LOGM = Function(scipy.linalg.sqrtm, mpmath.sqrt), Function(scipy_logm, mpmath.log)
 
 
 def misses(values, reference):
@@ -82,14 +112,33 @@ def beside(function, error, a, ours):
             x = shuffled(rng, a[k : k + 1].swapaxes(1, 1 + count % 2)) * rng.uniform(0.9, 1) if count else a[k : k + 1]
             try:
                 with warnings.catch_warnings(action="ignore"):
-                    theirs = function(x[0])[None]
+                    theirs = function.scipy(x[0])[None]
             except Exception:  # it has many ways to refuse
                 break
             if not (np.isfinite(theirs).all() and error(x, theirs)[0] <= min(1, errors[k] / 10)):
                 break
         else:
-            verdicts[k] = errors[k]
+            verdicts[k] = 0 if is_excused(function, error, a[k], ours[k]) else errors[k]
     return verdicts
+
+
+def is_excused(function, error, a, ours):
+    """Whether the exact result misses the gate too, or ours is near it: within the gate, or ten times SciPy's error.
+
+    Rounding alone gives a large root or logarithm a large residual.
+    """
+    if function.scalar is None or len(a) > LARGEST_FOR_EXACT_FUNCTIONS:
+        return False
+    exact = function.exact(a)
+    if abs(function.exact(a, ranges=4)).max() / 2 > abs(exact).max():  # it grows without limit, so there is none
+        return True
+    with warnings.catch_warnings(action="ignore"):
+        theirs = abs(function.scipy(a) - exact).max()
+    allowed = max(10 * theirs, GENERAL_GATE * rounding(a) * abs(exact).max())
+    if a.dtype.kind == "f" and not ours.imag.any() and exact.imag.any():  # a negative eigenvalue counted as zero
+        allowed = max(allowed, 4 * rounding(a) ** 0.5 * abs(exact).max())
+    is_near = abs(ours - exact).max() <= allowed
+    return is_near or not np.isfinite(exact).all() or not error(a[None], exact[None])[0] <= 1
 
 
 def symmetric_noise(rng, shape):

@@ -16,6 +16,7 @@ CPU_BACKENDS = [name for name, backend in BACKENDS.items() if not backend.on_dev
 SMALL_SIZES = 1, 2, 2, 3, 3, 3, 3, 4, 4, 4, 4, 5, 5, 6, 7, 8
 LARGEST_N = 200
 MOST_SHRINKING_STEPS = 200
+MOST_SHRINKING_WORK = 2_000_000  # steps times n³
 
 
 class Round(NamedTuple):
@@ -65,7 +66,7 @@ class Round(NamedTuple):
 
     def shrink(self, backend, what, a):
         """Takes simpler matrices for as long as one of them has the same fault."""
-        for _ in range(MOST_SHRINKING_STEPS):
+        for _ in range(min(MOST_SHRINKING_STEPS, MOST_SHRINKING_WORK // len(a) ** 3)):
             for stack in simplifications(a):
                 errors = np.max([error for name, error in self.verdicts(backend, stack) if name == what] or [0], 0)
                 if np.any(errors > 1):
