@@ -28,7 +28,7 @@ BATCHEIG_STAGE Matrix<S> by_triangular_form(const Task& task, Algebra& algebra, 
   RootTolerances<V> tolerances = is_root ? find_root_tolerances<V>(form, n, arena) : RootTolerances<V>{};
   const Mask<V> is_doubtful = is_root ? Mask<V>(false) : has_noisy_eigenvalue<V>(form, arena);
   Jet<C> u(n, a.has_change, arena);
-  form.enter(u);
+  form.enter(u, arena);
   // Moving many eigenvalues by their own size can make a root grow exponentially with n, so the plain one is spared.
   if (is_root) settle_on_axis(form, u.value, V(0.0625));
   PlainRoot<V> plain(u, form.norm, is_root ? form.may_be_singular() : Mask<V>(false), arena);
@@ -42,13 +42,12 @@ BATCHEIG_STAGE Matrix<S> by_triangular_form(const Task& task, Algebra& algebra, 
     status.require(abs1(u.value(j, j)) > form.rounding[j] * V(2), BATCHEIG_OUT_OF_DOMAIN);
   if (!any(status.ok())) return a.value;
 
-  Matrix<C>& wanted = u.part(u.parts() - 1);
   if (is_root) {
     take_root(algebra, u, arena, &tolerances);
     if (any(is_kept_real))
       status.require(!(is_kept_real & depends_on_zeros(u.value, tolerances)), BATCHEIG_OUT_OF_DOMAIN);
-    zeros.scatter(wanted);
-    status.require(!plain.replace_worse(algebra, u, tolerances, !task.is_complex, arena), BATCHEIG_OUT_OF_DOMAIN);
+    for (int p = 0; p < u.parts(); ++p) zeros.scatter(u.part(p));
+    status.require(!plain.replace_worse(algebra, form, u, tolerances, !task.is_complex, arena), BATCHEIG_OUT_OF_DOMAIN);
   } else {
     const ArenaScope scope(arena);
     status.require(Logarithm<V, Algebra>(algebra, u, arena).run(status.ok()), BATCHEIG_OUT_OF_DOMAIN);
@@ -61,7 +60,7 @@ BATCHEIG_STAGE Matrix<S> by_triangular_form(const Task& task, Algebra& algebra, 
     status.require(!(is_doubtful & (norm > V(1e5))), BATCHEIG_OUT_OF_DOMAIN);
   }
 
-  Matrix<S>& result = form.leave(wanted, u.has_change || zeros.has_moved());
+  Matrix<S>& result = form.leave(u.part(u.parts() - 1), u.has_change || zeros.has_moved());
   if constexpr (is_complex<S>) {
     if (const Mask<V> stays_real = form.is_real & !has_negative; !a.has_change && any(stays_real))
       for_each_entry<Part::whole>(result, [&](S& x) { x.im = select(stays_real, V(0), x.im); });

@@ -5,6 +5,7 @@
 //   LaneStatus<V> schur(a, t, z, arena);
 #pragma once
 
+#include "pipelines/functions/error_bounds.hpp"
 #include "pipelines/functions/jet.hpp"
 #include "pipelines/functions/split_pairs.hpp"
 #include "pipelines/functions/topological_order.hpp"
@@ -71,7 +72,7 @@ class TriangularForm {
   }
 
   // Calls visit(j, the noise of the rows and columns on which Schur vector j lives, whether eigenvalue j is no more
-  // than that). Call before `enter`.
+  // than that).
   template <class Visit>
   void visit_local_noise(Arena& arena, Visit visit) const {
     const ArenaScope scope(arena);
@@ -93,12 +94,42 @@ class TriangularForm {
     return found;
   }
 
+  // Whether an eigenvalue below the noise stands well above the rounding of the diagonal entries that it is made of.
+  Mask<V> may_have_kept_small_eigenvalue() const {
+    Mask<V> found(false);
+    for (int j = 0; j < n_; ++j) {
+      if (!any(abs1(t_(j, j)) <= noise)) continue;
+      V terms(0);
+      for (int i = 0; i < n_; ++i) terms = mul_add(abs2(z_(i, j)), abs1(diagonal_[i]), terms);
+      found = found | ((abs1(t_(j, j)) <= noise) & (eigenvalue_size(j) > terms * noise_share()));
+    }
+    return found;
+  }
+
+  // Of each entry of U. Call after `enter`.
+  BATCHEIG_STAGE void bound_errors(Matrix<V>& bound, Arena& arena) const {
+    bound_schur_errors(algebra_, a_.value, t_, z_, bound, arena);
+    for (int side = 0; side < 2; ++side, take_adjoint(bound)) {
+      for (int m = 0; m < pair_count_; ++m) {
+        const int k = pairs_[m];
+        const V p = abs(rotations_[k].re), q = abs(rotations_[k].im);
+        for (int i = 0; i < n_; ++i) {
+          const V first = bound(i, k), second = bound(i, k + 1);
+          bound(i, k) = mul_add(q, second, p * first), bound(i, k + 1) = mul_add(q, first, p * second);
+        }
+      }
+    }
+  }
+
   // Fills u with U, and with a's change in the same basis.
-  void enter(Jet<C>& u) {
+  void enter(Jet<C>& u, Arena& arena) {
     if (u.has_change) {
-      multiply(algebra_, Update::assign, a_.value, a_.change, z_);
+      const ArenaScope scope(arena);
+      Matrix<S> product(n_, n_, arena);
+      clear_padding(product);
+      multiply(algebra_, Update::assign, product, a_.change, z_);
       take_adjoint(z_);
-      multiply(algebra_, Update::assign, a_.change, z_, a_.value);
+      multiply(algebra_, Update::assign, a_.change, z_, product);
       take_adjoint(z_);
     }
     for (int p = 0; p < u.parts(); ++p)
