@@ -17,13 +17,20 @@ BATCHEIG_INLINE Mask<V> is_worth_balancing(const V& column, const V& row) {
 // entries whose squares underflow, and exchange rows inexactly, which would matter to that line.
 constexpr int balancing_pass_limit = 100;
 template <class V>
-constexpr Element<V> vanishing_line = sizeof(Element<V>) == 4 ? 0x1p-28 : 0x1p-56;
+BATCHEIG_INLINE constexpr Element<V> vanishing_line(int n) {
+  // A long grading ends in eigenvalues and subdiagonal entries far below the square of its last line.
+  return sizeof(Element<V>) == 8 ? 0x1p-56 : n <= 8 ? 0x1p-28 : 0x1p-24;
+}
 
 BATCHEIG_INLINE constexpr int qr_sweep_limit(int n) { return 100 + 20 * n; }
 
 // Counted in sweeps since the last eigenvalue: how often the shift is exceptional, and from when a subdiagonal entry is
-// dropped if it is a rounding error beside its block.
+// dropped if it is a rounding error beside its 2×2 block.
 constexpr int exceptional_period = 10, impatient_from = 15;
+
+// And from when it is dropped beside its whole unreduced block, which costs a graded matrix its small eigenvalues. That
+// one's shifts are lost in its large rows, so it takes up to about n sweeps to split by itself.
+BATCHEIG_INLINE constexpr int normwise_from(int n) { return 2 * n > impatient_from ? 2 * n : impatient_from; }
 
 // An exceptional shift is this far from a diagonal entry, in units of the subdiagonal entries near it.
 constexpr double exceptional_real = 0.75, exceptional_imaginary = 0.6614378277661477;

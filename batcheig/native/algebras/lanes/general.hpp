@@ -87,7 +87,7 @@ struct GeneralLanes {
     V largest(0), smallest = abs1(a(0, 0));
     for_each_entry<Part::whole>(a, [&](const S& x) { largest = max(largest, largest_part(x)); });
     for (int i = 1; i < a.n; ++i) smallest = min(smallest, abs1(a(i, i)));
-    const V small = largest * V(vanishing_line<V>);
+    const V small = largest * V(vanishing_line<V>(a.n));
     if (any(smallest < small)) in_range = in_range & !has_line_below(a, balancing, small);
     unscale = inverse_binade(scale_by_largest<Part::whole>(a, largest));
     return in_range;

@@ -44,15 +44,17 @@ BATCHEIG_INLINE Real<S> size_of_block(const Matrix<S, Size>& h, int k) {
   return max(abs1(h(k, k)) + abs1(h(k + 1, k)), abs1(h(k, k + 1)) + abs1(h(k + 1, k + 1)));
 }
 
-// The plain normwise test within the window, for lanes that have waited too long.
+// Looser tests within the window, for lanes that have `stalled` for too many sweeps.
 template <class S, class Size>
-BATCHEIG_STAGE void deflate_impatiently(Matrix<S, Size>& h, Window<Real<S>> window, Mask<Real<S>> impatient) {
+BATCHEIG_STAGE void deflate_impatiently(Matrix<S, Size>& h, Window<Real<S>> window, Real<S> stalled) {
   using V = Real<S>;
+  const Mask<V> impatient = stalled >= V(impatient_from), is_normwise = stalled >= V(normwise_from(h.n));
   V largest(0);
   for (int k = window.first; k < window.last; ++k)
     largest = max(largest, select(window.spans(k), size_of_block(h, k), V(0)));
   for (int k = window.first; k < window.last; ++k) {
-    const Mask<V> negligible = impatient & window.spans(k) & (abs1(h(k + 1, k)) <= largest * V(Limits<V>::eps));
+    const V rounding = select(is_normwise, largest, size_of_block(h, k)) * V(Limits<V>::eps);
+    const Mask<V> negligible = impatient & window.spans(k) & (abs1(h(k + 1, k)) <= rounding);
     h(k + 1, k) = select(negligible, zero<S>(), h(k + 1, k));
   }
 }
@@ -143,7 +145,7 @@ BATCHEIG_STAGE Mask<Real<S>> schur_form(Matrix<S, Size>& h, Matrix<S, Size>* z, 
       qr_sweep(h, z, started_late(h, window, shift), shift);
     else
       qr_sweep(h, z, window, shift);
-    if (stuck) deflate_impatiently(h, window, stalled >= V(impatient_from));
+    if (stuck) deflate_impatiently(h, window, stalled);
   }
 }
 

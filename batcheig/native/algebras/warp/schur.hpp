@@ -20,7 +20,7 @@ class SpreadSchur {
   BATCHEIG_INLINE bool iterate() {
     int stalled = 0;  // sweeps since the last eigenvalue
     for (int sweeps_left = qr_sweep_limit(h_.n);; --sweeps_left) {
-      const unsigned subdiagonals = deflate(stalled >= impatient_from),
+      const unsigned subdiagonals = deflate(stalled),
                      ends = is_complex<S> ? subdiagonals : subdiagonals & (subdiagonals << 1);
       if (!ends || !sweeps_left) return !ends;
       const int high = group::highest(ends) + 1;
@@ -37,10 +37,11 @@ class SpreadSchur {
 
  private:
   // Zeroes the negligible subdiagonal entries, and returns the rows that stay coupled to the next.
-  BATCHEIG_INLINE unsigned deflate(bool impatient) {
+  BATCHEIG_INLINE unsigned deflate(int stalled) {
     const V eps(Limits<V>::eps);
-    const bool hurries = impatient && low_ <= group::rank() && group::rank() < high_;
-    const V block_size = impatient ? group::largest(hurries ? size_of_block(h_, group::rank()) : V(0)) : V(0);
+    const bool hurries = stalled >= impatient_from && low_ <= group::rank() && group::rank() < high_;
+    const V own_size = hurries ? size_of_block(h_, group::rank()) : V(0);
+    const V block_size = stalled >= normwise_from(h_.n) ? group::largest(own_size) : own_size;
     bool coupled = false;
     for_each_column(h_.n, h_.n - 1, [&](int k) {
       const V subdiagonal = abs1(h_(k + 1, k)), lower = abs1(h_(k + 1, k + 1)) * eps;

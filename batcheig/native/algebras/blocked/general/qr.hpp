@@ -20,8 +20,7 @@ class QrIteration {
         form_(form),
         crew_(crew),
         arena_(arena),
-        sweeper_(form, form.n < crew.tuning.early_deflation_from ? 1 : smaller(form.n / 6 + 1, most_bulges), crew,
-                 arena),
+        sweeper_(form, smaller(form.n / 6 + 1, most_bulges), crew, arena),
         values_(take<C>(arena, largest_window)),
         shifts_(take<ShiftPair<T>>(arena, most_bulges)) {}
 
@@ -46,8 +45,8 @@ class QrIteration {
       }
       if (++steps > 30 * larger(active.size(), 10) || ++stalled > 300 || crew_.interrupted()) return false;
       if (block.size() == 2) continue;
-      if (stalled >= 2 * impatient_from && deflate_impatiently(block)) continue;
-      const int window = window_size(block.size(), stalled);
+      if (stalled >= 2 * impatient_from && deflate_impatiently(block, stalled)) continue;
+      const int window = window_size(block, stalled);
       if (window == 0)
         double_shift_step(block, stalled);
       else
@@ -91,15 +90,23 @@ class QrIteration {
     return begin;
   }
 
-  // The plain normwise test, for a block that has waited too long: a bulge underflows on its way past faint entries.
-  bool deflate_impatiently(Range block) const {
+  // Of the 2×2 block that ends in row k.
+  T size_near(int k) const {
     const Panel<S> h = form_.h;
+    return max(abs1(h(k - 1, k - 1)) + abs1(h(k, k - 1)), abs1(h(k - 1, k)) + abs1(h(k, k)));
+  }
+
+  // Looser tests, for a block that has `stalled` for too many steps: a bulge underflows on its way past faint entries.
+  bool deflate_impatiently(Range block, int stalled) const {
+    const Panel<S> h = form_.h;
+    // From this size on, a step is worth many sweeps.
+    const bool is_normwise = stalled >= normwise_from(smaller(block.size(), crew_.tuning.early_deflation_from));
     T largest = 0;
-    for (int k = block.begin + 1; k < block.end; ++k)
-      largest = max(largest, max(abs1(h(k - 1, k - 1)) + abs1(h(k, k - 1)), abs1(h(k - 1, k)) + abs1(h(k, k))));
+    for (int k = block.begin + 1; is_normwise && k < block.end; ++k) largest = max(largest, size_near(k));
     bool has_split = false;
     for (int k = block.begin + 1; k < block.end; ++k)
-      if (abs1(h(k, k - 1)) <= Limits<T>::eps * largest) h.set(k, k - 1, zero<S>()), has_split = true;
+      if (abs1(h(k, k - 1)) <= Limits<T>::eps * max(largest, size_near(k)))
+        h.set(k, k - 1, zero<S>()), has_split = true;
     return has_split;
   }
 
@@ -113,8 +120,12 @@ class QrIteration {
 
   // Zero for a block that is better off without early deflation. In a large matrix, as in LAPACK, even small blocks
   // have it: many sweeps of two shifts would carry the large eigenvalues of a graded matrix up through the small ones.
-  int window_size(int rows, int stalled) const {
-    if (form_.n < crew_.tuning.early_deflation_from || rows < crew_.tuning.least_deflated_block) return 0;
+  // So has a small matrix, once it is seen to be steeply graded.
+  int window_size(Range block, int stalled) {
+    const int rows = block.size();
+    if (rows < crew_.tuning.least_deflated_block) return 0;
+    is_steep_ = is_steep_ || (stalled > 3 && size_near(block.end - 1) < Limits<T>::eps * size_near(block.begin + 1));
+    if (form_.n < crew_.tuning.early_deflation_from && !is_steep_) return 0;
     const int usual = smaller(6 + (form_.keeps_all() ? form_.n : rows) * 2 / 25, 160);
     return smaller(usual << smaller(stalled / 5, 2), smaller(rows / 2, largest_window));
   }
@@ -196,6 +207,7 @@ class QrIteration {
   C* const values_;
   ShiftPair<T>* const shifts_;
   int failed_windows_ = 0;
+  bool is_steep_ = false;
 };
 
 }  // namespace batcheig::BATCHEIG_TARGET::dense
