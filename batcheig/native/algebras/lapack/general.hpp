@@ -29,9 +29,11 @@ class GeneralLapack : public LapackReordering<S> {
     if (!vectors && sizeof(T) == 8) return by_driver(task, a, may_scale, system, arena);
     Matrix<S> copy(n, n, arena);
     __builtin_memcpy(copy.data, a.data, a.stride * n * sizeof(S));
-    Outcome<T> outcome = by_driver(task, a, may_scale, system, arena);
+    const Driven driven = by_driver(task, a, may_scale, system, arena);
+    Outcome<T> outcome = driven;
+    // xGEBAL stops when a factor reaches 2^102, or an entry beside an isolated eigenvalue, which starts at about 2^36.
     if constexpr (sizeof(T) == 4)
-      if (outcome.spread >= T(0x1p100)) return in_double(task, copy, system, arena);
+      if (outcome.spread >= T(driven.has_isolated ? 0x1p64 : 0x1p100)) return in_double(task, copy, system, arena);
     if (!outcome.converged || !vectors) return outcome;
 
     T largest;
@@ -120,8 +122,11 @@ class GeneralLapack : public LapackReordering<S> {
   }
 
  private:
-  Outcome<T> by_driver(const Task& task, Matrix<S>& a, bool may_scale, Eigensystem<T, int>& system,
-                       Arena& arena) const {
+  struct Driven : Outcome<T> {
+    bool has_isolated;
+  };
+
+  Driven by_driver(const Task& task, Matrix<S>& a, bool may_scale, Eigensystem<T, int>& system, Arena& arena) const {
     const int n = a.n;
     LapackVectors<S> left(task.left_vectors, system.left, arena), right(task.right_vectors, system.right, arena);
     Vector<T> scale(n, arena), unused(n, arena), reals(2 * n, arena);
@@ -135,9 +140,9 @@ class GeneralLapack : public LapackReordering<S> {
       });
     };
     if constexpr (is_complex<S>) {
-      if (!geevx(reals.data, system.w.data)) return {false, 1};
+      if (!geevx(reals.data, system.w.data)) return {{false, 1}, false};
     } else {
-      if (!geevx(&unused_integer, reals.data, reals.data + n)) return {false, 1};
+      if (!geevx(&unused_integer, reals.data, reals.data + n)) return {{false, 1}, false};
       for (int j = 0; j < n; ++j) system.w[j] = {reals[j], reals[n + j]};
     }
     left.unpack(system.w.data);
@@ -148,7 +153,7 @@ class GeneralLapack : public LapackReordering<S> {
       largest = max(largest, scale[i]);
       smallest = min(smallest, scale[i]);
     }
-    return {true, may_scale ? largest / smallest : 1};
+    return {{true, may_scale ? largest / smallest : 1}, low > 1 || high < n};
   }
 
   // For a matrix that balancing cannot even out within the range of single precision.
