@@ -203,3 +203,25 @@ def test_a_faint_row_does_not_keep_the_others_from_being_balanced(function_backe
     pattern = np.array([[0, 2e-44, 0], [9e-19, 0, -3e-10 + 2e-10j], [-6e-33, -4e-3, 0]])
     a = np.complex64(shuffled(rng, pattern * rng.uniform(0.5, 1.5, (12, 3, 3))))
     assert_close(sqrtm(a, backend=function_backend), np.array([peers.SQRTM.exact(x) for x in a]), 1e-4)
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        [[2.6e-20, 0, 2.8e-12], [4.7e-25, 2.5e-6, 9.8e-14], [0, 5.4e-30, 0]],
+        [[5e-4, 1.3e-21, 0], [0, 6e-14, 2.9e-11], [0, -1.6e-21, 0]],
+        [[2.6e-5, 5.5e-6, 0], [-6.3e-21, 0, 8.3e-11], [0, 0, 2.6e-29]],
+        [[0, 0, 4.5e-13], [5.8e-30, 4.2e-7, 1.7e-19], [-1.8e-25, 0, 3.3e-20]],
+    ],
+)
+@pytest.mark.parametrize("dtype", [np.float32, np.complex64])
+def test_entries_below_the_noise_that_the_root_depends_on(function_backend, pattern, dtype):
+    a = np.array(pattern, dtype)
+    assert_close(sqrtm(a, backend=function_backend), peers.SQRTM.exact(a), GENERAL_GATE * errors.rounding(a))
+
+
+def test_the_derivative_keeps_an_entry_below_the_noise(function_backend):
+    """In the direction of the matrix itself, it is half the root."""
+    a = np.float32([[5e-4, 1.3e-21, 0], [0, 6e-14, 2.9e-11], [0, -1.6e-21, 0]])
+    change = engine.solve(Call(Funm("sqrt", b=True), Options(backend=function_backend), a, a))[0]
+    assert_close(change, peers.SQRTM.exact(a) / 2, GENERAL_GATE * errors.rounding(a))

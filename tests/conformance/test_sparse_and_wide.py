@@ -254,6 +254,41 @@ def test_a_small_eigenvalue_of_a_hermitian_chain(schur_backend):
     assert_general_values(schur_backend, a, [-0.003962027648], 1e-5)
 
 
+def test_a_faint_cycle_beside_isolated_eigenvalues(left_backend):
+    """A chain of five, closed by 2.9e-27, leads into a cycle of four. Two more rows lead into it."""
+    a = np.zeros((11, 11), np.float32)
+    a[[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10], [1, 2, 3, 4, 5, 6, 7, 8, 5, 0, 2]] = 1
+    a[4, 0] = 2.9e-27
+    small = np.float64(a[4, 0]) ** 0.2 * np.exp(2j * np.pi * np.arange(5) / 5)
+    assert_general_values(left_backend, a, small, 1e-4)
+
+
+def long_grading(rng, n, decades, dtype):
+    scales = 10 ** -np.linspace(0, decades / 2, n)
+    return (random_general(rng, (4, n, n), dtype) * scales * scales[:, None]).astype(dtype)
+
+
+@pytest.mark.parametrize(("dtype", "decades"), [(np.float32, 12), (np.complex64, 12), (np.complex64, 16)])
+def test_a_long_grading_has_time_to_split(general_backend, dtype, decades, rng):
+    n = sizes_taken(eigvals, general_backend, [4, 32, 70])[-1]
+    a = long_grading(rng, n, min(decades, n), dtype)
+    for got, exact in zip(eigvals(a, backend=general_backend), np.linalg.eigvals(np.complex128(a)), strict=True):
+        assert_same_values(got, exact, 0.02)
+
+
+def test_the_schur_form_of_a_long_grading(schur_backend, rng):
+    a = long_grading(rng, sizes_taken(batcheig.schur, schur_backend, [4, 32, 70])[-1], 12, np.complex64)
+    for t, exact in zip(batcheig.schur(a, backend=schur_backend)[0], np.linalg.eigvals(np.complex128(a)), strict=True):
+        assert_same_values(t.diagonal(), exact, 0.02)
+
+
+@pytest.mark.parametrize("n", [40, 70])
+def test_a_steep_grading_in_a_small_blocked_matrix(n, rng):
+    """The determinant is the product of the eigenvalues, and elimination finds it whatever the grading."""
+    a = long_grading(rng, n, 100, np.float64)
+    assert_allclose(np.log(abs(eigvals(a, backend="cpu-blocked"))).sum(1), np.linalg.slogdet(a)[1], rtol=0, atol=1e-6)
+
+
 def test_a_long_chain_whose_bulges_underflow():
     n = 175
     a = 1e-10 * np.eye(n) + 0.5954919577459159 * np.eye(n, k=1) + 1.6648143057280856e-118 * np.eye(n, k=-1)

@@ -74,6 +74,12 @@ def graded(rng, shape, dtype):
     return dense(rng, shape, dtype) * scales * [1, adjoint(scales)][rng.integers(2)]
 
 
+def graded_downward(rng, shape, dtype):
+    """The order in which LAPACK keeps the most small eigenvalues."""
+    scales = float(np.finfo(dtype).eps) ** (np.linspace(0, 1, shape[-1]) * each(rng, shape, 0.3, 1.2))
+    return dense(rng, shape, dtype) * scales * adjoint(scales)
+
+
 def covariance(rng, shape, dtype):
     samples = dense(rng, (*shape[:2], 4 * shape[-1]), dtype) * adjoint(units(rng, shape, dtype, 0.4))
     return samples @ adjoint(samples)
@@ -164,7 +170,7 @@ def permutations(rng, shape, dtype):
 FAMILIES = (
     *(dense, sparse, integers, whole_range, whole_range, softmax, kernel, graph, graded, covariance, unbalanced),
     *(steep_chain, banded, lattice, triangular, sectors, low_rank, rotations, ties, power_law, rates, oscillators),
-    *(companion, permutations),
+    *(companion, permutations, graded_downward),
 )
 
 

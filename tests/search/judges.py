@@ -120,6 +120,7 @@ def eig(a, backend, rng):
     for x in w, values:
         yield "trace", unit.small((unit.scaled(x).sum(1) - np.einsum("kii", unit.a))[:, None], GENERAL_GATE)
     yield "a value that SciPy keeps", peers.lost_values(peers.GENERAL, a, w if rng.random() < 0.5 else values)
+    yield "many values that SciPy keeps", peers.lost_in_bulk(peers.GENERAL, a, w if rng.random() < 0.5 else values)
 
     # A matrix that is Hermitian and not graded has an orthogonal basis, which rounding cannot take away.
     sizes, condition = abs(unit.a).max(1), np.zeros(len(a))
@@ -241,6 +242,17 @@ def sqrtm(a, backend, rng):
     distances = np.zeros(len(a))
     distances[judged] = peers.beside(peers.SQRTM, distance, a[judged], root[judged]) if judged.any() else 0
     yield "distance from a neighbour's", distances
+
+    # A root can be far off though its square is right. Double precision tells which to ask the peers about.
+    def forward_error(x, root):
+        precise = batcheig.sqrtm(x.astype(wide(x.dtype)), on_error="nan")
+        w = batcheig.eigvals(Unit(x).a, on_error="nan")
+        # An eigenvalue that is off the negative axis by rounding counts as on it.
+        is_on_axis = (w.imag < 0) & (-w.imag < np.minimum(10 * Unit(x).error[:, None], -w.real / 16))
+        return np.nan_to_num(norm(root - precise) / norm(precise) / gate) * ~is_on_axis.any(1)
+
+    if a.dtype != wide(a.dtype):
+        yield "error", peers.beside(peers.SQRTM, forward_error, a, root)
     solved = np.isfinite(root).all((1, 2))[:, None, None]
     unit = Unit(np.where(solved, root, 0))
     yield "branch", np.maximum(-np.einsum("kii->k", unit.a).real, 0) / (GENERAL_GATE * unit.error)

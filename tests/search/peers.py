@@ -12,8 +12,10 @@ from tests.search.families import shuffled, wide
 
 ORDERS_TRIED = 300
 FUNCTION_ORDERS_TRIED = 30
+SCALES_TRIED = 10
 MOST_SUSPECTS = 6
 LARGEST_FOR_MPMATH = 10
+SMALLEST_FOR_BULK = 16  # in a smaller matrix, one lucky step can keep them all
 LARGEST_FOR_EXACT_FUNCTIONS = 7
 
 
@@ -98,6 +100,28 @@ def lost_values(peers, a, ours):
                 missed[k] &= misses(exact, reference[k]) < right
             lost[k] = 2 * missed[k].any()
     except (np.linalg.LinAlgError, RuntimeError):  # a peer that does not converge has no verdict
+        pass
+    return lost
+
+
+def lost_in_bulk(peers, a, ours):
+    """Like `lost_values`, for the many that SciPy keeps only in the order given, as of a matrix graded downward.
+
+    It judges single precision, where double is a reference that does not share SciPy's errors.
+    """
+    limits, rng, lost = np.finfo(a.dtype), np.random.default_rng(0), np.zeros(len(a))
+    wrong, many = float(limits.eps) ** (1 / 3), max(4, a.shape[-1] / 8)
+    if a.dtype == wide(a.dtype) or a.shape[-1] < SMALLEST_FOR_BULK:
+        return lost
+    try:
+        reference = peers.stacked(a.astype(wide(a.dtype)))
+        missed = (misses(ours, reference) > wrong) & (abs(reference) > float(limits.tiny / limits.eps))
+        for k in np.flatnonzero(missed.sum(1) > many)[:MOST_SUSPECTS]:
+            for scale in np.r_[1, rng.uniform(0.5, 1, SCALES_TRIED)]:
+                x = a[k] * scale * (1 + 4 * float(limits.eps) * symmetric_noise(rng, a[:1].shape)[0])
+                missed[k] &= misses(peers.scipy(x.astype(a.dtype)) / scale, reference[k]) < wrong / 10
+            lost[k] = missed[k].sum() / many
+    except (np.linalg.LinAlgError, RuntimeError):
         pass
     return lost
 
