@@ -263,6 +263,13 @@ def test_a_faint_cycle_beside_isolated_eigenvalues(left_backend):
     assert_general_values(left_backend, a, small, 1e-4)
 
 
+def test_a_tiny_real_eigenvalue_above_large_rows(general_backend, rng):
+    pattern = [[1.4e-15, 1, 0, 0], [5.5e-38, 0, 1, 2.2e-16], [2.4e-34, 1, 0, 0], [9.2e-41, 1.3e-100, 1, 8.3e-25]]
+    a = pattern * rng.uniform(0.5, 1, (20, 4, 4))
+    for w in eigvals(a, backend=general_backend), eig(a, backend=general_backend)[0]:
+        errors.assert_below(abs(w / a[:, :1, 0] - 1).min(1), 1e-12)
+
+
 def long_grading(rng, n, decades, dtype):
     scales = 10 ** -np.linspace(0, decades / 2, n)
     return (random_general(rng, (4, n, n), dtype) * scales * scales[:, None]).astype(dtype)

@@ -1,7 +1,7 @@
 // What the balancers and the QR iterations of all algebras agree on. Most of it is LAPACK's choice too.
 #pragma once
 
-#include "simd/lanes.hpp"
+#include "simd/complex.hpp"
 
 namespace batcheig::BATCHEIG_TARGET {
 
@@ -31,6 +31,19 @@ constexpr int exceptional_period = 10, impatient_from = 15;
 // And from when it is dropped beside its whole unreduced block, which costs a graded matrix its small eigenvalues. That
 // one's shifts are lost in its large rows, so it takes up to about n sweeps to split by itself.
 BATCHEIG_INLINE constexpr int normwise_from(int n) { return 2 * n > impatient_from ? 2 * n : impatient_from; }
+
+// Whether row k - 1 of a Hessenberg matrix has a small eigenvalue, into which a double shift from above would mix the
+// large row k. The sweep then starts at k, if what that leaves below the subdiagonal is within `rounding_near`.
+template <class Entries>
+BATCHEIG_INLINE auto follows_small_row(const Entries& h, int k) {
+  using V = decltype(abs1(h(k, k)));
+  return (abs1(h(k - 1, k - 1)) + abs1(h(k, k - 1))) * V(1024) < abs1(h(k, k)) + abs1(h(k + 1, k));
+}
+template <class Entries>
+BATCHEIG_INLINE auto rounding_near(const Entries& h, int k) {
+  using V = decltype(abs1(h(k, k)));
+  return (abs1(h(k - 1, k - 1)) + abs1(h(k, k)) + abs1(h(k + 1, k + 1))) * V(Limits<V>::eps);
+}
 
 // An exceptional shift is this far from a diagonal entry, in units of the subdiagonal entries near it.
 constexpr double exceptional_real = 0.75, exceptional_imaginary = 0.6614378277661477;

@@ -78,6 +78,20 @@ struct SmallReflector {
   }
 };
 
+// The first column of (H - shift)(H - conj shift), for the H that starts in row k. Deflation keeps subdiagonal² from
+// underflowing.
+template <class V>
+struct FirstColumn {
+  V x, y, w;
+
+  template <class Size>
+  BATCHEIG_INLINE FirstColumn(const Matrix<V, Size>& h, int k, const Complex<V>& shift) {
+    const V gap = h(k, k) - shift.re, subdiagonal = h(k + 1, k);
+    x = mul_add(gap, gap, mul_add(shift.im, shift.im, subdiagonal * h(k, k + 1)));
+    y = subdiagonal * (gap + (h(k + 1, k + 1) - shift.re)), w = subdiagonal * h(k + 2, k + 1);
+  }
+};
+
 // The shifts are `shift` and its conjugate. Outside a lane's window there is no bulge, and so nothing to remove.
 template <class V, class Size>
 BATCHEIG_INLINE void qr_sweep(Matrix<V, Size>& h, Matrix<V, Size>* z, const Window<V>& window,
@@ -89,11 +103,8 @@ BATCHEIG_INLINE void qr_sweep(Matrix<V, Size>& h, Matrix<V, Size>* z, const Wind
     for (int i = 0; k > first && i < rows; ++i) bulge[i] = h(k + i, k - 1);
     V x = bulge[0], y = bulge[1], w = bulge[2];
     if (const Mask<V> starts = window.starts_at(k); rows == 3 && (k == first || any(starts))) {
-      // The first column of (H - shift)(H - conj shift). Deflation keeps subdiagonal² from underflowing.
-      const V gap = h(k, k) - shift.re, subdiagonal = h(k + 1, k);
-      x = select(starts, mul_add(gap, gap, mul_add(shift.im, shift.im, subdiagonal * h(k, k + 1))), x);
-      y = select(starts, subdiagonal * (gap + (h(k + 1, k + 1) - shift.re)), y);
-      w = select(starts, subdiagonal * h(k + 2, k + 1), w);
+      const FirstColumn<V> column(h, k, shift);
+      x = select(starts, column.x, x), y = select(starts, column.y, y), w = select(starts, column.w, w);
     }
     const SmallReflector<V, rows> reflector(x, y, w);
     if (k > first) {

@@ -91,19 +91,28 @@ BATCHEIG_STAGE Complex<Real<S>> exceptional_shift(const Matrix<S, Size>& h, Wind
           is_complex<S> ? imag(diagonal) : size * V(exceptional_imaginary)};
 }
 
-// Where two subdiagonal entries in a row are small, a complex sweep starts at the second. From further up, it would mix
+// Where two subdiagonal entries in a row are small, a sweep starts at the second. From further up, it would mix
 // a large row into the small ones above it.
 template <class S, class Size>
-BATCHEIG_INLINE Mask<Real<S>> can_start_at(const Matrix<S, Size>& h, int k, const S& shift) {
+BATCHEIG_INLINE Mask<Real<S>> can_start_at(const Matrix<S, Size>& h, int k, const Complex<Real<S>>& shift) {
   using V = Real<S>;
-  const V rounding = (abs1(h(k, k)) + abs1(h(k + 1, k + 1))) * V(Limits<V>::eps);
-  return abs1(h(k, k - 1)) * abs1(h(k + 1, k)) < abs1(h(k, k) - shift) * rounding;
+  if constexpr (is_complex<S>) {
+    const V rounding = (abs1(h(k, k)) + abs1(h(k + 1, k + 1))) * V(Limits<V>::eps);
+    return abs1(h(k, k - 1)) * abs1(h(k + 1, k)) < abs1(h(k, k) - shift) * rounding;
+  } else {
+    const Mask<V> matters = follows_small_row(h, k);
+    if (__builtin_expect(!any(matters), 1)) return matters;
+    const FirstColumn<V> column(h, k, shift);
+    return matters & (abs(h(k, k - 1)) * (abs(column.y) + abs(column.w)) < abs(column.x) * rounding_near(h, k));
+  }
 }
 
 template <class S, class Size>
-BATCHEIG_INLINE Window<Real<S>> started_late(const Matrix<S, Size>& h, Window<Real<S>> window, const S& shift) {
-  for (int k = window.first + 1; k < window.last; ++k)
-    window.low = select(can_start_at(h, k, shift) & window.spans(k), Real<S>(k), window.low);
+BATCHEIG_INLINE Window<Real<S>> started_late(const Matrix<S, Size>& h, Window<Real<S>> window,
+                                             const Complex<Real<S>>& shift) {
+  constexpr int beyond = smallest_window<S> - 2;
+  for (int k = window.first + 1; k + beyond < window.last; ++k)
+    window.low = select(can_start_at(h, k, shift) & window.spans(k) & window.spans(k + beyond), Real<S>(k), window.low);
   return window;
 }
 
@@ -141,10 +150,7 @@ BATCHEIG_STAGE Mask<Real<S>> schur_form(Matrix<S, Size>& h, Matrix<S, Size>* z, 
       if (any(due)) shift = select(due, exceptional_shift(h, window, from_top), shift);
     }
     prefetcher.advance();
-    if constexpr (is_complex<S>)
-      qr_sweep(h, z, started_late(h, window, shift), shift);
-    else
-      qr_sweep(h, z, window, shift);
+    qr_sweep(h, z, started_late(h, window, shift), shift);
     if (stuck) deflate_impatiently(h, window, stalled);
   }
 }

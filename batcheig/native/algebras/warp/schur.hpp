@@ -60,38 +60,44 @@ class SpreadSchur {
       double_shift_sweep(shift);
   }
 
-  BATCHEIG_INLINE void single_shift_sweep(const Complex<V>& shift) {
+  BATCHEIG_INLINE int start_of_sweep(const Complex<V>& shift) const {
     const int own = group::rank();
-    const unsigned late = group::vote(low_ < own && own < high_ && can_start_at(h_, own, shift));
-    const int start = late ? group::highest(late) : low_;
+    const unsigned late =
+        group::vote(low_ < own && own + smallest_window<S> - 1 <= high_ && can_start_at(h_, own, shift));
+    return late ? group::highest(late) : low_;
+  }
+
+  BATCHEIG_INLINE void single_shift_sweep(const Complex<V>& shift) {
+    const int start = start_of_sweep(shift);
     S x = h_(start, start) - shift, y = h_(start + 1, start);
     group::sync();
     for (int k = start; k < high_; ++k) {
       if (k > start) x = h_(k, k - 1), y = h_(k + 1, k - 1);
       const Givens<V> rotation(x, y, true), conjugate = rotation.conjugate();
-      if (k == start && late) x = h_(k, k - 1), y = zero<S>();
+      if (k == start && start > low_) x = h_(k, k - 1), y = zero<S>();
       chase<2>(
           k, mul_add(rotation.s, y, x * rotation.c), [&](int j) { rotation.rotate(h_(k, j), h_(k + 1, j)); },
           [&](const SpreadMatrix<S>& m, int i) { conjugate.rotate(m(i, k), m(i, k + 1)); });
     }
   }
 
-  // The shifts are `shift` and its conjugate. Deflation keeps subdiagonal² from underflowing.
+  // The shifts are `shift` and its conjugate.
   BATCHEIG_INLINE void double_shift_sweep(const Complex<V>& shift) {
-    const V gap = h_(low_, low_) - shift.re, subdiagonal = h_(low_ + 1, low_);
-    V x = mul_add(gap, gap, mul_add(shift.im, shift.im, subdiagonal * h_(low_, low_ + 1)));
-    V y = subdiagonal * (gap + (h_(low_ + 1, low_ + 1) - shift.re)), w = subdiagonal * h_(low_ + 2, low_ + 1);
+    const int start = start_of_sweep(shift);
+    const FirstColumn<V> column(h_, start, shift);
+    SmallReflector<V, 3> reflector(column.x, column.y, column.w);
+    V x = start > low_ ? h_(start, start - 1) : V(0), y(0), w(0);
     group::sync();
-    for (int k = low_; k < high_ - 1; ++k) {
-      reflect<3>(k, x, y, w);
+    for (int k = start; k < high_ - 1; ++k) {
+      if (k > start) reflector = {x, y, w};
+      reflect(reflector, k, x, y, w);
       x = h_(k + 1, k), y = h_(k + 2, k), w = k + 3 <= high_ ? h_(k + 3, k) : V(0);
     }
-    reflect<2>(high_ - 1, x, y, w);
+    reflect(SmallReflector<V, 2>(x, y, w), high_ - 1, x, y, w);
   }
 
   template <int Rows>
-  BATCHEIG_INLINE void reflect(int k, V x, V y, V w) {
-    const SmallReflector<V, Rows> reflector(x, y, w);
+  BATCHEIG_INLINE void reflect(const SmallReflector<V, Rows>& reflector, int k, V x, V y, V w) {
     chase<Rows>(
         k, x + reflector.weight(x, y, w), [&](int j) { reflector.apply(&h_(k, j), 1, 1, 1); },
         [&](const SpreadMatrix<S>& m, int i) { reflector.apply(&m(i, k), m.stride, 1, 1); });

@@ -11,6 +11,7 @@
 
 #include "algebras/blocked/general/equivalence.hpp"
 #include "algebras/blocked/general/replay.hpp"
+#include "algebras/qr_constants.hpp"
 
 namespace batcheig::BATCHEIG_TARGET::dense {
 
@@ -56,8 +57,8 @@ class Sweeper {
   // `block` is unreduced, and has at least three rows. The bases are not up to date until `update_bases`.
   BATCHEIG_STAGE void sweep(Range block, const ShiftPair<T>* shifts, int count) {
     BATCHEIG_ASSERT(block.size() >= 3 && count > 0 && is_zero(form_.h(block.end, block.end - 1)) && !waiting_);
-    block_ = block, waiting_ = count;
     const Range all = form_.extent(block);
+    block_ = !is_pencil<Form> && count == 1 ? start_late(block, *shifts) : block, waiting_ = count;
     Stretch previous{};
     for_each_stretch([&](const Stretch& stretch, int first_bulge, bool is_last) {
       const auto go_on = [&] { advance(stretch, shifts + first_bulge, all); };
@@ -85,6 +86,20 @@ class Sweeper {
 
  private:
   static_assert(3 * longest_chain + long_stretch <= Replay<S>::longest_window);
+
+  // Returns the rows that one bulge has to pass. Its first reflector is applied to the column before them.
+  BATCHEIG_INLINE Range start_late(Range block, const ShiftPair<T>& shifts) const {
+    const Panel<S> h = form_.h;
+    for (int k = block.end - 3; k > block.begin; --k) {
+      if (!follows_small_row(h, k)) continue;
+      S head = h(k, k - 1), second = zero<S>(), third = zero<S>();
+      introduce(h.from(k, k), shifts).reflect_column(head, second, third);
+      if (abs1(second) + abs1(third) >= rounding_near(h, k)) continue;
+      h.set(k, k - 1, head);
+      return {k, block.end};
+    }
+    return block;
+  }
 
   // Calls visit(stretch, its first bulge, whether it ends its chain) for each long stretch of the last sweep.
   template <class Visit>
