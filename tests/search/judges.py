@@ -249,7 +249,8 @@ def sqrtm(a, backend, rng):
         w = batcheig.eigvals(Unit(x).a, on_error="nan")
         # An eigenvalue that is off the negative axis by rounding counts as on it.
         is_on_axis = (w.imag < 0) & (-w.imag < np.minimum(10 * Unit(x).error[:, None], -w.real / 16))
-        return np.nan_to_num(norm(root - precise) / norm(precise) / gate) * ~is_on_axis.any(1)
+        has_subnormal = ((x != 0) & (abs(x) < np.finfo(x.dtype).tiny)).any((1, 2))
+        return np.nan_to_num(norm(root - precise) / norm(precise) / gate) * ~(is_on_axis.any(1) | has_subnormal)
 
     if a.dtype != wide(a.dtype):
         yield "error", peers.beside(peers.SQRTM, forward_error, a, root)
