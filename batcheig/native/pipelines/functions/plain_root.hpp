@@ -46,7 +46,7 @@ class PlainRoot {
   }
 
  private:
-  // The `chosen` lanes in which `root` is much farther from the plain root than that can be from the truth.
+  // The `chosen` lanes in which `root` is twice as far from the plain root as that can be from the truth.
   template <class Algebra, class Form>
   Mask<V> is_refuted(Algebra& algebra, const Form& form, const Matrix<C>& root, Mask<V> chosen,
                      const Mask<V>& turns_complex, Arena& arena) const {
@@ -66,7 +66,7 @@ class PlainRoot {
     const ArenaScope scope(arena);
     Matrix<V> bound(n, n, arena);
     form.bound_errors(bound, arena);
-    return is_root_within(algebra, t_.value, bound, distance * V(0.25), chosen, arena);
+    return is_root_within(algebra, t_.value, bound, distance * V(0.5), chosen, arena);
   }
 
   static V sum_of_squares(Matrix<C>& x, const V& scale) {
