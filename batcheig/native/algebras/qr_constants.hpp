@@ -17,9 +17,11 @@ BATCHEIG_INLINE Mask<V> is_worth_balancing(const V& column, const V& row) {
 // entries whose squares underflow, and exchange rows inexactly, which would matter to that line.
 constexpr int balancing_pass_limit = 100;
 template <class V>
-BATCHEIG_INLINE constexpr Element<V> vanishing_line(int n) {
-  // A long grading ends in eigenvalues and subdiagonal entries far below the square of its last line.
-  return sizeof(Element<V>) == 8 ? 0x1p-56 : n <= 8 ? 0x1p-28 : 0x1p-24;
+constexpr Element<V> vanishing_line = sizeof(Element<V>) == 4 ? 0x1p-28 : 0x1p-56;
+// Or if two lines are below this. A long grading ends in subdiagonal entries far below their product.
+template <class V>
+BATCHEIG_INLINE constexpr Element<V> faint_line(int n) {
+  return sizeof(Element<V>) == 4 && n > 8 ? 0x1p-24 : vanishing_line<V>;
 }
 
 BATCHEIG_INLINE constexpr int qr_sweep_limit(int n) { return 100 + 20 * n; }

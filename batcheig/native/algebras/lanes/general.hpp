@@ -87,23 +87,24 @@ struct GeneralLanes {
     V largest(0), smallest = abs1(a(0, 0));
     for_each_entry<Part::whole>(a, [&](const S& x) { largest = max(largest, largest_part(x)); });
     for (int i = 1; i < a.n; ++i) smallest = min(smallest, abs1(a(i, i)));
-    const V small = largest * V(vanishing_line<V>(a.n));
-    if (any(smallest < small)) in_range = in_range & !has_line_below(a, balancing, small);
+    if (any(smallest < largest * V(faint_line<V>(a.n)))) in_range = in_range & !has_faint_lines(a, balancing, largest);
     unscale = inverse_binade(scale_by_largest<Part::whole>(a, largest));
     return in_range;
   }
 
   // Only the entries that the eigenvalues depend on count.
-  static BATCHEIG_STAGE Mask<V> has_line_below(const Matrix<S, Size>& a, const Balancing<V, Size>& balancing,
-                                               const V& small) {
-    Mask<V> found(false);
+  static BATCHEIG_STAGE Mask<V> has_faint_lines(const Matrix<S, Size>& a, const Balancing<V, Size>& balancing,
+                                                const V& largest) {
+    Mask<V> found(false), has_one(false);
     for (int i = 0; i < a.n; ++i) {
       V row(0), column(0);
       for (int k = 0; k < a.n; ++k) {
         const Mask<V> counts = (balancing.is_coupled(i) & balancing.is_coupled(k)) | Mask<V>(k == i);
         row = max(row, select(counts, abs1(a(i, k)), V(0))), column = max(column, select(counts, abs1(a(k, i)), V(0)));
       }
-      found = found | ((min(row, column) > V(0)) & (min(row, column) < small));
+      const V line = min(row, column);
+      const Mask<V> is_faint = (line > V(0)) & (line < largest * V(faint_line<V>(a.n)));
+      found = found | (is_faint & (has_one | (line < largest * V(vanishing_line<V>)))), has_one = has_one | is_faint;
     }
     return found;
   }

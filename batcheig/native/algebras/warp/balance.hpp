@@ -26,7 +26,11 @@ class SpreadBalancing {
     for (int k = 0; i < a.n && k < a.n; ++k)
       if (k == i || (group::has(coupled_, i) && group::has(coupled_, k)))
         row = max(row, abs1(a(i, k))), column = max(column, abs1(a(k, i)));
-    return !group::vote(min(row, column) > V(0) && min(row, column) < largest * vanishing_line<V>(a.n)) && is_even_;
+    const auto lines_below = [&](V share) {
+      return group::vote(min(row, column) > V(0) && min(row, column) < largest * share);
+    };
+    const unsigned vanishing = lines_below(vanishing_line<V>), faint = lines_below(faint_line<V>(a.n));
+    return !vanishing && !(faint & (faint - 1)) && is_even_;
   }
 
   // The largest scale factor over the smallest.
