@@ -34,6 +34,12 @@ constexpr int exceptional_period = 10, impatient_from = 15;
 // one's shifts are lost in its large rows, so it takes up to about n sweeps to split by itself.
 BATCHEIG_INLINE constexpr int normwise_from(int n) { return 2 * n > impatient_from ? 2 * n : impatient_from; }
 
+// Of the 2×2 block that starts in row k.
+template <class Entries>
+BATCHEIG_INLINE auto size_of_block(const Entries& h, int k) {
+  return max(abs1(h(k, k)) + abs1(h(k + 1, k)), abs1(h(k, k + 1)) + abs1(h(k + 1, k + 1)));
+}
+
 // Whether row k - 1 of a Hessenberg matrix has a small eigenvalue, into which a double shift from above would mix the
 // large row k. The sweep then starts at k, if what that leaves below the subdiagonal is within `rounding_near`.
 template <class Entries>

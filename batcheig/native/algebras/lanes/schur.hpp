@@ -39,11 +39,6 @@ BATCHEIG_INLINE Window<Real<S>> deflate(Matrix<S, Size>& h, int last) {
   return window;
 }
 
-template <class S, class Size>
-BATCHEIG_INLINE Real<S> size_of_block(const Matrix<S, Size>& h, int k) {
-  return max(abs1(h(k, k)) + abs1(h(k + 1, k)), abs1(h(k, k + 1)) + abs1(h(k + 1, k + 1)));
-}
-
 // Looser tests within the window, for lanes that have `stalled` for too many sweeps.
 template <class S, class Size>
 BATCHEIG_STAGE void deflate_impatiently(Matrix<S, Size>& h, Window<Real<S>> window, Real<S> stalled) {

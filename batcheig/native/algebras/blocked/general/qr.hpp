@@ -90,22 +90,16 @@ class QrIteration {
     return begin;
   }
 
-  // Of the 2×2 block that ends in row k.
-  T size_near(int k) const {
-    const Panel<S> h = form_.h;
-    return max(abs1(h(k - 1, k - 1)) + abs1(h(k, k - 1)), abs1(h(k - 1, k)) + abs1(h(k, k)));
-  }
-
   // Looser tests, for a block that has `stalled` for too many steps: a bulge underflows on its way past faint entries.
   bool deflate_impatiently(Range block, int stalled) const {
     const Panel<S> h = form_.h;
     // From this size on, a step is worth many sweeps.
     const bool is_normwise = stalled >= normwise_from(smaller(block.size(), crew_.tuning.early_deflation_from));
     T largest = 0;
-    for (int k = block.begin + 1; is_normwise && k < block.end; ++k) largest = max(largest, size_near(k));
+    for (int k = block.begin + 1; is_normwise && k < block.end; ++k) largest = max(largest, size_of_block(h, k - 1));
     bool has_split = false;
     for (int k = block.begin + 1; k < block.end; ++k)
-      if (abs1(h(k, k - 1)) <= Limits<T>::eps * max(largest, size_near(k)))
+      if (abs1(h(k, k - 1)) <= Limits<T>::eps * max(largest, size_of_block(h, k - 1)))
         h.set(k, k - 1, zero<S>()), has_split = true;
     return has_split;
   }
@@ -124,7 +118,8 @@ class QrIteration {
   int window_size(Range block, int stalled) {
     const int rows = block.size();
     if (rows < crew_.tuning.least_deflated_block) return 0;
-    is_steep_ = is_steep_ || (stalled > 3 && size_near(block.end - 1) < Limits<T>::eps * size_near(block.begin + 1));
+    if (stalled > 3 && size_of_block(form_.h, block.end - 2) < Limits<T>::eps * size_of_block(form_.h, block.begin))
+      is_steep_ = true;
     if (form_.n < crew_.tuning.early_deflation_from && !is_steep_) return 0;
     const int usual = smaller(6 + (form_.keeps_all() ? form_.n : rows) * 2 / 25, 160);
     return smaller(usual << smaller(stalled / 5, 2), smaller(rows / 2, largest_window));
